@@ -3,7 +3,12 @@
 from importlib import import_module as _import_module
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 
-from ._errors import ConvergenceWarning, EmptyUncertaintySetWarning, ModelFileError, NotFittedError
+from ._util.errors import (
+    ConvergenceWarning,
+    EmptyUncertaintySetWarning,
+    ModelFileError,
+    NotFittedError,
+)
 
 __version__ = "0.1.0"
 __all__ = [
@@ -21,14 +26,14 @@ __all__ = [
 _HOMES = {
     "AutoIMRC": "._auto.estimator",
     "IMRC": "._published.estimator",
-    "RandomFourierFeatures": "._features",
+    "RandomFourierFeatures": "._data.features",
     "load": "._load",
 }
 _MODULES = ("dask", "datasets", "evaluation", "plot", "river", "sklearn", "theory", "vision")
 
 if _TYPE_CHECKING:
     from ._auto.estimator import AutoIMRC
-    from ._features import RandomFourierFeatures
+    from ._data.features import RandomFourierFeatures
     from ._load import load
     from ._published.estimator import IMRC
 else:

@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from ._auto.estimator import AutoIMRC
-from ._errors import ModelFileError
-from ._features import RandomFourierFeatures
+from ._data.features import RandomFourierFeatures
+from ._learning.state import State
 from ._published.estimator import IMRC
-from ._state import State
+from ._util.errors import ModelFileError
 
 _ESTIMATORS: dict[str, Any] = {"IMRC": IMRC, "AutoIMRC": AutoIMRC}
 

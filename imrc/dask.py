@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from ._arrays import groups
-from ._estimator import Estimator
-from ._input import LARGEST_VALUE
+from ._data.input import LARGEST_VALUE
+from ._model.estimator import Estimator
+from ._util.arrays import groups
 
 try:
     import dask

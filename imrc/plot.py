@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from ._estimator import Estimator
-from ._input import vector
+from ._data.input import vector
+from ._model.estimator import Estimator
 
 try:
     from matplotlib.axes import Axes

@@ -8,11 +8,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from . import IMRC, AutoIMRC, _parameters
-from ._arrays import Array, Floats
-from ._axis import Axis
-from ._classes import Classes
-from ._input import LARGEST_VALUE, vector
+from . import IMRC, AutoIMRC
+from ._data.axis import Axis
+from ._data.classes import Classes
+from ._data.input import LARGEST_VALUE, vector
+from ._util import parameters
+from ._util.arrays import Array, Floats
 
 try:
     from river import base
@@ -53,7 +54,7 @@ class Classifier(base.Classifier):
         if not isinstance(model, AutoIMRC | IMRC | None):
             raise TypeError(f"model must be an imrc.AutoIMRC or imrc.IMRC; got {model!r}")
         self.model = model
-        self.task_size = _parameters.count("task_size", task_size)
+        self.task_size = parameters.count("task_size", task_size)
         self.task_feature = task_feature
         self.model_: AutoIMRC | IMRC | None = None
         self._columns: dict[Hashable, int] = {}

@@ -10,10 +10,10 @@ import numpy as np
 
 import imrc
 
-from . import _parameters
-from ._arrays import Array, Floats, Indices
-from ._axis import Axis
-from ._input import column_names
+from ._data.axis import Axis
+from ._data.input import column_names
+from ._util import parameters
+from ._util.arrays import Array, Floats, Indices
 
 try:
     from sklearn.base import BaseEstimator, ClassifierMixin
@@ -177,8 +177,8 @@ class TaskSplit(BaseCrossValidator):
     def __init__(
         self, n_splits: int = 5, *, test_tasks: int = 1, task_column: str | int | None = None
     ) -> None:
-        self.n_splits = _parameters.count("n_splits", n_splits)
-        self.test_tasks = _parameters.count("test_tasks", test_tasks)
+        self.n_splits = parameters.count("n_splits", n_splits)
+        self.test_tasks = parameters.count("test_tasks", test_tasks)
         self.task_column = task_column
 
     def get_n_splits(

@@ -11,8 +11,8 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from .. import _core
-from .._arrays import Array, Floats, Indices
-from .._history import History
+from .._data.history import History
+from .._util.arrays import Array, Floats, Indices
 from .nearby import Reach
 
 _PRIOR_CURVATURE = 5.0  # about equal shares that sum to 1, and a sharpness of 1

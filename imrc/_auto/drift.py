@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from .. import _core
-from .._arrays import Floats, Indices, spread
-from .._learner import Trial
+from .._learning.learner import Trial
+from .._util.arrays import Floats, Indices, spread
 from .nearby import Nearby
 
 # q: the variance of a class mean's step per usual gap, over the variance within a task.

@@ -2,12 +2,12 @@
 
 from typing import Any, cast
 
-from .. import _parameters as check
-from .._arrays import Floats
-from .._estimator import Estimator
-from .._features import feature_option
-from .._input import vector
-from .._task_model import TaskModel
+from .._data.features import feature_option
+from .._data.input import vector
+from .._model.estimator import Estimator
+from .._model.task_model import TaskModel
+from .._util import parameters as check
+from .._util.arrays import Floats
 from .learner import AutoLearner
 from .settings import Settings
 

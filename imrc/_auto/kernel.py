@@ -9,8 +9,8 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from .. import _core
-from .._arrays import Array, Floats, Indices, spread
-from .._threads import each
+from .._util.arrays import Array, Floats, Indices, spread
+from .._util.threads import each
 from .minimax import Problems
 from .settings import Candidate, Settings
 from .tracking import NEGLIGIBLE, Tracked

@@ -6,11 +6,11 @@ from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-from .._arrays import Array, Floats, Indices, folds, spread
-from .._history import Batch, History
-from .._learner import UNTESTED, Learner, Trial
-from .._table import Table
-from .._threads import each
+from .._data.history import Batch, History
+from .._learning.learner import UNTESTED, Learner, Trial
+from .._util.arrays import Array, Floats, Indices, folds, spread
+from .._util.buffers import Buffers
+from .._util.threads import each
 from . import blending
 from .blending import Blend
 from .drift import is_break
@@ -43,7 +43,7 @@ class AutoLearner(Learner):
     cross_fits_the_past = True
     settings: Settings
 
-    def _next(self, history: History, batch: Batch) -> tuple[Trial, Table]:
+    def _next(self, history: History, batch: Batch) -> tuple[Trial, Buffers]:
         if not len(self.history):
             return UNTESTED, self.records.appended(loss=self._own_loss(history), broke=0, lag=0)
         last = len(self.history) - 1
@@ -55,7 +55,7 @@ class AutoLearner(Learner):
             lag = 0
         return trial, self.records.appended(loss=loss, broke=int(broke), lag=lag)
 
-    def _late(self, history: History, late: Sequence[Batch]) -> tuple[list[Trial], Table]:
+    def _late(self, history: History, late: Sequence[Batch]) -> tuple[list[Trial], Buffers]:
         records, trials = self._realigned(self.records, history), []
         positions = history.keys.searchsorted([batch.key for batch in late])
         for batch, position in zip(late, positions, strict=True):
@@ -67,7 +67,7 @@ class AutoLearner(Learner):
         if positions[0] == 0 and not history.forgotten:
             records["loss"][0] = self._own_loss(history)
         records["lag"][positions[0] :] = 0
-        return trials, Table(records)
+        return trials, Buffers(records)
 
     def _test(self, batch: Batch) -> tuple[Trial, Floats, bool]:
         """How the forecast does on a batch, the candidates' loss, and whether it is a break."""

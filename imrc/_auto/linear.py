@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from .. import _core
-from .._arrays import Floats
+from .._util.arrays import Floats
 from .minimax import Problems
 from .settings import Candidate, Settings
 from .tracking import NEGLIGIBLE, Tracked

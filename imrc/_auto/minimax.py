@@ -6,8 +6,8 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 
 from .. import _core
-from .._arrays import Floats, Indices, Singles
-from .._errors import ConvergenceWarning
+from .._util.arrays import Floats, Indices, Singles
+from .._util.errors import ConvergenceWarning
 
 TOLERANCE = 0.01  # of the relative duality gap; a tenth of it changes no benchmark figure
 MAX_ITER = 2000

@@ -4,8 +4,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from .._arrays import Floats, Indices
-from .._history import History
+from .._data.history import History
+from .._util.arrays import Floats, Indices
 
 
 class Reach(NamedTuple):

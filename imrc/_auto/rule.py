@@ -7,8 +7,8 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from .. import _core
-from .._arrays import Floats, Indices, softmax
-from .._threads import together
+from .._util.arrays import Floats, Indices, softmax
+from .._util.threads import together
 from .blending import Blend
 from .kernel import Kernel
 from .linear import Linear

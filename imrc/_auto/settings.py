@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._arrays import Floats
+from .._util.arrays import Floats
 
 _MOST_ROWS = 50_000
 

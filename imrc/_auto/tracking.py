@@ -7,8 +7,8 @@ from typing import Self
 import numpy as np
 
 from .. import _core
-from .._arrays import Array, Floats, Indices
-from .._history import History
+from .._data.history import History
+from .._util.arrays import Array, Floats, Indices
 from .drift import likeliest_drift
 from .nearby import Nearby, Reach
 from .settings import Settings

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from .._input import LARGEST_VALUE
+from .._data.input import LARGEST_VALUE
 from . import cells
 from .messages import UserError, counted, listed, quoted
 from .numbers import parse_numbers, warn_unread

@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from .._arrays import Floats
-from .._learner import Learner
-from .._threads import each
+from .._learning.learner import Learner
+from .._util.arrays import Floats
+from .._util.threads import each
 from . import error_rate
 from .error_rate import ErrorRates
 from .evidence import FORWARD, SMOOTHED, trial

@@ -10,7 +10,7 @@ from functools import cache
 
 import numpy as np
 
-from .._arrays import Array, Floats, softmax
+from .._util.arrays import Array, Floats, softmax
 
 _CELLS = 128
 _EDGES = np.linspace(0, np.pi / 2, _CELLS + 1)

@@ -1,7 +1,7 @@
 """Mistakes on rows that a rule has not learned from."""
 
-from .._arrays import folds, spread
-from .._learner import UNTESTED, Learner, Trial
+from .._learning.learner import UNTESTED, Learner, Trial
+from .._util.arrays import folds, spread
 
 FORWARD, SMOOTHED = 0, -1  # the leads of a task's own rules
 _FEWEST_ROWS = 5

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from .. import _parameters as check
-from .._estimator import Estimator
-from .._features import feature_option
+from .._data.features import feature_option
+from .._model.estimator import Estimator
+from .._util import parameters as check
 from .learner import PublishedLearner, Settings
 from .task_model import MinimaxTaskModel
 

@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .. import _core
-from .._arrays import Floats, Indices
-from .._ess import carried
-from .._history import Batch, History
-from .._learner import UNTESTED, Learner, Trial
-from .._table import Table
-from .._threads import each, together
+from .._data.history import Batch, History
+from .._learning.learner import UNTESTED, Learner, Trial
+from .._util.arrays import Floats, Indices
+from .._util.buffers import Buffers
+from .._util.threads import each, together
+from .ess import carried
 from .minimax import MinimaxRule, Problem
 
 _MATRICES = ("mean", "tau", "s", "mu")
@@ -46,7 +46,7 @@ class PublishedLearner(Learner):
     cross_fits_the_past = False
     settings: Settings
 
-    def _next(self, history: History, batch: Batch) -> tuple[Trial, Table]:
+    def _next(self, history: History, batch: Batch) -> tuple[Trial, Buffers]:
         records = _widened(self.records, len(history.classes.columns))
         trial, record = together(
             lambda: self._test(batch),
@@ -54,7 +54,7 @@ class PublishedLearner(Learner):
         )
         return trial, records.appended(**record)
 
-    def _late(self, history: History, late: Sequence[Batch]) -> tuple[list[Trial], Table]:
+    def _late(self, history: History, late: Sequence[Batch]) -> tuple[list[Trial], Buffers]:
         first = int(history.keys.searchsorted(late[0].key))
         records = self.records.sliced(0, self._record(first))
         records = _widened(records, len(history.classes.columns))
@@ -67,7 +67,7 @@ class PublishedLearner(Learner):
         rule = self._forecast_for(batch)
         return UNTESTED if rule is None else self.trial(rule.scores(batch.X), batch.y)
 
-    def _forward(self, earlier: Table, batch: Batch, present: Indices) -> dict[str, Any]:
+    def _forward(self, earlier: Buffers, batch: Batch, present: Indices) -> dict[str, Any]:
         """The record of the task that follows `earlier`."""
         own = tracked = self._single(batch)
         mu = np.zeros(own.tau.shape)
@@ -214,9 +214,9 @@ def _parts(sizes: Indices, ess: Floats) -> Floats:
     return sizes * np.append(1, ((ess - sizes)[:-1] / ess[1:]).cumprod())
 
 
-def _widened(records: Table, codes: int) -> Table:
+def _widened(records: Buffers, codes: int) -> Buffers:
     """The records with zeros for classes that came after them."""
     if not len(records) or records["mu"].shape[1] == codes:
         return records
     padding = ((0, 0), (0, codes - records["mu"].shape[1]), (0, 0))
-    return Table(records.columns() | {name: np.pad(records[name], padding) for name in _MATRICES})
+    return Buffers(records.columns() | {name: np.pad(records[name], padding) for name in _MATRICES})

@@ -7,9 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .. import _core, _programs
-from .._arrays import Floats, Indices
-from .._errors import EmptyUncertaintySetWarning
+from .. import _core
+from .._util.arrays import Floats, Indices
+from .._util.errors import EmptyUncertaintySetWarning
+from . import programs
 
 NEVER = -1e30  # the score of a class that does not exist yet
 
@@ -29,7 +30,7 @@ class Problem(NamedTuple):
     def solve(self, solver: str, start: Floats, max_iter: int) -> tuple[Floats, float]:
         """μ and f(μ)."""
         if solver == "exact":
-            solution = _programs.solve_exact(self.X, self.tau, self.lambda_)
+            solution = programs.solve_exact(self.X, self.tau, self.lambda_)
             if solution is not None:
                 return solution
             warnings.warn(

@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from .. import _core, _programs
-from .._arrays import Floats, read_only
-from .._input import matrix, vector
-from .._parameters import option
-from .._task_model import TaskModel
+from .. import _core
+from .._data.input import matrix, vector
+from .._model.task_model import TaskModel
+from .._util.arrays import Floats, read_only
+from .._util.parameters import option
+from . import programs
 from .minimax import NEVER, MinimaxRule
 
 
@@ -58,11 +59,11 @@ class MinimaxTaskModel(TaskModel):
 
         It bounds the randomised rule's error if the task's distribution lies in the set.
         """
-        return math.nan if _programs.is_empty(*self._set()) else self.objective
+        return math.nan if programs.is_empty(*self._set()) else self.objective
 
     def optimality_gap(self) -> float:
         """How far `objective` lies above the linear program's optimum; NaN for an empty set."""
-        solution = _programs.solve_exact(*self._set())
+        solution = programs.solve_exact(*self._set())
         return math.nan if solution is None else max(self.objective - solution[1], 0.0)
 
     def error_range(self, rule: Any = "randomized") -> tuple[float, float]:
@@ -79,7 +80,7 @@ class MinimaxTaskModel(TaskModel):
             chances = self._chances(self.classes_[_core.best_class(self._rule.scores(X))])
         else:
             chances = self._rule.probabilities(X)
-        return _programs.error_range(*self._set(), chances[:, self._rule.columns])
+        return programs.error_range(*self._set(), chances[:, self._rule.columns])
 
     def _set(self) -> tuple[Floats, Floats, Floats]:
         return self._rule.problem.X, self._rule.problem.tau, self._rule.problem.lambda_

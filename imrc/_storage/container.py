@@ -15,7 +15,7 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from .._arrays import Array
+from .._util.arrays import Array
 
 VERSION = 1
 MOST_BYTES = 32 * 2**30

@@ -6,17 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from .. import _parameters
-from .._arrays import Array
-from .._axis import Axis
-from .._classes import MOST_CLASSES, Classes
-from .._features import Features, RandomFourierFeatures
-from .._history import History
-from .._input import LARGEST_VALUE
-from .._learner import Learner, Trial
-from .._state import MOST_PARAMETERS
-from .._table import Table
-from .._task_labels import LARGEST_FLOAT
+from .._data.axis import Axis
+from .._data.classes import MOST_CLASSES, Classes
+from .._data.features import Features, RandomFourierFeatures
+from .._data.history import History
+from .._data.input import LARGEST_VALUE
+from .._data.task_labels import LARGEST_FLOAT
+from .._learning.learner import Learner, Trial
+from .._learning.state import MOST_PARAMETERS
+from .._util import parameters
+from .._util.arrays import Array
+from .._util.buffers import Buffers
 
 Arrays = dict[str, Array]
 
@@ -26,12 +26,12 @@ def decoded_learner(
 ) -> Learner:
     history = _history(content, arrays)
     trials = {name: _array(arrays, name, "int64", (len(history),)) for name in Trial._fields}
-    total = Trial(*(_parameters.count(name, content["total"][name], 0) for name in Trial._fields))
+    total = Trial(*(parameters.count(name, content["total"][name], 0) for name in Trial._fields))
     _require(np.all((trials["mistakes"] >= 0) & (trials["mistakes"] <= trials["tested"])), "trials")
     _require(total.mistakes <= total.tested, "trials")
     shapes = start(history).record_shapes()
     records = {name: _array(arrays, f"record.{name}", *shapes[name]) for name in shapes}
-    learner = start(history, Table(records), Table(trials), total)
+    learner = start(history, Buffers(records), Buffers(trials), total)
     _require(learner.records_are_sound(), "records")
     return learner
 
@@ -51,9 +51,9 @@ def _history(content: dict[str, Any], arrays: Arrays) -> History:
     _require(len(classes.labels) * X.shape[1] <= MOST_PARAMETERS, "rows")
     _require(0 <= y.min() <= y.max() < len(since), "classes")
     _require(np.all(since[y] <= np.repeat(keys, sizes)), "classes")
-    tasks = Table({"key": keys, "start": sizes.cumsum() - sizes, "stop": sizes.cumsum()})
-    forgotten = _parameters.count("forgotten", content["forgotten"], 0)
-    return History(axis, classes, since, Table({"X": X, "y": y}), tasks, forgotten)
+    tasks = Buffers({"key": keys, "start": sizes.cumsum() - sizes, "stop": sizes.cumsum()})
+    forgotten = parameters.count("forgotten", content["forgotten"], 0)
+    return History(axis, classes, since, Buffers({"X": X, "y": y}), tasks, forgotten)
 
 
 def _axis(content: dict[str, Any]) -> Axis:
@@ -82,7 +82,7 @@ def _classes(content: dict[str, Any], arrays: Arrays) -> Classes:
 def decoded_features(model: dict[str, Any], arrays: Arrays, given: Any) -> Features:
     """`given` is the user's own transformer, for a file that was saved without it."""
     content, mapped_width = model["features"], arrays["X"].shape[1]
-    width, names = _parameters.count("width", content["width"]), content["names"]
+    width, names = parameters.count("width", content["width"]), content["names"]
     if names is not None:
         names = tuple(names)
         _require(len(names) == width and all(isinstance(name, str) for name in names), "names")

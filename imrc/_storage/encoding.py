@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from .._arrays import Array
-from .._features import Features, RandomFourierFeatures
-from .._state import State
+from .._data.features import Features, RandomFourierFeatures
+from .._learning.state import State
+from .._util.arrays import Array
 
 
 def encoded(state: State, omit_transformer: bool) -> tuple[dict[str, Any], dict[str, Array]]:

@@ -1,0 +1,1 @@
+"""From users' arguments to checked rows, task by task."""

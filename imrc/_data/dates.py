@@ -1,0 +1,42 @@
+"""Read dates in their many forms as datetime64."""
+
+import datetime
+import re
+from typing import Any
+
+import numpy as np
+
+from .._util.arrays import Array
+
+_CALENDAR = re.compile(r"\d{4}-\d\d(-\d\d)?")
+_MOMENT = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d.*")
+
+
+def as_date(value: Any) -> np.datetime64 | None:
+    """A date, a time or an ISO string as datetime64, in UTC if it has a zone; otherwise None."""
+    if isinstance(value, np.datetime64):
+        return value
+    if hasattr(value, "to_datetime64"):
+        return value.to_datetime64()
+    try:
+        if isinstance(value, str) and _CALENDAR.fullmatch(value):
+            return np.datetime64(value)
+        if isinstance(value, str) and _MOMENT.fullmatch(value):
+            value = datetime.datetime.fromisoformat(value)
+    except ValueError:
+        return None
+    if isinstance(value, datetime.datetime) and value.tzinfo is not None:
+        value = value.astimezone(datetime.UTC).replace(tzinfo=None)
+    return np.datetime64(value) if isinstance(value, datetime.date) else None
+
+
+def in_unit(dates: Array, dtype: Any) -> Array:
+    """The dates in another unit, rounded down; an error if that unit cannot reach them."""
+    try:
+        converted = dates.astype(dtype)
+        coarse = dates.dtype if np.promote_types(dates.dtype, dtype) == dtype else None
+        if coarse is None or np.array_equal(converted.astype(coarse), dates):
+            return converted
+    except OverflowError:
+        pass
+    raise ValueError(f"task holds a date beyond the range of {np.dtype(dtype)}, the tasks' unit")

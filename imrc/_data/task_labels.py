@@ -1,0 +1,106 @@
+"""Find out what kind of task labels a user gave."""
+
+from numbers import Integral, Real
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._util.arrays import Array
+from .dates import as_date
+from .input import vector
+
+LARGEST_INTEGER = 2**62  # so that any gap fits in 64 bits
+LARGEST_FLOAT = 1e100
+
+_HOW_TO_ORDER = (
+    "Use numbers, dates (ISO strings such as '2024-03-01' work), periods, or an ordered "
+    "categorical such as pandas.Categorical(task, categories=[...], ordered=True)"
+)
+
+
+class TaskLabels(NamedTuple):
+    """One label per row: int64, float64, datetime64, or the ordinals of periods."""
+
+    values: Array
+    frequency: str | None = None
+
+    @property
+    def kind(self) -> str:
+        if self.frequency is not None:
+            return "period"
+        return "date" if self.values.dtype.kind == "M" else "number"
+
+
+def is_single(task: Any) -> bool:
+    """Whether `task` is one label rather than one per row."""
+    return isinstance(task, str | bytes) or getattr(task, "ndim", hasattr(task, "__len__")) == 0
+
+
+def plain(task: Any, rows: int | None) -> Array:
+    """The labels as an array with nothing missing; a single label gives an array of one."""
+    if not is_single(task):
+        return vector(task, "task", rows)
+    task = task.as_py() if hasattr(task, "as_py") else task
+    return vector(np.asarray(task).reshape(1), "task")
+
+
+def category_names(values: Any) -> list[Any]:
+    """What categories are known by: strings and numbers by value, others (intervals) as text."""
+    items = (value.item() if isinstance(value, np.number | np.str_) else value for value in values)
+    return [item if isinstance(item, str | int | float) else str(item) for item in items]
+
+
+def ordered_categories(task: Any) -> tuple[Any, ...] | None:
+    """The categories of an ordered pandas, Polars or Arrow column; None for anything else."""
+    dtype = getattr(task, "dtype", None)
+    if getattr(dtype, "ordered", False) or type(dtype).__name__ == "Enum":
+        return tuple(category_names(np.asarray(dtype.categories)))  # type: ignore[union-attr]
+    if getattr(getattr(task, "type", None), "ordered", False) and not is_single(task):
+        whole = task.combine_chunks() if hasattr(task, "combine_chunks") else task
+        return tuple(category_names(np.asarray(whole.dictionary)))
+    return None
+
+
+def parse(values: Array) -> TaskLabels:
+    """Labels that have an order of their own, or an error that names the first that has none."""
+    if values.dtype.kind in "iuf":
+        return TaskLabels(_numbers(values))
+    if values.dtype.kind == "M":
+        return TaskLabels(values)
+    items = list(values) if values.dtype.kind in "Om" else values.tolist()
+    try:
+        read = {(type(item), item): _parse_one(item) for item in dict.fromkeys(items)}
+    except TypeError:
+        raise ValueError(f"task must hold one plain label per row. {_HOW_TO_ORDER}") from None
+    parsed = [read.get((type(item), item)) or _parse_one(item) for item in items]
+    for row, (kind, _) in enumerate(parsed):
+        if kind is None:
+            message = f"task holds {items[row]!r} in row {row}, which has no known order"
+            raise ValueError(f"{message}. {_HOW_TO_ORDER}")
+        if kind != parsed[0][0]:
+            raise ValueError(
+                f"task holds the {kind} {items[row]!r} in row {row}, beside the {parsed[0][0]} "
+                f"{items[0]!r}; task labels must be of one kind"
+            )
+    array = np.array([value for _, value in parsed])
+    frequency = getattr(items[0], "freqstr", None) if hasattr(items[0], "ordinal") else None
+    return TaskLabels(array if array.dtype.kind == "M" else _numbers(array), frequency)
+
+
+def _parse_one(item: Any) -> tuple[str | None, Any]:
+    if hasattr(item, "ordinal") and hasattr(item, "freqstr"):
+        return f"period[{item.freqstr}]", item.ordinal
+    if isinstance(item, Real) and not isinstance(item, bool | np.timedelta64):
+        return "number", int(item) if isinstance(item, Integral) else float(item)
+    date = as_date(item)
+    return (None, None) if date is None else ("date", date)
+
+
+def _numbers(values: Array) -> Array:
+    floating = values.dtype.kind == "f"
+    values = values.astype(np.float64, copy=False) if floating else values
+    limit = LARGEST_FLOAT if floating else LARGEST_INTEGER
+    if not -limit < values.min().real <= values.max().real < limit:
+        row = np.abs(values.astype(float)).argmax()
+        raise ValueError(f"task holds {values[row]} in row {row}; the limit is ±{limit:.2g}")
+    return values if floating else values.astype(np.int64, copy=False)

@@ -1,0 +1,1 @@
+"""The immutable state, and what both methods do with arriving rows."""

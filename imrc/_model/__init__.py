@@ -1,0 +1,1 @@
+"""The public methods that both estimators share."""

@@ -1,1 +1,0 @@
-"""NumPy twins of the loops that the paper does not have; `imrc._reference` gathers them."""

@@ -1,0 +1,46 @@
+"""Run independent solves on threads. The compiled loops release the GIL."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any, TypeVar
+
+from .parameters import jobs
+
+_T = TypeVar("_T")
+_R = TypeVar("_R")
+
+_allowed: ContextVar[int] = ContextVar("threads", default=1)
+
+
+@contextmanager
+def allowing(n_jobs: Any) -> Iterator[None]:
+    """Let `each` use threads: None is one, −1 is one per processor, −2 one fewer, and so on."""
+    threads = jobs(n_jobs) or 1
+    token = _allowed.set(threads if threads > 0 else (os.cpu_count() or 1) + 1 + threads)
+    try:
+        yield
+    finally:
+        _allowed.reset(token)
+
+
+def each(function: Callable[[_T], _R], items: Sequence[_T]) -> list[_R]:
+    """`function` of each item, in order. Calls inside it stay on their own thread."""
+    threads = min(_allowed.get(), len(items))
+    if threads <= 1:
+        return [function(item) for item in items]
+
+    from concurrent.futures import ThreadPoolExecutor
+
+    def alone(item: _T) -> _R:
+        with allowing(None):
+            return function(item)
+
+    with ThreadPoolExecutor(threads) as pool:
+        return list(pool.map(alone, items))
+
+
+def together(*calls: Callable[[], Any]) -> list[Any]:
+    """The result of each call."""
+    return each(lambda call: call(), calls)
