@@ -8,7 +8,7 @@ OPTIONS := $(if $(DATA),--data "$(DATA)") $(ARGS)
 export OMP_NUM_THREADS = 1
 export OPENBLAS_NUM_THREADS = 1
 
-.PHONY: demo test lint sanitize package bench accuracy ablation coverage paper clean
+.PHONY: demo test lint sanitize package bench accuracy tables ablation coverage paper clean
 .PRECIOUS: .venv/.%
 
 demo: .venv/.demo
@@ -34,6 +34,9 @@ bench: .venv/.bench .venv/.cli
 
 accuracy ablation coverage paper: .venv/.bench
 	$(BIN)/python -m bench.$@ $(OPTIONS)
+
+tables: .venv/.boosting
+	$(BIN)/python -m bench.tables $(OPTIONS)
 
 clean:
 	rm -rf .venv build dist out imrc/_core.c imrc/*.so

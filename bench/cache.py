@@ -17,10 +17,14 @@ _SOURCE = {".py", ".pyx", ".pxi", ".pxd", ".h"}
 _DOCUMENTED = (ast.Module, ast.ClassDef, ast.FunctionDef)
 
 
+def path_of(folder: Path, label: str, key: str) -> Path:
+    name = re.sub(r"[^\w.]+", "-", label)[:120]
+    return folder / f"{name}-{sha256(f'{label} {key}'.encode()).hexdigest()[:16]}.json"
+
+
 def cached(folder: Path, label: str, key: str, compute: Callable[[], Any]) -> Any:
     """The JSON value stored under `label` and `key`, computed first if there is none."""
-    name = re.sub(r"[^\w.]+", "-", label)[:120]
-    path = folder / f"{name}-{sha256(f'{label} {key}'.encode()).hexdigest()[:16]}.json"
+    path = path_of(folder, label, key)
     try:
         return json.loads(path.read_text())
     except (FileNotFoundError, ValueError):

@@ -87,7 +87,7 @@ def method_named(text: str) -> Method:
         raise ValueError(f"unknown method {text!r}; choose from {', '.join(NAMES)}")
     if name in _RIVALS:
         return _RIVALS[name]
-    settings = _settings(text) if bracket else {}
+    settings = settings_of(text) if bracket else {}
     return Method(text if bracket else name, partial(_ours, name, settings), cache.package_version)
 
 
@@ -95,7 +95,8 @@ def _plain(name: str) -> str:
     return "".join(filter(str.isalnum, name.lower()))
 
 
-def _settings(text: str) -> dict[str, Any]:
+def settings_of(text: str) -> dict[str, Any]:
+    """The arguments in a call such as "IMRC(lambda0=0.7)"."""
     try:
         call = ast.parse(text, mode="eval").body
         if isinstance(call, ast.Call) and not call.args:
