@@ -37,7 +37,7 @@ def task(rows: int, features: int, classes: int) -> tuple[np.ndarray, np.ndarray
 
 def problem(X: np.ndarray, y: np.ndarray, classes: int) -> Problem:
     """The solver's arguments for single-task learning with λ0 = 1."""
-    tau, s = _core.moments(X, y, classes)
+    tau, s = _core.moments(X, y, np.ones(len(y)), classes)
     return X, tau, np.sqrt(s), np.zeros_like(tau)
 
 
@@ -79,7 +79,7 @@ def against_mrcpy(python: Path) -> Figures:
 def recursions() -> Figures:
     tau, s, d2 = np.random.default_rng(0).random((3, 1000, 1026))
     work: dict[str, tuple[tuple, list]] = {"change": ((tau, 2), [tau])}
-    work |= dict.fromkeys(["forward", "backward", "smooth"], ((tau, s, d2), [tau, s, d2]))
+    work |= dict.fromkeys(["forward", "smooth"], ((tau, s, d2), [tau, s, d2]))
     figures = {}
     for name, (arguments, read) in work.items():
         calls = {

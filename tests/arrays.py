@@ -73,7 +73,7 @@ def tasks(draw, kinds=tuple(VALUES), rows=40, features=70, classes=6):
 def problems(draw, kinds=MODERATE, rows=20, features=5, classes=4):
     """X, τ and λ of one task, whose uncertainty set holds at least the task's own distribution."""
     X, y, n_classes = draw(tasks(kinds, rows, features, classes))
-    tau, s = _reference.moments(X, y, n_classes)
+    tau, s = _reference.moments(X, y, np.ones(len(y)), n_classes)
     return X.astype(float), tau, draw(st.sampled_from([1, 0.3, 0])) * np.sqrt(s)
 
 
@@ -84,6 +84,13 @@ def scores(X, mu):
 def objective(X, tau, lambda_, mu):
     """f(μ), from its definition."""
     return 1 - np.sum(tau * mu) + _reference.phi(scores(X, mu)).max() + np.sum(lambda_ * abs(mu))
+
+
+def least_squares(tau, s, d2):
+    """The minimiser of Σ (τ − t)²/s + Σ (Δt)²/d² in one component, and its variances."""
+    steps = np.diff(np.eye(len(tau)), axis=0)
+    covariance = np.linalg.inv(np.diag(1 / s) + steps.T @ (steps / d2[1:, None]))
+    return np.array([covariance @ (tau / s), np.diag(covariance)])
 
 
 def assert_twins(name, *arguments, rtol, atol):

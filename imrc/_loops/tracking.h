@@ -1,52 +1,14 @@
-/* The recursions for τ, s and d². Arrays are (k tasks, m components), task by task. */
+/* The recursions for τ, s and d²: the Kalman filter and smoother of a random walk.
+ *
+ * Arrays are (k tasks, m components), task by task, and components never mix. s is the squared
+ * error of τ, and d2[j] is the variance of the step from task j − 1 to task j.
+ */
 #include <string.h>
 
 #include "dispatch.h"
 
-typedef struct {
-    double tau, s;
-} estimate;
-
-/* The inverse-variance mean of two estimates. One with s = 0 is kept as it is. */
-INLINE estimate fused(double tau, double s, double tau_other, double s_other)
-{
-    double gain = s / (s > 0 ? s + s_other : 1);
-    double error = gain * s_other;
-    return (estimate){tau + gain * (tau_other - tau), error < s ? error : s};
-}
-
-DISPATCHED void fuse_all(const double *tau, const double *s, const double *tau_other,
-                         const double *s_other, ptrdiff_t m, double *tau_out, double *s_out)
-{
-#pragma omp simd
-    for (ptrdiff_t i = 0; i < m; i++) {
-        estimate e = fused(tau[i], s[i], tau_other[i], s_other[i]);
-        tau_out[i] = e.tau;
-        s_out[i] = e.s;
-    }
-}
-
-/* Fuse one task with a neighbour that lies a change of d² away. The output may be an input. */
-INLINE void borrow(const double *tau, const double *s, const double *tau_other,
-                   const double *s_other, const double *d2, ptrdiff_t m, double *tau_out,
-                   double *s_out)
-{
-#pragma omp simd
-    for (ptrdiff_t i = 0; i < m; i++) {
-        estimate e = fused(tau[i], s[i], tau_other[i], s_other[i] + d2[i]);
-        tau_out[i] = e.tau;
-        s_out[i] = e.s;
-    }
-}
-
-INLINE void copy_task(const double *tau, const double *s, ptrdiff_t m, double *tau_out,
-                      double *s_out)
-{
-    memcpy(tau_out, tau, m * sizeof(double));
-    memcpy(s_out, s, m * sizeof(double));
-}
-
-/* Each window is summed afresh: a running sum would keep the rounding error of a large jump. */
+/* d²_j = the mean of the last `window` values of (τ_l − τ_{l−1})², l ≤ j, and 0 for the first task.
+ * Each window is summed afresh: a running sum would keep the rounding error of a large jump. */
 DISPATCHED void mean_change(const double *tau, ptrdiff_t k, ptrdiff_t m, ptrdiff_t window,
                             double *d2)
 {
@@ -64,36 +26,47 @@ DISPATCHED void mean_change(const double *tau, ptrdiff_t k, ptrdiff_t m, ptrdiff
     }
 }
 
-DISPATCHED void track_forward(const double *tau, const double *s, const double *d2, ptrdiff_t k,
-                              ptrdiff_t m, double *tau_out, double *s_out)
+/* τ and s, from some task on. */
+typedef struct {
+    double *tau, *s;
+} estimates;
+
+INLINE estimates of_task(estimates all, ptrdiff_t j, ptrdiff_t m)
 {
-    copy_task(tau, s, m, tau_out, s_out);
-    for (ptrdiff_t at = m; at < k * m; at += m)
-        borrow(tau + at, s + at, tau_out + at - m, s_out + at - m, d2 + at, m, tau_out + at,
-               s_out + at);
+    return (estimates){all.tau + j * m, all.s + j * m};
 }
 
-DISPATCHED void track_backward(const double *tau, const double *s, const double *d2, ptrdiff_t k,
-                               ptrdiff_t m, double *tau_out, double *s_out)
+/* Fuse a task's estimate, in place, with that of a neighbour which lies a step of d² away:
+ *
+ *     P = s' + d²,   gain = s / (s + P),   τ ← τ + gain · (τ' − τ),   s ← gain · P
+ *
+ * An estimate with s = 0 is kept as it is, and rounding never lets s grow. */
+INLINE void borrow(estimates own, estimates neighbour, const double *d2, ptrdiff_t m)
 {
-    ptrdiff_t last = (k - 1) * m;
-    copy_task(tau + last, s + last, m, tau_out + last, s_out + last);
-    for (ptrdiff_t at = last - m; at >= 0; at -= m)
-        borrow(tau + at, s + at, tau_out + at + m, s_out + at + m, d2 + at + m, m, tau_out + at,
-               s_out + at);
+#pragma omp simd
+    for (ptrdiff_t i = 0; i < m; i++) {
+        double s = own.s[i], predicted = neighbour.s[i] + d2[i];
+        double gain = s / (s > 0 ? s + predicted : 1), fused = gain * predicted;
+        own.tau[i] += gain * (neighbour.tau[i] - own.tau[i]);
+        own.s[i] = fused < s ? fused : s;
+    }
 }
 
-/* Fuse the forward estimates in the output with the backward ones, of which only the latest is
- * kept, in 2m numbers of scratch. */
-DISPATCHED void fuse_backward(const double *tau, const double *s, const double *d2, ptrdiff_t k,
-                              ptrdiff_t m, double *tau_out, double *s_out, double *scratch)
+/* Turn each task's own estimate into its forward one. */
+DISPATCHED void track_forward(estimates tasks, const double *d2, ptrdiff_t k, ptrdiff_t m)
 {
-    ptrdiff_t last = (k - 1) * m;
-    double *tau_back = scratch, *s_back = scratch + m;
-    copy_task(tau + last, s + last, m, tau_back, s_back);
-    for (ptrdiff_t at = last - m; at >= 0; at -= m) {
-        borrow(tau_out + at, s_out + at, tau_back, s_back, d2 + at + m, m, tau_out + at,
-               s_out + at);
-        borrow(tau + at, s + at, tau_back, s_back, d2 + at + m, m, tau_back, s_back);
+    for (ptrdiff_t j = 1; j < k; j++)
+        borrow(of_task(tasks, j, m), of_task(tasks, j - 1, m), d2 + j * m, m);
+}
+
+/* Turn each task's own estimate into its backward one, and its forward one into the smoothed:
+ * both borrow from the backward estimate of the next task. */
+DISPATCHED void track_backward(estimates own, estimates forward, const double *d2, ptrdiff_t k,
+                               ptrdiff_t m)
+{
+    for (ptrdiff_t j = k - 2; j >= 0; j--) {
+        estimates next = of_task(own, j + 1, m);
+        borrow(of_task(forward, j, m), next, d2 + (j + 1) * m, m);
+        borrow(of_task(own, j, m), next, d2 + (j + 1) * m, m);
     }
 }

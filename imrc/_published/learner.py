@@ -75,8 +75,9 @@ class PublishedLearner(Learner):
             means = np.concatenate([earlier["mean"][-self.settings.window :], [own.tau]])
             d2 = self._changes(means)[-1]
             ess = own.ess + carried(earlier["ess"][-1], own.ess * own.s.max(), d2.max())
-            fused = _core.fuse(own.tau, own.s, earlier["tau"][-1], earlier["s"][-1] + d2)
-            tracked, mu = Tracked(*fused, ess), earlier["mu"][-1].copy()
+            before = Tracked(*(earlier[name][-1] for name in Tracked._fields))
+            tau, s = _along(_core.forward, [before, own], np.array([d2, d2]))
+            tracked, mu = Tracked(tau[-1], s[-1], ess), earlier["mu"][-1].copy()
         mu[present], objective = self._solve(self._problem(batch.X, tracked, present), mu[present])
         return {"mean": own.tau, **tracked._asdict(), "mu": mu, "objective": objective}
 
@@ -113,10 +114,8 @@ class PublishedLearner(Learner):
         if len(own) == 1:
             return forward
         ess = _backward_ess(own, d2)[0] - own[0].ess
-        later = [task.tau for task in own[1:]], [task.s for task in own[1:]], d2[1:]
-        flat = _core.backward(*(np.reshape(array, (len(own) - 1, -1)) for array in later))
-        tau, s = (array[0].reshape(forward.tau.shape) for array in flat)
-        return Tracked(*_core.fuse(forward.tau, forward.s, tau, s + d2[1]), forward.ess + ess)
+        tau, s = _along(_core.smooth, [forward, *own[1:]], d2)
+        return Tracked(tau[0], s[0], forward.ess + ess)
 
     def _ahead(self, position: int) -> tuple[list[Tracked], Floats]:
         """The own estimates and d² of a task and of the later ones that it learns from."""
@@ -164,7 +163,9 @@ class PublishedLearner(Learner):
 
     def _single(self, batch: Batch) -> Tracked:
         codes = len(self.history.classes.columns)
-        return Tracked(*_core.moments(batch.X, batch.y, codes), float(len(batch.y)))
+        return Tracked(
+            *_core.moments(batch.X, batch.y, np.ones(len(batch.y)), codes), float(len(batch.y))
+        )
 
     def _changes(self, means: Floats) -> Floats:
         return _core.change(means.reshape(len(means), -1), self.settings.window).reshape(
@@ -200,6 +201,13 @@ class PublishedLearner(Learner):
             classes.columns[present],
             len(classes.labels),
         )
+
+
+def _along(recursion: Any, tasks: Sequence[Tracked], d2: Floats) -> tuple[Floats, Floats]:
+    """Run a compiled recursion over consecutive tasks."""
+    arrays = [task.tau for task in tasks], [task.s for task in tasks], d2
+    tau, s = recursion(*(np.reshape(array, (len(tasks), -1)) for array in arrays))
+    return tau.reshape(d2.shape), s.reshape(d2.shape)
 
 
 def _backward_ess(own: Sequence[Tracked], d2: Floats) -> Floats:

@@ -7,23 +7,24 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._util.arrays import Floats
-from .arguments import at_least, floats, shaped
+from .arguments import at_least, floats, indices, shaped
 
 Estimate = tuple[Floats, Floats]
 # From μ and a guess at the worst row to that row, its φ_x and its scores.
 _Search = Callable[[Floats, int], tuple[int, float, list[float]]]
 
 
-def moments(X: ArrayLike, y: ArrayLike, n_classes: int) -> Estimate:
-    """The mean τ of Φ over the rows and its squared error s, each (classes, features + 1)."""
-    X, y = floats(X, "X", 2), np.asarray(y)
-    n = at_least(len(X), "the number of rows", 1)
-    if y.shape != (n,) or y.dtype.kind not in "iu" or y.min() < 0 or y.max() >= n_classes:
-        raise ValueError(f"y must hold {n} integer codes from 0 to {n_classes - 1}")
+def moments(X: ArrayLike, y: ArrayLike, weights: ArrayLike, n_classes: int) -> Estimate:
+    """The weighted mean τ of Φ and its squared error s, each (classes, features + 1)."""
+    X = floats(X, "X", 2)
+    at_least(len(X), "the number of rows", 1)
+    y, weights = indices(y, "y", len(X), n_classes), shaped(weights, "weights", (len(X),))
 
     Phi = np.eye(n_classes)[y][:, :, None] * _with_constant(X)[:, None, :]
-    variance = Phi.var(axis=0, ddof=1 if n > 1 else 0)
-    return Phi.mean(axis=0), variance / n
+    tau = np.average(Phi, axis=0, weights=weights)
+    variance = np.average((Phi - tau) ** 2, axis=0, weights=weights)
+    effective_rows = weights.sum() ** 2 / (weights @ weights)
+    return tau, variance / (effective_rows - 1 if effective_rows > 1 else 1)
 
 
 def change(tau: ArrayLike, window: int) -> Floats:
@@ -37,17 +38,6 @@ def change(tau: ArrayLike, window: int) -> Floats:
     return total / np.arange(len(tau)).clip(1, window)[:, None]
 
 
-def fuse(tau: ArrayLike, s: ArrayLike, tau_other: ArrayLike, s_other: ArrayLike) -> Estimate:
-    """The inverse-variance mean of two estimates, and its squared error; (τ, 0) where s = 0."""
-    shape = np.shape(tau)
-    return _fuse(
-        shaped(tau, "tau", shape),
-        shaped(s, "s", shape),
-        shaped(tau_other, "tau_other", shape),
-        shaped(s_other, "s_other", shape),
-    )
-
-
 def forward(tau: ArrayLike, s: ArrayLike, d2: ArrayLike) -> Estimate:
     """τ and s of each task, learnt from it and the tasks before it."""
     tau, s, d2 = _tasks(tau, s, d2)
@@ -57,19 +47,12 @@ def forward(tau: ArrayLike, s: ArrayLike, d2: ArrayLike) -> Estimate:
     return tau, s
 
 
-def backward(tau: ArrayLike, s: ArrayLike, d2: ArrayLike) -> Estimate:
-    """τ and s of each task, learnt from it and the tasks after it."""
-    tau, s, d2 = _tasks(tau, s, d2)
-    tau, s = tau.copy(), s.copy()
-    for j in reversed(range(len(tau) - 1)):
-        tau[j], s[j] = _fuse(tau[j], s[j], tau[j + 1], s[j + 1] + d2[j + 1])
-    return tau, s
-
-
 def smooth(tau: ArrayLike, s: ArrayLike, d2: ArrayLike) -> Estimate:
     """τ and s of each task, learnt from all tasks."""
     tau, s, d2 = _tasks(tau, s, d2)
-    tau_back, s_back = backward(tau, s, d2)
+    # The backward recursion is the forward one in reverse, where task j is reached by d²_{j+1}.
+    reverse = forward(tau[::-1], s[::-1], np.roll(d2[::-1], 1, axis=0))
+    tau_back, s_back = (array[::-1] for array in reverse)
     tau, s = forward(tau, s, d2)
     tau[:-1], s[:-1] = _fuse(tau[:-1], s[:-1], tau_back[1:], s_back[1:] + d2[1:])
     return tau, s
@@ -154,6 +137,7 @@ def _phi_of_row(scores: list[float]) -> float:
 
 
 def _fuse(tau: Floats, s: Floats, tau_other: Floats, s_other: Floats) -> Estimate:
+    """The inverse-variance mean of two estimates, and its squared error; (τ, 0) where s = 0."""
     gain = s / np.where(s > 0, s + s_other, 1)
     return tau + gain * (tau_other - tau), np.fmin(gain * s_other, s)
 

@@ -16,7 +16,8 @@ def authors(request, data_dir):
 def single(authors):
     """τ, s and d² of each task, as (tasks, components)."""
     X, y, task = authors["X"], authors["y"], authors["task"]
-    moments = [_core.moments(X[task == j], y[task == j], y.max() + 1) for j in np.unique(task)]
+    members = [np.flatnonzero(task == j) for j in np.unique(task)]
+    moments = [_core.moments(X[some], y[some], np.ones(len(some)), y.max() + 1) for some in members]
     tau, s = np.reshape(moments, (len(moments), 2, -1)).swapaxes(0, 1)
     return tau, s, _core.change(tau, 2)
 

@@ -30,7 +30,7 @@ def random_problem(n, d, classes):
     random = np.random.default_rng(0)
     y = np.arange(n) % classes
     X = (random.normal(size=(n, d)) + random.normal(size=(classes, d))[y]) / np.sqrt(d)
-    tau, s = _core.moments(X, y, classes)
+    tau, s = _core.moments(X, y, np.ones(len(y)), classes)
     return X, tau, 0.3 * np.sqrt(s), random.normal(size=tau.shape) / 10
 
 
@@ -114,7 +114,7 @@ def test_solver_ends_and_keeps_its_start_when_the_scores_overflow(solve, classes
 def test_a_zero_subgradient_ends_the_solve(solve, classes):
     """With one row, f is 0 as soon as its class leads by 1."""
     X = [[0.3, -0.2]]
-    tau, s = _core.moments(X, [classes - 1], classes)
+    tau, s = _core.moments(X, [classes - 1], [1], classes)
     problem = X, tau, s, np.zeros_like(tau), 10**15
     mu, f = solve(*problem)
     assert_allclose(f, 0, rtol=0, atol=1e-15)

@@ -4,14 +4,14 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
-from arrays import MODERATE, assert_twins, awkward, streams, tasks
+from arrays import MODERATE, assert_twins, least_squares, randoms, streams, tasks
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from imrc import _core
 
-RECURSIONS = ["forward", "backward", "smooth"]
+RECURSIONS = ["forward", "smooth"]
 
 
 def rounding(array):
@@ -19,9 +19,20 @@ def rounding(array):
     return 1e-14 * float(np.abs(array).max(initial=1))
 
 
-@given(tasks())
-def test_moments_equal_their_twin(task):
-    assert_twins("moments", *task, rtol=1e-8, atol=rounding(task[0]))
+@given(tasks(), randoms)
+def test_moments_equal_their_twin(task, random):
+    X, y, classes = task
+    weights = random.choice([0, 0.1, 1, 7], len(y))
+    weights[-1] = 1
+    assert_twins("moments", X, y, weights, classes, rtol=1e-8, atol=rounding(X))
+
+
+def test_s_is_the_squared_error_of_a_weighted_mean():
+    """Each of 20,000 columns is a sample of its own."""
+    weights = np.array([1, 1, 2, 5, 0.1])
+    X = np.random.default_rng(0).normal(size=(5, 20_000))
+    tau, s = _core.moments(X, [0] * 5, weights, 1)
+    assert_allclose(s[0, 1:].mean(), np.mean(tau[0, 1:] ** 2), rtol=0.03, atol=0)
 
 
 @pytest.mark.parametrize("offset", [0, 1e9, -1e12])
@@ -30,13 +41,13 @@ def test_moments_keep_their_digits_under_a_large_offset(offset):
     exact = [Fraction(value) for value in x]
     mean = sum(exact) / 50
     variance = sum((value - mean) ** 2 for value in exact) / 49
-    tau, s = _core.moments(x[:, None], np.zeros(50, int), 1)
+    tau, s = _core.moments(x[:, None], np.zeros(50, int), np.ones(50), 1)
     assert_allclose(tau, [[1, float(mean)]], rtol=1e-14, atol=0)
     assert_allclose(s, [[0, float(variance / 50)]], rtol=1e-14 + 1e-15 * abs(offset), atol=0)
 
 
 def test_one_row_and_absent_classes_have_no_variance():
-    tau, s = _core.moments([[3.0, -2.0]], [1], 3)
+    tau, s = _core.moments([[3.0, -2.0]], [1], [0.3], 3)
     assert_array_equal(tau, [[0, 0, 0], [1, 3, -2], [0, 0, 0]])
     assert_array_equal(s, np.zeros((3, 3)))
 
@@ -51,19 +62,10 @@ def test_change_averages_the_last_steps_and_forgets_a_large_jump():
     assert_allclose(d2[:, 0], [0, 1e24, 5e23, 5, 4.5, 0], rtol=1e-15, atol=0)
 
 
-@given(streams(), st.data())
-def test_fuse_equals_its_twin(stream, data):
-    tau, s, s_other = stream
-    other = data.draw(awkward(tau.shape))
-    assert_twins("fuse", tau, s, other, s_other, rtol=1e-13, atol=rounding([tau, other]))
-
-
 @given(streams())
-def test_fusing_never_raises_s(stream):
-    tau, s, d2 = stream
-    assert np.all(_core.fuse(tau, s, -tau, d2)[1] <= s)
-    forward, backward, both = (getattr(_core, name)(tau, s, d2)[1] for name in RECURSIONS)
-    assert np.all((both >= 0) & (both <= forward) & (forward <= s) & (backward <= s))
+def test_borrowing_never_raises_s(stream):
+    forward, both = (getattr(_core, name)(*stream)[1] for name in RECURSIONS)
+    assert np.all((both >= 0) & (both <= forward) & (forward <= stream[1]))
 
 
 @pytest.mark.parametrize("name", RECURSIONS)
@@ -79,23 +81,15 @@ def test_recursions_take_empty_arrays(name, shape):
     assert_twins("change", np.ones(shape), 2, rtol=0, atol=0)
 
 
-def least_squares(tau, s, d2):
-    """The minimiser of Σ (τ − t)²/s + Σ (Δt)²/d² in one component, and its variances."""
-    steps = np.diff(np.eye(len(tau)), axis=0)
-    covariance = np.linalg.inv(np.diag(1 / s) + steps.T @ (steps / d2[1:, None]))
-    return np.array([covariance @ (tau / s), np.diag(covariance)])
-
-
 @given(streams(MODERATE, MODERATE))
 def test_recursions_equal_the_tridiagonal_solve(stream):
     tau, s, d2 = (array.astype(float) for array in stream)
     s, d2 = s + 0.01, d2 + 0.01
-    forward, backward, both = (np.array(getattr(_core, name)(tau, s, d2)) for name in RECURSIONS)
+    forward, both = (np.array(getattr(_core, name)(tau, s, d2)) for name in RECURSIONS)
     j, close = len(tau) // 2, {"rtol": 1e-9, "atol": 1e-10}
     for i, column in enumerate(np.transpose([tau, s, d2], (2, 0, 1))):
         assert_allclose(both[..., i], least_squares(*column), **close)
         assert_allclose(forward[:, j, i], least_squares(*column[:, : j + 1])[:, -1], **close)
-        assert_allclose(backward[:, j, i], least_squares(*column[:, j:])[:, 0], **close)
 
 
 @pytest.mark.parametrize("name", RECURSIONS)

@@ -47,7 +47,7 @@ def two_blobs(n):
 
 
 def own_set(X, y, lambda0=1.0):
-    tau, s = _core.moments(X, y, y.max() + 1)
+    tau, s = _core.moments(X, y, np.ones(len(y)), y.max() + 1)
     return X, tau, lambda0 * np.sqrt(s)
 
 
