@@ -1,0 +1,1 @@
+"""Open a file of any supported format as a table of cells."""

@@ -1,0 +1,1 @@
+"""What the cells of one column say: numbers, dates or names."""
