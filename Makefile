@@ -8,7 +8,7 @@ OPTIONS := $(if $(DATA),--data "$(DATA)") $(ARGS)
 export OMP_NUM_THREADS = 1
 export OPENBLAS_NUM_THREADS = 1
 
-.PHONY: demo test lint sanitize package bench accuracy tables ablation coverage paper clean
+.PHONY: demo test lint browser floors sanitize package bench accuracy tables ablation coverage paper clean
 .PRECIOUS: .venv/.%
 
 demo: .venv/.demo
@@ -22,6 +22,13 @@ lint: .venv/.test .venv/.lint
 	$(BIN)/ruff format --check .
 	PATH="$(CURDIR)/$(BIN):$$PATH" cython-lint imrc/_core.pyx imrc/_loops/*.pxi
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
+
+browser: .venv/.test
+	$(BIN)/python -m pytest -q -m browser
+
+floors: .venv/.build
+	.ci/floors "$(CURDIR)/$(BIN)/python"
 
 sanitize: .venv/.test .venv/.build
 	.ci/sanitize "$(CURDIR)/$(BIN)/python"
@@ -29,7 +36,7 @@ sanitize: .venv/.test .venv/.build
 package: .venv/.build
 	.ci/package "$(CURDIR)/$(BIN)/python"
 
-bench: .venv/.bench .venv/.cli
+bench: .venv/.boosting .venv/.cli
 	$(BIN)/python -m bench $(OPTIONS)
 
 accuracy ablation coverage paper: .venv/.bench
@@ -50,9 +57,9 @@ $(BIN)/python:
 	touch $@
 
 .venv/.lint: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --disable-pip-version-check cython-lint mypy ruff
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check cython-lint import-linter mypy ruff
 	touch $@
 
 .venv/.build: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --disable-pip-version-check build "Cython>=3.1" "setuptools>=77"
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check build "Cython>=3.1" "setuptools>=77" uv
 	touch $@
