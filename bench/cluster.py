@@ -1,6 +1,7 @@
 """Many groups and many rows on a local Dask cluster, whose workers cannot hold the data."""
 
 import time
+from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -12,6 +13,7 @@ from distributed import Client, LocalCluster
 from imrc import AutoIMRC
 from imrc.dask import fit_groups, predict
 
+from .options import Options
 from .timing import duration
 
 GROUPS, ROWS, FILES = 2000, 20_000_000, 200
@@ -28,7 +30,7 @@ def rows(group: np.ndarray, seed: int) -> pd.DataFrame:
     return pd.DataFrame(X, columns=FEATURES).assign(y=y, group=group, week=week)
 
 
-def main() -> None:
+def many_groups(options: Options) -> Iterator[str]:
     model, train = AutoIMRC(features="linear"), rows(np.arange(100 * GROUPS) % GROUPS, FILES)
     with TemporaryDirectory() as folder:
         for i, groups in enumerate(np.split(np.arange(GROUPS), FILES)):
@@ -43,13 +45,14 @@ def main() -> None:
         )
         with cluster, Client(cluster):
             start = time.perf_counter()
-            roles = {"group": "group", "task": "week"}
             models = fit_groups(
                 model, dd.from_pandas(train, 8), label="y", group="group", task="week"
             )
             fitted = time.perf_counter()
             frame = dd.read_parquet(folder)
-            right = (predict(models, frame, **roles) == frame["y"]).sum().compute()
+            right = (
+                (predict(models, frame, group="group", task="week") == frame["y"]).sum().compute()
+            )
             scored = time.perf_counter()
 
     def equal(group: int, own: pd.DataFrame) -> bool:
@@ -58,13 +61,9 @@ def main() -> None:
         return np.array_equal(model.predict_proba(X), models[group].predict_proba(X))
 
     same = sum(equal(group, own) for group, own in train.groupby("group"))
-    print(
+    yield (
         f"Two workers of {WORKER_MEGABYTES} MB fitted {len(models):,} groups of 100 rows in "
         f"{duration(fitted - start)}; {same:,} equal a local fit. They scored {ROWS:,} rows "
         f"({size / 1e6:,.0f} MB of Parquet) in {duration(scored - fitted)}, "
         f"{right / ROWS:.1%} right."
     )
-
-
-if __name__ == "__main__":
-    main()

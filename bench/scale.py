@@ -1,20 +1,19 @@
-"""How time and memory grow with tasks, rows, features and classes, and what a thread adds."""
+"""How time, memory and files grow with the data, and what a second thread adds."""
 
-import argparse
 import pickle
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from functools import partial
-from timeit import timeit
 from typing import NamedTuple
 
 import numpy as np
-from threadpoolctl import threadpool_limits
+import pandas as pd
 
 from imrc import IMRC, AutoIMRC
 
 from .markdown import table
-from .timing import duration, interleaved, peak_bytes, processor, times
+from .options import Options
+from .timing import duration, interleaved, megabytes, peak_bytes, saved_bytes, seconds_of, times
 
 Model = IMRC | AutoIMRC
 Data = tuple[np.ndarray, np.ndarray, np.ndarray]
@@ -22,17 +21,31 @@ Data = tuple[np.ndarray, np.ndarray, np.ndarray]
 
 class Size(NamedTuple):
     tasks: int = 10
-    rows: int = 2000  # in all
+    rows: int = 100  # in each task
     features: int = 20
     classes: int = 2
 
 
-GROWTH = {
-    "1,000 tasks of 10 rows": (Size(1000, 10_000), Size(10_000, 100_000)),
-    "100,000 rows in 10 tasks": (Size(rows=100_000), Size(rows=1_000_000)),
-    "500 features": (Size(features=500), Size(features=5000)),
-    "10 classes": (Size(classes=10), Size(classes=100)),
-}
+# Each is the size to start from, and the dimension that then grows tenfold.
+AUTO_GROWTH = [
+    (Size(tasks=5, rows=30), "tasks"),
+    (Size(tasks=50, rows=30), "tasks"),
+    (Size(rows=10), "rows"),
+    (Size(rows=100), "rows"),
+    (Size(rows=1000), "rows"),
+    (Size(features=20), "features"),
+    (Size(features=200), "features"),
+    (Size(classes=2), "classes"),
+    (Size(classes=10), "classes"),
+]
+PUBLISHED_GROWTH = [
+    (Size(tasks=100, rows=10), "tasks"),
+    (Size(tasks=2, rows=1000), "rows"),
+    (Size(tasks=2, rows=10_000), "rows"),
+    (Size(rows=200, features=50), "features"),
+    (Size(rows=200, features=500), "features"),
+    (Size(rows=200, classes=10), "classes"),
+]
 
 
 def stream(size: Size) -> Data:
@@ -40,88 +53,110 @@ def stream(size: Size) -> Data:
     random = np.random.default_rng(0)
     steps = random.normal(0, 0.01, (size.tasks, size.classes, size.features))
     steps[0] = random.normal(0, 2.5 / np.sqrt(2 * size.features), steps[0].shape)
-    task, y = (
-        np.arange(size.rows) * size.tasks // size.rows,
-        random.integers(size.classes, size=size.rows),
-    )
-    return random.normal(size=(size.rows, size.features)) + steps.cumsum(axis=0)[task, y], y, task
+    task = np.arange(size.tasks).repeat(size.rows)
+    y = random.integers(size.classes, size=len(task))
+    return random.normal(size=(len(y), size.features)) + steps.cumsum(axis=0)[task, y], y, task
 
 
 def learn(model: Model, data: Data) -> None:
+    """With a prediction, since a model may put off some of its work until one is asked for."""
     X, y, task = data
-    model.fit(X, y, task=task).predict(X[:300])
+    model.fit(X, y, task=task).predict(X[:50])
 
 
-def growth(kind: type[Model]) -> Iterator[list[str]]:
-    for name, sizes in GROWTH.items():
-        calls = [partial(learn, kind(), stream(size)) for size in sizes]
-        small, large = map(peak_bytes, calls)  # this also warms both up
-        seconds = [timeit(call, number=1, timer=time.process_time) for call in calls]
-        yield [
-            f"{kind.__name__}, {name}",
-            *map(duration, seconds),
-            times(seconds[1] / seconds[0]),
-            f"{small / 1e6:,.0f} MB",
-            times(large / small),
+def _tenfold(size: Size, dimension: str) -> tuple[str, list[Data]]:
+    """A row's name, and the data before and after the growth."""
+    start = getattr(size, dimension)
+    larger = size._replace(**{dimension: 10 * start})
+    name = f"{start:,} {'rows a task' if dimension == 'rows' else dimension}"
+    return name, [stream(size), stream(larger)]
+
+
+def _fit_and_bound(data: Data, measure: Callable[[Callable[[], object]], float]) -> list[float]:
+    model = AutoIMRC()
+    return [measure(partial(learn, model, data)), measure(model.error_bound)]
+
+
+def auto_growth(options: Options) -> Iterator[str]:
+    _fit_and_bound(stream(Size()), seconds_of)  # warms up
+    rows = []
+    for name, pair in (_tenfold(*growth) for growth in AUTO_GROWTH):
+        row = [name]
+        for measure, shown in ((seconds_of, duration), (peak_bytes, megabytes)):
+            small, large = (_fit_and_bound(data, measure) for data in pair)
+            row += [f"{shown(a)}, {times(b / a)}" for a, b in zip(small, large, strict=True)]
+        rows.append(row)
+    yield "`AutoIMRC` at a size, and the factor at ten times that size:"
+    yield table(["From", "fit", "error_bound", "Memory of fit", "Memory of error_bound"], rows)
+
+
+def published_growth(options: Options) -> Iterator[str]:
+    learn(IMRC(), stream(Size()))  # warms up
+    rows = []
+    for name, pair in (_tenfold(*growth) for growth in PUBLISHED_GROWTH):
+        small, large = (seconds_of(partial(learn, IMRC(), data)) for data in pair)
+        rows.append([name, duration(small), duration(large), times(large / small)])
+    yield "`IMRC.fit` at a size, and at ten times that size:"
+    yield table(["From", "Time", "At ten times", "Ratio"], rows)
+
+
+def _every_bound(model: Model) -> list[float]:
+    return [task.bound for task in model.summary()]
+
+
+def summary(options: Options) -> Iterator[str]:
+    X, y, task = stream(Size(tasks=300, rows=30))
+    rows = []
+    for model in (AutoIMRC(), IMRC()):
+        model.fit(X[:300], y[:300], task=task[:300]).summary()  # warms up
+        fit = seconds_of(partial(model.fit, X, y, task=task))
+        every_bound = seconds_of(partial(_every_bound, model))
+        rows.append([repr(model), duration(fit), duration(every_bound), times(every_bound / fit)])
+    yield "`summary()` with every bound, on 300 tasks of 30 rows:"
+    yield table(["", "fit", "summary", "Ratio"], rows)
+
+
+def file_size(options: Options) -> Iterator[str]:
+    rows = []
+    for per_task, levels in ((10, 5), (100, 5), (100, 500), (2000, 5), (2000, 5000)):
+        X, y, task = stream(Size(tasks=20, rows=per_task, features=10))
+        codes = np.random.default_rng(0).integers(levels, size=(len(y), 5))
+        frame = pd.DataFrame(X).join(pd.DataFrame(codes).map("level {}".format).add_prefix("c"))
+        size = saved_bytes(AutoIMRC().fit(frame.rename(columns=str), y, task=task))
+        ratio = times(size / (8 * frame.size))
+        rows.append([f"{len(y):,} rows, {levels:,} levels", megabytes(size), ratio])
+    yield "The model file of a table of 10 numbers and 5 categories in 20 tasks:"
+    yield table(["", "Size", "Against eight bytes a cell"], rows)
+
+
+def long_stream(options: Options) -> Iterator[str]:
+    """The tasks arrive in a hundred calls. The first tenth warms up, so the second is shown."""
+    tasks, rows = options.long_tasks, []
+    X, y, task = stream(Size(tasks, rows=10, features=5))
+    for model in (AutoIMRC(), IMRC()):
+        seconds = [
+            seconds_of(partial(model.partial_fit, X[part], y[part], task=task[part]))
+            for part in np.array_split(np.arange(len(y)), 100)
         ]
+        early, late = (np.mean(calls) * 100 / tasks for calls in (seconds[10:20], seconds[90:]))
+        size = megabytes(len(pickle.dumps(model)))
+        rows.append([repr(model), duration(early), duration(late), size])
+    yield f"The time for a task, in a stream of {tasks:,} tasks of 10 rows:"
+    yield table(["", "In the second tenth", "In the last tenth", "Pickled size"], rows)
 
 
-def long_stream(model: Model) -> list[str]:
-    """100,000 tasks: the time a task and the saved size, early and late."""
-    X, y, task = stream(Size(100_000, 1_000_000, features=5))
-    seconds, held = [], []
-    for part in np.split(np.arange(len(y)), 100):
-        start = time.process_time()
-        model.partial_fit(X[part], y[part], task=task[part])
-        seconds.append((time.process_time() - start) / 1000)
-        if len(seconds) in (2, 100):
-            held.append(f"{len(pickle.dumps(model)) / 1e6:,.2f} MB")
-    return [repr(model), duration(seconds[1]), duration(seconds[-1]), *held]
-
-
-def threads(kind: type[Model]) -> Iterator[list[str]]:
-    X, y, task = data = stream(Size(20, 6000, features=100, classes=10))
-    pickled = {jobs: pickle.dumps(kind(n_jobs=jobs).fit(X, y, task=task)) for jobs in (1, 2)}
-    work: dict[str, Callable[[int], object]] = {
-        "fit": lambda jobs: learn(kind(n_jobs=jobs), data),
-        "every past task's classifier": lambda jobs: pickle.loads(pickled[jobs]).predict(
-            X, task=task
-        ),
-        "error_bound": lambda jobs: pickle.loads(pickled[jobs]).error_bound(),
-    }
-    for name, call in work.items():
-        calls = {jobs: partial(call, jobs) for jobs in (1, 2)}
-        one, two = interleaved(calls, rounds=3, clock=time.perf_counter).values()
-        yield [f"{kind.__name__}, {name}", duration(one), duration(two), times(one / two)]
-
-
-def growth_table() -> str:
-    header = ["From", "Time", "At ten times", "Ratio", "Peak memory", "Ratio"]
-    return table(header, [row for kind in (IMRC, AutoIMRC) for row in growth(kind)])
-
-
-def long_table() -> str:
-    header = ["Model", "A task at 2,000", "At 100,000", "Size at 2,000", "At 100,000"]
-    models = IMRC(), IMRC(max_tasks=10), AutoIMRC(), AutoIMRC(max_tasks=10)
-    return table(header, [long_stream(model) for model in models])
-
-
-def threads_table() -> str:
-    header = ["Work", "n_jobs=1", "n_jobs=2", "Ratio"]
-    return table(header, [row for kind in (IMRC, AutoIMRC) for row in threads(kind)])
-
-
-TABLES = {"growth": growth_table, "long": long_table, "threads": threads_table}
-
-
-def main(arguments: Sequence[str] | None = None) -> None:
-    parser = argparse.ArgumentParser(prog="python -m bench.scale", description=__doc__)
-    parser.add_argument("--only", nargs="+", choices=TABLES, default=list(TABLES))
-    print(f"{processor()}\n")
-    for name in parser.parse_args(arguments).only:
-        with threadpool_limits(1):
-            print(TABLES[name](), end="\n\n", flush=True)
-
-
-if __name__ == "__main__":
-    main()
+def threads(options: Options) -> Iterator[str]:
+    data = stream(Size(tasks=20, rows=1000))
+    queries, rows = np.tile(data[0], (10, 1)), []
+    for kind in (AutoIMRC, IMRC):
+        models = [kind(n_jobs=1), kind(n_jobs=2)]
+        work: dict[str, dict[Model, Callable[[], object]]] = {
+            "fit, 20 tasks of 1,000 rows": {m: partial(learn, m, data) for m in models},
+            "predict, 200,000 rows": {m: partial(m.predict_proba, queries) for m in models},
+        }
+        for name, calls in work.items():
+            one, two = interleaved(calls, rounds=3, clock=time.perf_counter).values()
+            same = np.array_equal(*(model.predict_proba(data[0]) for model in models))
+            shown = [duration(one), duration(two), times(one / two), "yes" if same else "no"]
+            rows.append([f"{kind.__name__}, {name}", *shown])
+    yield table(["Work", "n_jobs=1", "n_jobs=2", "Ratio", "Identical"], rows)

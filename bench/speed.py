@@ -1,122 +1,155 @@
-"""Time the estimators beside scikit-learn: learning task by task, predicting, and importing."""
+"""AutoIMRC's time beside its rivals': on tables, on streams, on sparse text, and to predict."""
 
-import argparse
 import statistics
 import subprocess
 import sys
 import time
-import warnings
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
-from sklearn.ensemble import ExtraTreesClassifier
-from sklearn.exceptions import ConvergenceWarning
+from sklearn.feature_extraction.text import HashingVectorizer
 from sklearn.linear_model import LogisticRegression
-from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
 from imrc import IMRC, AutoIMRC
 
-from .markdown import table
+from .dated import DatedTable, Draw, draw, read_table, table_names
+from .markdown import decimal, table
+from .options import Options
+from .rivals.refitted import trees
 from .streams import Stream, built_in_stream, read_stream, stream_names
-from .timing import duration, interleaved, processor, times
+from .tables import RIVALS, refit
+from .timing import duration, interleaved, megabytes, peak_bytes, saved_bytes, seconds_of, times
 
-_HALF_LIFE = 3  # tasks
-PAIRS: dict[str, tuple[Callable[[], AutoIMRC], str, Callable[[], Any]]] = {
-    'AutoIMRC(features="linear")': (
-        partial(AutoIMRC, features="linear"),
-        "LogisticRegression",
-        LogisticRegression,
-    ),
-    "AutoIMRC()": (AutoIMRC, "Extra Trees", partial(ExtraTreesClassifier, 100, random_state=0)),
-}
+Race = tuple[float, float]
+"""Our mean seconds for a period, and the rival's."""
 
 
-def per_task(ours: AutoIMRC, rival: Any, stream: Stream, n: int) -> tuple[float, float]:
-    """The mean seconds in which each learns a task and predicts 300 rows, taking turns."""
-    split, seconds = stream.split(n, 0), np.zeros(2)
-    for j, (train, test) in enumerate(zip(split.train, split.test, strict=True)):
-        rows, queries = split.train_rows(j + 1), np.resize(test, 300)
-        weights = 0.5 ** ((j - np.arange(len(rows)) // n) / _HALF_LIFE)
-        new = stream.X[train].astype(float), stream.y[train]
-        held = stream.scaled[rows], stream.y[rows], weights
-        raw, scaled = stream.X[queries].astype(float), stream.scaled[queries]
-
+def race(X: Any, y: np.ndarray, drawn: Draw, rival: Callable[[int], object]) -> Race:
+    """We learn every period and predict the next. At each stop, `rival(stop)` takes a turn."""
+    model, ours, theirs = AutoIMRC(), [], []
+    take = getattr(X, "iloc", X)
+    for period, (train, test) in enumerate(zip(drawn.train, drawn.test[1:], strict=False)):
+        rows, queries = take[train], take[test]
         start = time.process_time()
-        ours.partial_fit(*new).predict(raw)
-        middle = time.process_time()
-        if len(set(stream.y[rows])) > 1:  # the rival refuses one class, so neither is timed
-            rival.fit(*held).predict(scaled)
-            seconds += middle - start, time.process_time() - middle
-    return seconds[0] / len(split.train), seconds[1] / len(split.train)
+        model.partial_fit(rows, y[train], task=period).predict_proba(queries, task=period + 1)
+        ours.append(time.process_time() - start)
+        if period in drawn.stops:
+            theirs.append(seconds_of(partial(rival, period)))
+    return statistics.mean(ours), statistics.mean(theirs)
 
 
-def learning(streams: Sequence[Stream], n: int, ratios: dict[str, float]) -> Iterator[str]:
-    for name, (ours, rival_name, rival) in PAIRS.items():
-        with threadpool_limits(1), warnings.catch_warnings():
-            warnings.simplefilter("ignore", ConvergenceWarning)
-            per_task(ours(), rival(), built_in_stream("drift_none", 2, 0), 2)  # warms both up
-            found = [per_task(ours(), rival(), s, n) for s in tqdm(streams, name, leave=False)]
-        mean = statistics.geometric_mean(theirs / mine for mine, theirs in found)
-        ratios[f"Learn and predict, {name} vs {rival_name}"] = mean
-        rows = [
-            [stream.name, duration(mine), duration(theirs), times(theirs / mine)]
-            for stream, (mine, theirs) in zip(streams, found, strict=True)
-        ]
-        yield f"Learn a task of {n} rows, then predict 300:"
-        yield table(
-            ["Stream", name, rival_name, "Ratio"], [*rows, ["geometric mean", "", "", times(mean)]]
-        )
+def on_tables(options: Options) -> Iterator[str]:
+    if options.data is None or not (options.data / "tables").is_dir():
+        yield "The tables need --data, with a folder tables/; see docs/data.md."
+        return
+
+    def run(data: DatedTable, n: int) -> Race:
+        drawn = draw(data, n, seed=0)
+
+        def lightgbm(stop: int) -> None:
+            refit(RIVALS["LightGBM"], data, drawn.learned(stop), stop, seed=0)
+
+        return race(data.X, data.y, drawn, lightgbm)
+
+    tables = [read_table(options.data, name) for name in table_names(options.data)]
+    run(tables[0], 2)  # warms both up
+    for n in options.n:
+        races = {data.name: run(data, n) for data in tqdm(tables, leave=False, disable=None)}
+        options.ratios[f"Tables, {n:,} rows a period vs a LightGBM refit"] = _mean_ratio(races)
+        yield f"Learn a period of {n:,} rows and predict the next, against one refit:"
+        yield _race_table(races, "LightGBM")
 
 
-def predicting(ratios: dict[str, float]) -> Iterator[str]:
-    random, rows = np.random.default_rng(0), []
-    for features, classes in ((20, 2), (100, 10)):
-        X = random.normal(size=(10**6, features))
-        y = X[:1000, :classes].argmax(axis=1)
-        models = LogisticRegression(), AutoIMRC(features="linear"), IMRC()
-        for queries, size in ((X[:1], "one row"), (X, "a million rows")):
-            calls = {m: partial(m.fit(X[:1000], y).predict, queries) for m in models}
-            theirs, *mine = interleaved(calls).values()
-            ratios.setdefault(f"Linear predict, {size} vs LogisticRegression", theirs / mine[0])
-            shown = [f"{duration(seconds)} ({times(theirs / seconds)})" for seconds in mine]
-            rows.append(
-                [f"{size}, {features} features, {classes} classes", duration(theirs), *shown]
-            )
-    yield "Linear `predict`:"
-    yield table(["Rows", "LogisticRegression", "AutoIMRC", "IMRC"], rows)
+def on_streams(options: Options) -> Iterator[str]:
+    n, data = 10, options.data
+
+    def run(stream: Stream) -> Race:
+        split = stream.split(n, 0)
+        drawn = Draw(split.train, split.test)
+
+        def extra_trees(stop: int) -> None:
+            rows, rival = drawn.learned(stop), trees(stream.n_classes)
+            rival.fit(scaled[rows], stream.y[rows], task=np.arange(len(rows)) // n)
+            rival.probabilities(scaled[drawn.test[stop + 1]], stop)
+
+        scaled = stream.scaled
+        return race(stream.X.astype(float), stream.y, drawn, extra_trees)
+
+    run(built_in_stream("drift_none", n, 0))  # warms both up
+    races = {
+        name: run(read_stream(data, name) if data else built_in_stream(name, n, 0))
+        for name in tqdm(stream_names(data), leave=False, disable=None)
+    }
+    options.ratios[f"Streams, {n} rows a task vs Extra Trees"] = _mean_ratio(races)
+    yield f"Learn a task of {n} rows and predict the next, against a refit that does so too:"
+    yield _race_table(races, "Trees")
 
 
-def importing(name: str) -> str:
-    """An estimator's import holds NumPy's, so one fresh process times both."""
-    script = (
-        "from time import perf_counter as now; start = now(); import numpy; middle = now(); "
-        f"from imrc import {name}; print(middle - start, now() - start)"
+def _mean_ratio(races: dict[str, Race]) -> float:
+    return statistics.geometric_mean(theirs / ours for ours, theirs in races.values())
+
+
+def _race_table(races: dict[str, Race], rival: str) -> str:
+    rows = [[name, *map(duration, two), times(two[1] / two[0])] for name, two in races.items()]
+    rows.append(["geometric mean", "", "", times(_mean_ratio(races))])
+    return table(["", "AutoIMRC", rival, "Ratio"], rows)
+
+
+def short_texts(count: int) -> tuple[list[str], np.ndarray]:
+    """Texts of 40 words out of 50,000, by Zipf's law. Each of two topics favours its own words."""
+    random, words = np.random.default_rng(0), 50_000
+    by_topic = random.lognormal(0, 0.6, (2, words)) / np.arange(20, words + 20)
+    ends = by_topic.cumsum(axis=1) / by_topic.sum(axis=1, keepdims=True)
+    y = random.integers(2, size=count)
+    drawn = (ends[topic].searchsorted(random.random(40)) for topic in y)
+    return [" ".join(f"w{word}" for word in text) for text in drawn], y
+
+
+def on_sparse_text(options: Options) -> Iterator[str]:
+    texts, labels = short_texts(6000)
+    hashed = HashingVectorizer().transform(texts)
+    X, y, task = hashed[:2000], labels[:2000], np.arange(2000) // 200
+    ours, theirs = AutoIMRC(), LogisticRegression()
+    calls = {ours: partial(ours.fit, X, y, task=task), theirs: partial(theirs.fit, X, y)}
+    seconds = interleaved(calls, rounds=3)
+    yield "Fit 2,000 generated texts in ten tasks, hashed into 2^20 columns:"
+    yield table(
+        ["", "Time", "Peak memory", "Test error"],
+        [
+            [
+                type(model).__name__,
+                duration(seconds[model]),
+                megabytes(peak_bytes(fit)),
+                decimal(1 - model.score(hashed[2000:], labels[2000:])),
+            ]
+            for model, fit in calls.items()
+        ],
     )
-    runs = [subprocess.check_output([sys.executable, "-c", script]).split() for _ in range(15)]
-    numpy, both = np.median(np.array(runs, float), axis=0)
-    return f"`from imrc import {name}`: {duration(both)}, {both / numpy:.2f} times NumPy's import."
+    ratio, size = times(seconds[ours] / seconds[theirs]), megabytes(saved_bytes(ours))
+    yield f"AutoIMRC takes {ratio} the time, and its file has {size}."
 
 
-def report(data: Path | None, n: int, ratios: dict[str, float]) -> Iterator[str]:
-    """Paragraphs of Markdown. Headline figures are added to `ratios`."""
-    names = stream_names(data)
-    streams = [read_stream(data, name) if data else built_in_stream(name, n, 0) for name in names]
-    yield from learning(streams, n, ratios)
-    yield from predicting(ratios)
-    yield from map(importing, ["IMRC", "AutoIMRC"])
+def predicting(options: Options) -> Iterator[str]:
+    X = np.random.default_rng(0).normal(size=(100_000, 20))
+    y, rows = X[:1000, :2].argmax(axis=1), []
+    models: Sequence[Any] = LogisticRegression(), IMRC(), AutoIMRC(features="linear"), AutoIMRC()
+    for queries, size in ((X[:1], "one row"), (X, "100,000 rows")):
+        calls = {model: partial(model.fit(X[:1000], y).predict, queries) for model in models}
+        rows.append([size, *map(duration, interleaved(calls, rounds=3).values())])
+    yield "`predict`, after learning 1,000 rows of 20 features and 2 classes:"
+    yield table(["", *map(repr, models)], rows)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(prog="python -m bench.speed", description=__doc__)
-    parser.add_argument("--data", type=Path, help="a folder of streams; see docs/data.md")
-    print(f"One thread of: {processor()}\n")
-    for paragraph in report(parser.parse_args().data, 10, {}):
-        print(paragraph, end="\n\n", flush=True)
-
-
-if __name__ == "__main__":
-    main()
+def importing(options: Options) -> Iterator[str]:
+    """An estimator's import holds NumPy's, so one fresh process times both."""
+    for name in ("IMRC", "AutoIMRC"):
+        script = (
+            "from time import perf_counter as now; start = now(); import numpy; middle = now(); "
+            f"from imrc import {name}; print(middle - start, now() - start)"
+        )
+        runs = [subprocess.check_output([sys.executable, "-c", script]).split() for _ in range(15)]
+        numpy, both = np.median(np.array(runs, float), axis=0)
+        yield f"`from imrc import {name}`: {duration(both)}, {both / numpy:.2f} times NumPy's."

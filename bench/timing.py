@@ -7,7 +7,8 @@ import time
 import tracemalloc
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import TypeVar
+from tempfile import TemporaryDirectory
+from typing import Any, TypeVar
 
 from threadpoolctl import threadpool_limits
 
@@ -44,6 +45,20 @@ def interleaved(
     return {name: statistics.median(seconds) for name, seconds in turns.items()}
 
 
+def seconds_of(call: Call) -> float:
+    """The CPU seconds of one call, for work that is too slow to repeat or that fills a cache."""
+    start = time.process_time()
+    call()
+    return time.process_time() - start
+
+
+def saved_bytes(model: Any) -> int:
+    """The size of a model's file."""
+    with TemporaryDirectory() as folder:
+        model.save(path := Path(folder, "model.imrc"))
+        return path.stat().st_size
+
+
 def peak_bytes(call: Call) -> int:
     """The most memory that one call has allocated at once."""
     tracemalloc.start()
@@ -59,6 +74,10 @@ def duration(seconds: float) -> str:
         if seconds < 999.5 * size:
             return f"{seconds / size:.3g} {unit}"
     return f"{seconds:.3g} s" if seconds < 999.5 else f"{seconds:,.0f} s"
+
+
+def megabytes(size: float) -> str:
+    return f"{size / 1e6:.3g} MB" if size < 999.5e6 else f"{size / 1e6:,.0f} MB"
 
 
 def times(ratio: float) -> str:
