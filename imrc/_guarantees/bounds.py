@@ -59,7 +59,7 @@ def _neighbourhood(learner: Learner, position: int) -> range:
 def _rates(learner: Learner, tasks: range, lead: int) -> ErrorRates | None:
     def find() -> ErrorRates | None:
         stride = max(lead // 4, len(tasks) // 60, 1)
-        tested, mistakes = np.transpose(each(lambda j: trial(learner, j, lead, stride), tasks))
+        tested, mistakes, _ = np.transpose(each(lambda j: trial(learner, j, lead, stride), tasks))
         gaps = np.diff(learner.history.keys[tasks.start : tasks.stop])
         usual = learner.history.median_gap(tasks.stop - 1)
         return ErrorRates.given(tested, mistakes, gaps / usual) if tested.any() else None

@@ -1,7 +1,7 @@
 """Mistakes on rows that a rule has not learned from."""
 
 from .._learning.learner import UNTESTED, Learner, Trial
-from .._util.arrays import folds, spread
+from .._util.arrays import spread
 
 FORWARD, SMOOTHED = 0, -1  # the leads of a task's own rules
 _FEWEST_ROWS = 5
@@ -19,27 +19,21 @@ def trial(learner: Learner, position: int, lead: int, stride: int) -> Trial:
     if lead == 1 or (lead < 1 and span.stop - span.start < _FEWEST_ROWS):
         return Trial(*(int(learner.trials[name][position]) for name in Trial._fields))
     if lead == SMOOTHED and position < len(learner.history) - 1:
-        return learner.findings.get(("smoothed", position), _cross_fitted, learner, position, "all")
+        return learner.findings.get(("smoothed", position), _cross_fitted, learner, position)
     if lead < 1:
-        return learner.findings.get(
-            ("trial", position), _cross_fitted, learner, position, "forward"
-        )
+        return learner.findings.get(("trial", position), _cross_fitted, learner, position)
     source = (position - lead) // stride * stride
     if source < 0:
         return UNTESTED
     return learner.findings.get(("trial", position, source), _replayed, learner, position, source)
 
 
-def _cross_fitted(learner: Learner, position: int, using: str) -> Trial:
-    _, X, y = learner.history.batch(position)
-    tested = mistakes = 0
-    for rows in folds(len(y)):
-        scores = learner.rule_without(position, rows, using).scores(X[rows])
-        tested, mistakes = tested + len(rows), mistakes + learner.trial(scores, y[rows]).mistakes
-    return Trial(tested, mistakes)
+def _cross_fitted(learner: Learner, position: int) -> Trial:
+    rows, probabilities = learner.held_out(position)
+    return learner.trial(probabilities, learner.history.batch(position).y[rows])
 
 
 def _replayed(learner: Learner, position: int, source: int) -> Trial:
-    _, X, y = learner.history.batch(position)
+    X, y = learner.history.batch(position)[1:3]
     rows = spread(len(y), _ENOUGH_ROWS)
     return learner.trial(learner.rule(source, "forward").scores(X[rows]), y[rows])

@@ -4,79 +4,124 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import groupby
-from typing import Any, ClassVar, NamedTuple, Protocol, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from .. import _core
+from .._data.copies import fingerprints, first_comers
 from .._data.history import Batch, History
-from .._util.arrays import Array, Floats, Indices
+from .._util.arrays import Array, Floats, Indices, folds, softmax
 from .._util.buffers import Buffers
 from .._util.memo import Memo
+from . import ledger
+from .rule import Rule, decide
+from .track_record import (
+    RIGHT,
+    UNTESTED,  # noqa: F401
+    UNTESTED_ROW,
+    WRONG,
+    Marks,
+    TrackRecord,
+    Trial,
+    decision_code,
+    inserted,
+)
 
-_RULES_REMEMBERED = 128
-_FINDINGS_REMEMBERED = 4096
-
-
-class Rule(Protocol):
-    """One task's classifier, on mapped rows, with a column for each known label."""
-
-    @property
-    def ess(self) -> float: ...
-    def scores(self, X: Floats) -> Floats: ...
-    def probabilities(self, X: Floats) -> Floats: ...
-
-
-class Trial(NamedTuple):
-    """How a rule did on rows that it had not learned from."""
-
-    tested: int
-    mistakes: int
+_RULES_REMEMBERED = 128  # a rule may be as large as its rows
+_FINDINGS_REMEMBERED = 4096  # a finding is small
+_FORWARD_RULES_CARRIED = 16  # over a new task; older ones are seldom asked for again
 
 
-UNTESTED = Trial(0, 0)
+@dataclass(frozen=True)
+class Key:
+    """Names a remembered answer. Each kind of answer has a frozen subclass of its own."""
+
+    def survives(self, tasks: int) -> bool:
+        """Whether the answer stays right, and worth keeping, when a task follows these many."""
+        return False
+
+
+@dataclass(frozen=True)
+class RuleKey(Key):
+    position: int
+    using: str
+
+    def survives(self, tasks: int) -> bool:
+        return self.using == "forward" and self.position > tasks - _FORWARD_RULES_CARRIED
+
+
+@dataclass(frozen=True)
+class ForecastKey(Key):
+    position: int
+    steps: int
 
 
 @dataclass(frozen=True, eq=False)
 class Learner(ABC):
-    """All that has been learned. It never changes: learning gives a new one."""
+    """All that has been learned. It never changes: learning gives a new one.
+
+    Attributes:
+        records: The method's own, with a row for each task.
+        track: How the forecasts did.
+        prints: A "hash" of each held row, by which copies are found; empty until it is needed.
+        rules, findings: Remembered answers, large and small, each under a `Key`.
+    """
 
     # How far a rule's error may lie from that of the rules which were tested in its place: the
     # standard deviation of arcsin √error, as a constant part and a part over √(rows per task).
     instability: ClassVar[tuple[float, float]]
-    cross_fits_the_past: ClassVar[bool]  # whether `rule_without` also takes using="all"
+    # Whether the rules of `held_out` learn from later tasks too, and so change with each new one.
+    cross_fits_the_past: ClassVar[bool]
 
     settings: Any
     history: History
-    records: Buffers = field(
-        default_factory=lambda: Buffers({})
-    )  # the method's, a row per task
-    trials: Buffers = field(default_factory=lambda: Buffers({}))  # how each task's forecast did
-    total: Trial = UNTESTED  # the sum of all trials, those of forgotten tasks too
+    records: Buffers = field(default_factory=lambda: Buffers({}))
+    track: TrackRecord = field(default_factory=TrackRecord)
+    prints: Buffers = field(default_factory=lambda: Buffers({}))
     rules: Memo = field(default_factory=lambda: Memo(_RULES_REMEMBERED))
     findings: Memo = field(default_factory=lambda: Memo(_FINDINGS_REMEMBERED))
 
     def rule(self, position: int, using: str = "all", steps: int = 0) -> Rule:
         """A task's classifier, or with `steps` the forecast that the tasks up to it give."""
         if steps:
-            return self.rules.get(("forecast", position, steps), self._forecast, position, steps)
+            return self.rules.get(ForecastKey(position, steps), self._forecast, position, steps)
         if using == "all" and position == len(self.history) - 1:
             using = "forward"
-        return self.rules.get((using, position), self._rule, position, using)
+        return self.rules.get(RuleKey(position, using), self._rule, position, using)
 
-    def trial(self, scores: Floats, y: Indices) -> Trial:
-        wrong = _core.best_class(scores) != self.history.classes.columns[y]
-        return Trial(len(y), int(np.count_nonzero(wrong)))
+    def beliefs(self, position: int, scores: Floats) -> tuple[Indices, Floats]:
+        """The codes of the classes that exist at a task, and the softmax of their scores.
 
-    def learned(self, batches: Iterable[Batch], max_tasks: int | None) -> Self:
+        Leaving out labels that come later makes this the same after `fit` and `partial_fit`.
+        """
+        codes = self.history.present(position)
+        return codes, softmax(scores[:, self.history.classes.columns[codes]])
+
+    def class_factors(self, class_weight: Any) -> Floats | None:
+        """By what a checked `class_weight` multiplies the probability of each label."""
+        if class_weight is None:
+            return None
+        classes, totals = self.history.classes, self.track.class_totals
+        factors = np.zeros(len(classes.labels))  # a class that has had no rows is never predicted
+        seen = classes.columns[: len(totals)][totals > 0]
+        if class_weight == "balanced":
+            factors[seen] = totals.sum() / (len(seen) * totals[totals > 0])
+        else:
+            factors[seen] = [class_weight.get(label, 1.0) for label in classes.labels[seen]]
+        return factors
+
+    def learned(
+        self, batches: Iterable[Batch], max_tasks: int | None, class_weight: Any = None
+    ) -> Self:
         """With the rows of more tasks, given in time order."""
         learner, held = self, self.history
         for late, run in groupby(batches, lambda batch: len(held) and batch.key <= held.keys[-1]):
             if late:
-                learner = learner._with_late(list(run))._within(max_tasks)
+                learner = learner._with_late(list(run), class_weight)._within(max_tasks)
             else:
                 for batch in run:
-                    learner = learner._with_next(batch)._within(max_tasks)
+                    learner = learner._with_next(batch, class_weight)._within(max_tasks)
         return learner
 
     def changed(self, **changes: Any) -> Self:
@@ -84,46 +129,84 @@ class Learner(ABC):
         rules, findings = Memo(_RULES_REMEMBERED), Memo(_FINDINGS_REMEMBERED)
         return replace(self, rules=rules, findings=findings, **changes)
 
-    def _with_next(self, batch: Batch) -> Self:
+    def _with_next(self, batch: Batch, class_weight: Any) -> Self:
         history = self.history.appended(batch)
-        trial, records = self._next(history, batch)
-        # A new task leaves in place all that was found from earlier tasks alone.
+        prints = self._prints().extended(hash=fingerprints(batch.X))
+        new = np.arange(len(self.history.rows), len(history.rows))
+        marks = self._marked(batch, first_comers(history, prints["hash"], new), class_weight)
+        records = _records(self._next(history, batch))
+
+        def survives(key: Key) -> bool:
+            if isinstance(key, tuple):
+                return self._reusable(key)
+            return key.survives(len(self.history))
+
         return type(self)(
             self.settings,
             history,
             records,
-            self.trials.appended(tested=trial.tested, mistakes=trial.mistakes),
-            _sum([self.total, trial]),
-            self.rules.keeping(self._reusable),
-            self.findings.keeping(lambda key: key[0] == "trial"),
+            self.track.with_next(marks, decision_code(class_weight)),
+            prints,
+            self.rules.keeping(survives),
+            self.findings.keeping(survives),
         )
 
-    def _with_late(self, late: Sequence[Batch]) -> Self:
+    def _with_late(self, late: Sequence[Batch], class_weight: Any) -> Self:
         history = self.history.merged(late)
-        trials, records = self._late(history, late)
-        counts = self._realigned(self.trials, history)
-        for batch, trial in zip(late, trials, strict=True):
-            position = history.keys.searchsorted(batch.key)
-            counts["tested"][position] += trial.tested
-            counts["mistakes"][position] += trial.mistakes
-        total = _sum([self.total, *trials])
-        return self.changed(history=history, records=records, trials=Buffers(counts), total=total)
+        positions = history.keys.searchsorted([batch.key for batch in late])
+        stops = [history.span(position, position).stop for position in positions]
+        ends = [np.arange(stop - len(b.y), stop) for b, stop in zip(late, stops, strict=True)]
+        new = np.concatenate(ends)  # late rows stand at the end of their task
+        added = np.concatenate([fingerprints(batch.X) for batch in late])
+        prints = inserted(self._prints()["hash"], new, added)
+        first = np.split(first_comers(history, prints, new), np.cumsum(list(map(len, ends)))[:-1])
+        marks = [self._marked(*pair, class_weight) for pair in zip(late, first, strict=True)]
+        return self.changed(
+            history=history,
+            records=_records(self._late(history, late)),
+            track=self.track.with_late(
+                marks, decision_code(class_weight), self.history, history, new
+            ),
+            prints=Buffers({"hash": prints}),
+        )
 
     def _within(self, max_tasks: int | None) -> Self:
         if max_tasks is None or len(self.history) <= max_tasks:
             return self
+        history = self.history.last(max_tasks)
         return self.changed(
-            history=self.history.last(max_tasks),
+            history=history,
             records=self.records.last(max_tasks + self._records_kept_longer()),
-            trials=self.trials.last(max_tasks),
+            track=self.track.of_the_last(history),
+            prints=self.prints.last(len(history.rows)),
         )
 
-    def _forecast_for(self, batch: Batch) -> Rule | None:
-        """The forecast that the tasks before a batch give for it, if there are any."""
-        earlier = int(self.history.keys.searchsorted(batch.key)) - 1 if len(self.history) else -1
+    def _prints(self) -> Buffers:
+        if len(self.prints) == len(self.history.rows):
+            return self.prints
+        return Buffers({"hash": fingerprints(self.history.rows["X"])})
+
+    def _marked(self, batch: Batch, first_comer: Array, class_weight: Any) -> Marks:
+        """Test a batch on the forecast that the tasks before it give, if there are any."""
+        history, rows = self.history, np.arange(len(batch.y))
+        weights = getattr(batch, "w", np.ones(len(rows)))
+        earlier = int(history.keys.searchsorted(batch.key)) - 1 if len(history) else -1
         if earlier < 0:
-            return None
-        return self.rule(earlier, steps=int(self.history.steps(earlier, batch.key)))
+            outcomes = np.full(len(rows), UNTESTED_ROW, np.uint8)
+            return Marks(outcomes, np.zeros(len(rows)), None, batch.y, weights)
+
+        rule = self.rule(earlier, steps=int(history.steps(earlier, batch.key)))
+        scores, factors = rule.scores(batch.X), self.class_factors(class_weight)
+        predicted = _core.best_class(scores) if factors is None else decide(rule, batch.X, factors)
+        truth = history.classes.columns[batch.y]
+        outcomes = np.where(first_comer, np.where(predicted == truth, RIGHT, WRONG), UNTESTED_ROW)
+
+        codes, beliefs = self.beliefs(earlier, scores)
+        among = np.full(scores.shape[1], -1)  # where each label stands in `beliefs`, if it does
+        among[history.classes.columns[codes]] = np.arange(len(codes))
+        doubt = 1 - beliefs[rows, among[predicted]]
+        ranks = np.where(among[truth] < 0, -1, ledger.ranks(beliefs)[rows, among[truth]])
+        return Marks(outcomes.astype(np.uint8), doubt, ranks, batch.y, weights)
 
     def _realigned(self, table: Buffers, history: History) -> dict[str, Array]:
         """Copies of per-task columns, with zeros for the tasks that only `history` has."""
@@ -134,31 +217,61 @@ class Learner(ABC):
             columns[name][positions] = column
         return columns
 
-    def _reusable(self, key: Any) -> bool:
-        """Whether a remembered rule stays right, and is worth keeping, when a task is added."""
-        return key[0] == "forward" and key[1] > len(self.history) - 16
-
     def _records_kept_longer(self) -> int:
         """How many records of forgotten tasks the method still needs."""
         return 0
 
-    @abstractmethod
-    def _next(self, history: History, batch: Batch) -> tuple[Trial, Buffers]:
-        """Test the batch that ends `history`, and give the records with its own."""
+    # BEGIN what the learners of the earlier contract still call.
+    @property
+    def trials(self) -> Buffers:
+        return self.track.tasks
+
+    @property
+    def total(self) -> tuple[float, float]:
+        return self.track.tested, self.track.mistakes
+
+    def trial(self, scores: Floats, y: Indices) -> Trial:
+        wrong = _core.best_class(scores) != self.history.classes.columns[y]
+        return Trial(len(y), int(np.count_nonzero(wrong)))
+
+    def _forecast_for(self, batch: Batch) -> Rule | None:
+        earlier = int(self.history.keys.searchsorted(batch.key)) - 1 if len(self.history) else -1
+        if earlier < 0:
+            return None
+        return self.rule(earlier, steps=int(self.history.steps(earlier, batch.key)))
+
+    def _reusable(self, key: Any) -> bool:
+        return False
+
+    # END
+
+    def held_out(self, position: int) -> tuple[Indices, Floats]:
+        """Positions within a task, and their probabilities under rules that saw no copy of them.
+
+        There may be none, and a thousand are enough. The probabilities are rows × labels.
+        """
+        X, y = self.history.batch(position)[1:3]
+        if len(y) < 5:
+            return np.empty(0, np.intp), np.empty((0, len(self.history.classes.labels)))
+        past = self.cross_fits_the_past and position < len(self.history) - 1
+        using, parts = "all" if past else "forward", folds(len(y))
+        rules = [self.rule_without(position, rows, using) for rows in parts]  # type: ignore[attr-defined]
+        found = [softmax(rule.scores(X[rows])) for rule, rows in zip(rules, parts, strict=True)]
+        return np.concatenate(parts), np.concatenate(found)
 
     @abstractmethod
-    def _late(self, history: History, late: Sequence[Batch]) -> tuple[list[Trial], Buffers]:
-        """Test the late batches that `history` has taken in, and give its records."""
+    def _next(self, history: History, batch: Batch) -> Any:
+        """The records, with that of the batch which ends `history`."""
+
+    @abstractmethod
+    def _late(self, history: History, late: Sequence[Batch]) -> Any:
+        """The records of `history`, which has taken in these late batches."""
 
     @abstractmethod
     def _rule(self, position: int, using: str) -> Rule: ...
 
     @abstractmethod
     def _forecast(self, position: int, steps: int) -> Rule: ...
-
-    @abstractmethod
-    def rule_without(self, position: int, held_out: Indices, using: str) -> Rule:
-        """A task's classifier, learned without some of its rows."""
 
     @abstractmethod
     def ess_and_drift(self, position: int) -> tuple[float, float]:
@@ -181,5 +294,5 @@ class Learner(ABC):
         """Whether records of the right shapes also have values that could have been learned."""
 
 
-def _sum(trials: Sequence[Trial]) -> Trial:
-    return Trial(sum(trial.tested for trial in trials), sum(trial.mistakes for trial in trials))
+def _records(answer: Any) -> Buffers:
+    return answer[1] if isinstance(answer, tuple) else answer
