@@ -17,7 +17,7 @@ def trial(learner: Learner, position: int, lead: int, stride: int) -> Trial:
     """
     span = learner.history.span(position, position)
     if lead == 1 or (lead < 1 and span.stop - span.start < _FEWEST_ROWS):
-        return Trial(*(int(learner.trials[name][position]) for name in Trial._fields))
+        return Trial(*(float(learner.trials[name][position]) for name in Trial._fields))
     if lead == SMOOTHED and position < len(learner.history) - 1:
         return learner.findings.get(("smoothed", position), _cross_fitted, learner, position)
     if lead < 1:

@@ -12,8 +12,9 @@ from .._data.features import Features, RandomFourierFeatures
 from .._data.history import History
 from .._data.input import LARGEST_VALUE
 from .._data.task_labels import LARGEST_FLOAT
-from .._learning.learner import Learner, Trial
+from .._learning.learner import Learner
 from .._learning.state import MOST_PARAMETERS
+from .._learning.track_record import TrackRecord
 from .._util import parameters
 from .._util.arrays import Array
 from .._util.buffers import Buffers
@@ -25,13 +26,16 @@ def decoded_learner(
     content: dict[str, Any], arrays: Arrays, start: Callable[..., Learner]
 ) -> Learner:
     history = _history(content, arrays)
-    trials = {name: _array(arrays, name, "int64", (len(history),)) for name in Trial._fields}
-    total = Trial(*(parameters.count(name, content["total"][name], 0) for name in Trial._fields))
-    _require(np.all((trials["mistakes"] >= 0) & (trials["mistakes"] <= trials["tested"])), "trials")
-    _require(total.mistakes <= total.tested, "trials")
+    if "track" in content:
+        track = TrackRecord.restored(content["track"], arrays, history)
+    else:
+        names = ("tested", "mistakes")
+        counts = [_array(arrays, name, "int64", (len(history),)) for name in names]
+        totals = [parameters.count(name, content["total"][name], 0) for name in names]
+        track = TrackRecord.of_version_1(counts[0], counts[1], totals[0], totals[1], history)
     shapes = start(history).record_shapes()
     records = {name: _array(arrays, f"record.{name}", *shapes[name]) for name in shapes}
-    learner = start(history, Buffers(records), Buffers(trials), total)
+    learner = start(history, Buffers(records), track)
     _require(learner.records_are_sound(), "records")
     return learner
 

@@ -20,6 +20,7 @@ def encoded(state: State, omit_transformer: bool) -> tuple[dict[str, Any], dict[
             "Pickle the model; or keep model.features_ yourself, save with omit_transformer=True, "
             "and open with imrc.load(path, features=...)"
         )
+    track, track_arrays = learner.track.saved()
     arrays |= {
         "X": history.rows["X"],
         "y": history.rows["y"].astype(np.int64),
@@ -27,7 +28,7 @@ def encoded(state: State, omit_transformer: bool) -> tuple[dict[str, Any], dict[
         "sizes": history.sizes(0, len(history) - 1).astype(np.int64),
         "columns": history.classes.columns.astype(np.int64),
         "since": history.since,
-        **{name: column.astype(np.int64) for name, column in learner.trials.columns().items()},
+        **track_arrays,
         **{f"record.{name}": column for name, column in sorted(learner.records.columns().items())},
     }
     content = {
@@ -35,7 +36,7 @@ def encoded(state: State, omit_transformer: bool) -> tuple[dict[str, Any], dict[
         "features": features,
         "axis": asdict(history.axis),
         "forgotten": history.forgotten,
-        "total": learner.total._asdict(),
+        "track": track,
     }
     if history.classes.labels.dtype == object:
         content["labels"] = [_plain_label(label) for label in history.classes.labels]
