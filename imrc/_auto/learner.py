@@ -95,7 +95,7 @@ class AutoLearner(Learner):
 
     def _own_loss(self, history: History, position: int = 0) -> Floats:
         """With no earlier task to forecast from, folds of a task judge its candidates."""
-        _, X, y = history.batch(position)
+        _, X, y = history.batch(position)[:3]
         before = blending.prior(len(self.settings.candidates))
         if len(self.settings.candidates) == 1 or len(y) < 10:
             return np.zeros(before.shape)
