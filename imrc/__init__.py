@@ -4,21 +4,25 @@ from importlib import import_module as _import_module
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 
 from ._util.errors import (
+    ConstantRuleWarning,
     ConvergenceWarning,
     EmptyUncertaintySetWarning,
     ModelFileError,
     NotFittedError,
+    TimeWarning,
 )
 
 __version__ = "0.1.0"
 __all__ = [
     "IMRC",
     "AutoIMRC",
+    "ConstantRuleWarning",
     "ConvergenceWarning",
     "EmptyUncertaintySetWarning",
     "ModelFileError",
     "NotFittedError",
     "RandomFourierFeatures",
+    "TimeWarning",
     "load",
 ]
 
@@ -26,14 +30,14 @@ __all__ = [
 _HOMES = {
     "AutoIMRC": "._auto.estimator",
     "IMRC": "._published.estimator",
-    "RandomFourierFeatures": "._data.features",
+    "RandomFourierFeatures": "._data.fourier",
     "load": "._load",
 }
 _MODULES = ("dask", "datasets", "evaluation", "plot", "river", "sklearn", "theory", "vision")
 
 if _TYPE_CHECKING:
     from ._auto.estimator import AutoIMRC
-    from ._data.features import RandomFourierFeatures
+    from ._data.fourier import RandomFourierFeatures
     from ._load import load
     from ._published.estimator import IMRC
 else:

@@ -7,8 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ._auto.estimator import AutoIMRC
-from ._data.features import RandomFourierFeatures
-from ._learning.state import State
+from ._data.fourier import RandomFourierFeatures
 from ._published.estimator import IMRC
 from ._util.errors import ModelFileError
 
@@ -36,18 +35,22 @@ def load(path: str | os.PathLike[str], *, features: Any = None) -> IMRC | AutoIM
         raise ModelFileError(f"cannot load {file}: it is damaged ({error!r})") from error
 
 
-def _restored(content: Any, arrays: Any, transformer: Any) -> IMRC | AutoIMRC:
-    from ._storage.decoding import decoded_features, decoded_learner
-    from ._storage.encoding import checked_metadata
+def _restored(version: int, contents: Any, transformer: Any) -> IMRC | AutoIMRC:
+    from ._storage import decoding, encoding, migrations
 
-    model = _ESTIMATORS[content["estimator"]](**content["settings"], **content["limits"])
-    model.metadata = checked_metadata(content["metadata"])
-    features = decoded_features(content, arrays, transformer)
+    contents = migrations.migrated(version, contents)
+    content = contents.content
+    saved = decoding.decoded_parameters(content)
+    shared = {name: saved.pop(name) for name in ("every", "class_weight")}
+    model = _ESTIMATORS[content["estimator"]](**saved)
+    vars(model).update(shared)
+    model.metadata = encoding.checked_metadata(content["metadata"])
+    model._policy(), model._every()  # refuses what the constructor takes unchecked
+    features = decoding.decoded_features(contents, transformer)
     if features.transformer is not None:
         model.features = copy.deepcopy(features.transformer)
-    if "fourier" in content["features"] and not content["prefitted"]:
-        model.features = RandomFourierFeatures(**model.features.get_params())
-    model._limits()
+        if "fourier" in content["transformer"] and not content["transformer"]["prefitted"]:
+            model.features = RandomFourierFeatures(**model.features.get_params())
     start = partial(model._learner_type, model._settings())
-    model._state = State(decoded_learner(content, arrays, start), features)
+    model._state = decoding.decoded_state(contents, features, start)
     return model

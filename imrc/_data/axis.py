@@ -1,15 +1,20 @@
 """The task axis: labels of one kind, placed on a line as numeric keys."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
-from .._util.arrays import Array
+from .._util.arrays import Array, numbered
 from . import task_labels
-from .dates import in_unit
+from .dates import in_unit, on_midnights
+from .natural import natural_order
+from .periods import next_starts, period_starts
+from .task_labels import TaskLabels
 
 _EXACT_IN_FLOAT = 2**53
+_SECONDS = {"W": 604800, "D": 86400, "h": 3600, "m": 60, "s": 1, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
 
 
 @dataclass(frozen=True)
@@ -20,33 +25,69 @@ class Axis:
     "number"    "int64", "float64"   the label
     "date"      a datetime64 type    the count of that unit since 1970
     "period"    a pandas frequency   the period's ordinal
-    "category"  ""                   the position in `categories`
+    "category"  "", "natural"        the position in `categories`, which the user or their
+                                     numbers have ordered
+
+    Attributes:
+        every: The calendar period into which dates are grouped, if any.
+        local: Whether a time with a zone is read by its local clock, as befits days and longer
+            periods. Tasks that are instants are read in UTC, which keeps their order.
     """
 
     kind: str
     unit: str = ""
     categories: tuple[Any, ...] = ()
+    every: str | None = None
+    local: bool = True
 
     @classmethod
-    def placing(cls, known: Self | None, task: Any, rows: int) -> tuple[Self, Array]:
-        """An axis that holds `task` besides all that `known` does, and the keys of `task`."""
-        values, categories = task_labels.plain(task, rows), task_labels.ordered_categories(task)
-        if known.kind == "category" if known else categories is not None:
-            axis = cls("category", "", _merged(known.categories if known else (), categories))
+    def placing(
+        cls, known: Self | None, task: Any, rows: int | None, every: str | None = None
+    ) -> tuple[Self, Array]:
+        """An axis that holds `task` besides all that `known` does, and the keys of `task`.
+
+        `every` groups the dates of a new axis; a known one keeps its own.
+        """
+        if known is None:
+            return cls._first(task, rows, every)
+        values = task_labels.plain(task, rows, known.local)
+        if known.kind == "category":
+            axis = known._with_categories(values, task_labels.ordered_categories(task))
             return axis, axis._category_keys(values)
-        parsed = task_labels.parse(values) if known is None else known._parse(values)
-        unit = parsed.frequency or np.result_type(parsed.values, *_types(known))
-        axis = known if known and unit == known.unit else cls(parsed.kind, str(unit))
+        values = known._parse(values)
+        unit = known.unit if known.kind == "period" else np.result_type(values, known.unit)
+        axis = known if unit == known.unit else replace(known, unit=str(unit))
+        return axis, axis._keys(values)
+
+    @classmethod
+    def _first(cls, task: Any, rows: int | None, every: str | None) -> tuple[Self, Array]:
+        values = task_labels.plain(task, rows)
+        if every is not None:
+            values = _grouped(task_labels.parse(values), every, values[0])
+            axis = cls("date", str(values.dtype), every=every)
+            return axis, axis._keys(values)
+        if (categories := task_labels.ordered_categories(task)) is not None:
+            axis = cls("category", "", categories)
+            return axis, axis._category_keys(values)
+        if task_labels.is_undated_text(values):
+            return cls.placing(cls("category", "natural"), task, rows)
+        parsed = task_labels.parse(values)
+        local = parsed.kind != "date" or on_midnights(parsed.values)
+        if not local:
+            parsed = task_labels.parse(task_labels.plain(task, rows, local), local)
+        axis = cls(parsed.kind, parsed.frequency or str(parsed.values.dtype), local=local)
         return axis, axis._keys(parsed.values)
 
     def locate(self, task: Any, rows: int | None) -> Array:
         """Keys for a query, which may fall between those of this axis."""
-        values = task_labels.plain(task, rows)
+        values = task_labels.plain(task, rows, self.local)
         if not len(values):
             return np.empty(0, np.int64)
+        if self.unit == "natural":
+            return self._keys_between(values)
         if self.kind == "category":
             return self._category_keys(values)
-        values = self._parse(values).values
+        values = self._parse(values)
         return self._keys(values) if self.kind == "date" else values
 
     def labels(self, keys: Array) -> Array:
@@ -58,25 +99,64 @@ class Axis:
             return np.array([Period(ordinal=key, freq=self.unit) for key in keys.tolist()])
         return keys.astype(self.unit)
 
+    def name(self, key: Any) -> str:
+        """A key as people write it, such as 2024-Q1 for a quarter."""
+        if self.kind == "number":
+            return str(key)
+        label = self.labels(np.array([key]).astype(np.int64))[0]
+        if self.every == "quarter":
+            return f"{label.astype('datetime64[Y]')}-Q{key % 12 // 3 + 1}"
+        if self.kind == "date" and self.keys_a_day and on_midnights(label):
+            return str(label.astype("datetime64[D]"))
+        return str(label)
+
+    def label_after(self, key: Any) -> Any:
+        """The next integer or calendar period; None for labels that have no next."""
+        if self.every is not None:
+            return next_starts(self.labels(np.array([key])), self.every)[0]
+        return key + 1 if self.unit == "int64" else None
+
+    def holds_dates(self, dates: Array, keys: Array) -> bool:
+        """Whether each date, unless it is missing, falls on the task with its row's key."""
+        if self.kind not in ("date", "period"):
+            return False
+        filled = ~np.isnat(dates)
+        try:
+            apart = self.locate(dates[filled], None) - (keys[filled] if len(keys) > 1 else keys)
+        except ValueError:  # beyond the range of the tasks' unit
+            return False
+        # A column shows the local clock, which is less than a day from UTC.
+        return bool(np.all(np.abs(apart) < (1 if self.local else self.keys_a_day or 1)))
+
     def moved(self, keys: Array, source: Self) -> Array:
         """Keys of an axis that this one has grown from, as keys of this one."""
         if self.kind == "category":
             return self._category_keys(source.labels(keys))
         return self._keys(source.labels(keys))
 
-    def _parse(self, values: Array) -> task_labels.TaskLabels:
-        parsed = task_labels.parse(values)
+    @cached_property
+    def keys_a_day(self) -> float | None:
+        """None unless keys count a fixed length of time, as months and years do not."""
+        if self.kind != "date":
+            return None
+        unit, count = np.datetime_data(self.unit)
+        return _SECONDS["D"] / (count * _SECONDS[unit]) if unit in _SECONDS else None
+
+    def _parse(self, values: Array) -> Array:
+        """Numbers, dates or ordinals of this axis' kind."""
+        parsed = task_labels.parse(values, self.local)
+        if self.every is not None:
+            parsed = TaskLabels(_grouped(parsed, self.every, values[0]))
         if self.kind == "period" and parsed.kind == "date":
             from pandas import DatetimeIndex
 
-            dates = DatetimeIndex(in_unit(parsed.values, "datetime64[us]"))
-            return task_labels.TaskLabels(dates.to_period(self.unit).asi8, self.unit)
+            return DatetimeIndex(in_unit(parsed.values, "datetime64[us]")).to_period(self.unit).asi8
         if parsed.kind != self.kind or parsed.frequency not in (None, self.unit):
             raise ValueError(
                 f"task holds the {parsed.kind} '{values[0]}' in row 0, but the model's tasks are "
                 f"{self.kind}s ({self.unit}); task labels must be of one kind"
             )
-        return parsed
+        return parsed.values
 
     def _keys(self, values: Array) -> Array:
         if self.kind == "date":
@@ -87,21 +167,62 @@ class Axis:
             raise ValueError("integer tasks beyond 2**53 cannot be mixed with fractional ones")
         return values.astype(np.float64)
 
+    def _with_categories(self, values: Array, given: tuple[Any, ...] | None) -> Self:
+        if self.unit != "natural":
+            return replace(self, categories=_merged(self.categories, given))
+        names = task_labels.category_names(values)
+        new = [name for name in dict.fromkeys(names) if name not in self.categories]
+        if not new:
+            return self
+        all_text = all(isinstance(name, str) for name in new)
+        if all_text and (order := natural_order([*self.categories, *new])):
+            return replace(self, categories=tuple(order))
+        first = self.categories[0] if self.categories else new[0]
+        odd = next((name for name in new if not natural_order([str(name), first])), new[-1])
+        beside = "" if odd == first else f" beside {first!r} and the other labels"
+        raise task_labels.unordered(odd, names.index(odd), beside)
+
+    def _keys_between(self, values: Array) -> Array:
+        """Keys of numbered text; a new label lies half a step behind the known one before it."""
+        grown = self._with_categories(values, None)
+        known = np.isin(grown.categories, self.categories)
+        keys = (known.cumsum() - np.where(known, 1, 0.5))[grown._category_keys(values)]
+        if keys.min() < 0:
+            label = values[keys.argmin()]
+            raise ValueError(f"task {label} lies before the first task, {self.categories[0]}")
+        return keys
+
     def _category_keys(self, values: Array) -> Array:
         positions = {name: position for position, name in enumerate(self.categories)}
-        names = task_labels.category_names(values)
-        keys = np.array([positions.get(name, -1) for name in names], np.int64)
+        distinct, ids = numbered(values.tolist() if values.dtype.kind in "iufU" else list(values))
+        names = task_labels.category_names(distinct)
+        keys = np.array([positions.get(name, -1) for name in names], np.int64)[ids]
         if np.any(keys < 0):
             row = keys.argmin()
             raise ValueError(
-                f"task holds {names[row]!r} in row {row}, which is not among the ordered "
+                f"task holds {names[ids[row]]!r} in row {row}, which is not among the ordered "
                 f"categories {list(self.categories)}"
             )
         return keys
 
 
-def _types(axis: Axis | None) -> list[str]:
-    return [axis.unit] if axis else []
+def _grouped(parsed: TaskLabels, every: str, first: Any) -> Array:
+    """The start of each label's calendar period. Whole years stand for themselves."""
+    values = parsed.values
+    if parsed.frequency is not None:
+        from pandas import Period
+
+        ordinals, ids = np.unique(values, return_inverse=True)
+        periods = (Period(ordinal=ordinal, freq=parsed.frequency) for ordinal in ordinals.tolist())
+        values = np.array([period.start_time.to_datetime64() for period in periods])[ids]
+    if values.dtype.kind == "M":
+        return period_starts(values, every)
+    if every == "year" and values.dtype.kind == "i" and 1000 <= values.min() <= values.max() < 3000:
+        return (values - 1970).astype("datetime64[Y]")
+    raise ValueError(
+        f"every={every!r} groups dates, but task holds the number {first} in row 0; "
+        "give dates as task, or leave every out"
+    )
 
 
 def _merged(known: tuple[Any, ...], given: tuple[Any, ...] | None) -> tuple[Any, ...]:

@@ -1,5 +1,6 @@
 """Class labels of any kind, and the codes that stand for them."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from numbers import Real
@@ -7,9 +8,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._util.arrays import Array, Indices
+from .._util import parameters
+from .._util.arrays import Array, Indices, numbered
 
-MOST_CLASSES = 5_000
+MOST_CLASSES = 5_000  # beyond this, y is almost surely a measurement or an identifier
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,13 +33,17 @@ class Classes:
     def _codes(self) -> dict[Any, int]:
         return {label: code for code, label in enumerate(self.labels[self.columns].tolist())}
 
+    @cached_property
+    def _positions(self) -> dict[Any, int]:
+        return {label: position for position, label in enumerate(self.labels.tolist())}
+
     def including(self, y: Array, name: str = "y") -> Self:
         """These classes and any others in `y`."""
         if not len(y) or (y.dtype == self.labels.dtype and self._has_all(y)):
             return self
         _check_kinds(y, self.labels, name)
         try:
-            known, met = _common(self.labels, np.unique(y))
+            known, met = _common(self.labels, np.unique(_distinct(y)))
             labels = np.unique(np.concatenate([known, met]))
         except TypeError as error:
             raise ValueError(f"the labels in {name} cannot be sorted: {error}") from None
@@ -50,19 +56,36 @@ class Classes:
             )
         return type(self)(labels, np.searchsorted(labels, known[self.columns]))
 
-    def encoded(self, y: Array) -> tuple[Self, Indices]:
-        """The codes of known labels, and these classes with a code for each label that had none."""
-        values = y.astype(self.labels.dtype, copy=False).tolist()
-        try:
-            return self, np.array([self._codes[value] for value in values], np.intp)
-        except KeyError:
-            positions = {label: column for column, label in enumerate(self.labels.tolist())}
-            new = [positions[value] for value in dict.fromkeys(values) if value not in self._codes]
-            return type(self)(self.labels, np.append(self.columns, new)).encoded(y)
+    def positions(self, y: Array) -> Indices:
+        """Where labels that are included stand among `labels`."""
+        distinct, ids = numbered(y.astype(self.labels.dtype, copy=False).tolist())
+        return np.array([self._positions[label] for label in distinct], np.intp)[ids]
+
+    def with_codes(self, positions: list[int]) -> Self:
+        """With the next codes given to the labels at these positions."""
+        return type(self)(self.labels, np.append(self.columns, positions))
+
+    def check_comparable(self, y: Array, name: str = "y") -> None:
+        """Refuse labels of another kind, which could equal none of these."""
+        if len(y):
+            _check_kinds(y, self.labels, name)
+
+    def check_weighted(self, class_weight: Any) -> None:
+        """Refuse weights for labels of another kind. One of this kind may yet come."""
+        for label in class_weight if isinstance(class_weight, dict) else ():
+            if _kind(label) != _kind(self.labels[0]):
+                raise ValueError(
+                    f"class_weight names the {_kind(label)} {label!r}, but the classes are such as "
+                    f"the {_kind(self.labels[0])} '{self.labels[0]}'"
+                )
+
+    def codes(self, y: Array) -> Indices:
+        """The code of each label; −1 for one that has had no rows."""
+        return np.array([self._codes.get(label, -1) for label in y.tolist()], np.intp)
 
     def known(self, y: Array) -> Indices:
         """The codes of labels that must all have had rows."""
-        codes = np.array([self._codes.get(label, -1) for label in y.tolist()], np.intp)
+        codes = self.codes(y)
         if np.any(codes < 0):
             row = codes.argmin()
             raise ValueError(f"y holds '{y[row]}' in row {row}, a class that has had no rows")
@@ -70,15 +93,29 @@ class Classes:
 
     def _has_all(self, y: Array) -> bool:
         try:
-            return self._codes.keys() >= set(y.tolist())
+            return self._positions.keys() >= set(y.tolist())
         except TypeError:
             return False
 
 
+def checked_class_weight(value: Any) -> Any:
+    """None, "balanced", or a dict of plain labels and their weights."""
+    if value is None or (isinstance(value, str) and value == "balanced"):
+        return value
+    if not isinstance(value, Mapping):
+        raise ValueError(
+            f"class_weight must be None, 'balanced' or a dict of label: weight; got {value!r}"
+        )
+    return {
+        label: parameters.number(f"class_weight[{label!r}]", weight, zero=True)
+        for label, weight in value.items()
+    }
+
+
 def _check_kinds(y: Array, known: Array, name: str) -> None:
     first = known[0] if len(known) else y[0]
-    examples = {type(label): row for row, label in reversed(list(enumerate(_examples(y))))}
-    for row in sorted(examples.values()):
+    types = list(map(type, y if y.dtype == object else y[:1]))
+    for row in sorted(map(types.index, set(types))):  # the first row of each type
         if type(y[row]).__hash__ is None:
             raise ValueError(f"{name} holds {y[row]!r} in row {row}, which cannot be a class label")
         if _kind(y[row]) != _kind(first):
@@ -88,8 +125,9 @@ def _check_kinds(y: Array, known: Array, name: str) -> None:
             )
 
 
-def _examples(y: Array) -> Array:
-    return y if y.dtype == object else y[:1]
+def _distinct(y: Array) -> Array:
+    """Fewer labels to sort, where sorting is slow."""
+    return np.fromiter(dict.fromkeys(y), object) if y.dtype == object else y
 
 
 def _kind(label: Any) -> str:

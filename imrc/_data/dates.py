@@ -12,12 +12,13 @@ _CALENDAR = re.compile(r"\d{4}-\d\d(-\d\d)?")
 _MOMENT = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d.*")
 
 
-def as_date(value: Any) -> np.datetime64 | None:
-    """A date, a time or an ISO string as datetime64, in UTC if it has a zone; otherwise None."""
+def as_date(value: Any, local: bool = True) -> np.datetime64 | None:
+    """A date, a time or an ISO string as datetime64; None for anything else.
+
+    A time with a zone becomes what the clocks show there, or without `local` what they do in UTC.
+    """
     if isinstance(value, np.datetime64):
         return value
-    if hasattr(value, "to_datetime64"):
-        return value.to_datetime64()
     try:
         if isinstance(value, str) and _CALENDAR.fullmatch(value):
             return np.datetime64(value)
@@ -26,8 +27,20 @@ def as_date(value: Any) -> np.datetime64 | None:
     except ValueError:
         return None
     if isinstance(value, datetime.datetime) and value.tzinfo is not None:
-        value = value.astimezone(datetime.UTC).replace(tzinfo=None)
+        value = (value if local else value.astimezone(datetime.UTC)).replace(tzinfo=None)
+    if hasattr(value, "to_datetime64"):  # pandas' Timestamp, which may hold nanoseconds
+        return value.to_datetime64()
     return np.datetime64(value) if isinstance(value, datetime.date) else None
+
+
+def is_period(value: Any) -> bool:
+    """Whether this is a pandas Period."""
+    return hasattr(value, "ordinal") and hasattr(value, "freqstr")
+
+
+def on_midnights(dates: Array) -> bool:
+    """Whether all are whole days, with no time of day."""
+    return bool(np.all(dates.astype("datetime64[D]") == dates))
 
 
 def in_unit(dates: Array, dtype: Any) -> Array:

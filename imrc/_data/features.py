@@ -1,81 +1,21 @@
 """The instance map ψ: from the rows that users pass to the rows that are learned."""
 
 import copy
-from dataclasses import dataclass
-from typing import Any, Self
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from .. import _core
-from .._util import parameters
-from .._util.arrays import Floats, spread
-from .._util.errors import NotFittedError
-from .input import MOST_FEATURES, column_names, matrix
+from .._util.arrays import Array, Floats, spread
+from .columns import Columns, Reading
+from .input import column_names, matrix
+from .libraries import is_sparse
+from .one_hot import OneHotRecipe
+from .sparse import is_wide, sparse_rows
+from .tables import cells_of, named_columns
 
-_BANDWIDTH_ROWS = 200
-
-
-class RandomFourierFeatures:
-    """Random features whose inner products approach the kernel exp(−‖x − x'‖² / 2σ²).
-
-    Args:
-        n_components: The number of features that come out.
-        bandwidth: σ, or "auto" for the median distance between the rows given to `fit`, over √2.
-        random_state: One seed gives one map.
-
-    Distances add up all columns, so give them comparable units first.
-    """
-
-    def __init__(
-        self, *, n_components: int = 200, bandwidth: float | str = "auto", random_state: int = 0
-    ) -> None:
-        self.n_components = n_components
-        self.bandwidth = bandwidth
-        self.random_state = random_state
-
-    def __repr__(self) -> str:
-        settings = ", ".join(f"{name}={value!r}" for name, value in self.get_params().items())
-        return f"RandomFourierFeatures({settings})"
-
-    def get_params(self, deep: bool = True) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in ("n_components", "bandwidth", "random_state")}
-
-    def set_params(self, **settings: Any) -> Self:
-        if unknown := settings.keys() - self.get_params().keys():
-            raise ValueError(f"RandomFourierFeatures has no parameter {min(unknown)!r}")
-        vars(self).update(settings)
-        return self
-
-    def fit(self, X: Any, y: Any = None) -> Self:
-        """Draw `frequencies_` (components × features) and `phases_`."""
-        size = parameters.count("n_components", self.n_components)
-        if size > MOST_FEATURES:
-            raise ValueError(f"n_components must be at most {MOST_FEATURES:,}; got {size:,}")
-        bandwidth = parameters.number("bandwidth", self.bandwidth, or_else=("auto",))
-        rng = np.random.default_rng(parameters.count("random_state", self.random_state, 0))
-        X = matrix(X)
-        bandwidth = _median_bandwidth(X) if bandwidth == "auto" else bandwidth
-        self.frequencies_ = rng.standard_normal((size, X.shape[1])) / bandwidth
-        self.phases_ = rng.uniform(0, 2 * np.pi, size)
-        return self
-
-    def transform(self, X: Any) -> Floats:
-        if not hasattr(self, "phases_"):
-            raise NotFittedError("this RandomFourierFeatures is not fitted; call fit first")
-        X, (size, width) = matrix(X), self.frequencies_.shape
-        if X.shape[1] != width:
-            raise ValueError(f"X has {X.shape[1]} features, but the map was fitted on {width}")
-        return np.cos(_core.linear_scores(X, self.frequencies_, self.phases_)) * np.sqrt(2 / size)
-
-    def fit_transform(self, X: Any, y: Any = None) -> Floats:
-        return self.fit(X).transform(X)
-
-
-def _median_bandwidth(X: Floats) -> float:
-    X = X[spread(len(X), _BANDWIDTH_ROWS)]
-    distances = np.array([np.linalg.norm(X - row, axis=1) for row in X])
-    apart = distances[distances > 0]
-    return float(np.median(apart) / np.sqrt(2) if len(apart) else np.sqrt(X.shape[1]))
+_SAMPLE_ROWS = 50  # enough to average a column's effect over, and small in a file
 
 
 def feature_option(features: Any, *words: str) -> str:
@@ -90,44 +30,123 @@ def feature_option(features: Any, *words: str) -> str:
     )
 
 
-@dataclass(frozen=True, eq=False)
-class Features:
-    """The columns that a model expects, and the fitted transformer that they pass through."""
+class Filling(NamedTuple):
+    """How rows with gaps and codes become the plain numbers that a transformer takes.
 
-    width: int
-    names: tuple[str, ...] | None
-    transformer: Any = None
-    probe: Floats | None = None  # a row by which the transformer is recognised after loading
+    Both parts are fixed by the first task, as the transformer is.
+
+    Attributes:
+        means: For each column, what stands in for a gap.
+        indicators: For each column, how many of its levels get a 0/1 column each in its place;
+            0 for a column of numbers.
+    """
+
+    means: Floats
+    indicators: Array
 
     @classmethod
-    def first(cls, names: tuple[str, ...] | None, X: Floats, y: Any, features: Any) -> Self:
-        """Fit a copy of the transformer, if there is one and it needs it, on the first task."""
-        if isinstance(features, str):
-            return cls(X.shape[1], names)
-        transformer = copy.deepcopy(features)
+    def of(cls, X: Floats, columns: Columns) -> Self:
+        filled, indicators = ~np.isnan(X), np.zeros(columns.width, np.int64)
+        means = np.where(filled, X, 0).sum(axis=0) / np.maximum(filled.sum(axis=0), 1)
+        indicators[columns.categories] = np.where(filled, X + 1, 0)[:, columns.categories].max(0)
+        return cls(means, indicators)
+
+    @property
+    def width(self) -> int:
+        return int(np.maximum(self.indicators, 1).sum())
+
+    def numbers(self, X: Floats, columns: Columns) -> Floats:
+        """A new array. A later level sets no indicator, and a later category is left at 0."""
+        plain = np.where(np.isnan(X), self.means, X)
+        if not columns.levels:
+            return plain
+        plain[:, columns.categories] = 0
+        parts = [
+            X[:, [j]] == np.arange(count) if count else plain[:, [j]]
+            for j, count in enumerate(self.indicators.tolist())
+        ]
+        return np.hstack(parts, dtype=np.float64)
+
+
+@dataclass(frozen=True, eq=False)
+class Features:
+    """The columns that a model expects, and the fitted transformer that they pass through.
+
+    Attributes:
+        sparse: Whether rows are held as a `csr_array`.
+        by_name: Whether a named table may have the columns in any order, and others beside them.
+        sample: With a transformer, some rows of the first task from before it, for explanations.
+        filling: Set with a transformer. Its means are also the row by which the transformer is
+            recognised after loading.
+        recipe: Only in a model that the command line of format 1 has made.
+    """
+
+    columns: Columns
+    sparse: bool = False
+    by_name: bool = False
+    transformer: Any = None
+    filling: Filling | None = None
+    sample: Floats | None = None
+    recipe: OneHotRecipe | None = None
+
+    @classmethod
+    def first(cls, X: Any, every: str | None, keeps_sparse: bool) -> tuple[Self, Any]:
+        """The features of a first table, and that table as `opened` gives it."""
+        if keeps_sparse and is_wide(X):
+            return cls(Columns(X.shape[1]), sparse=True), sparse_rows(X)
+        cells = cells_of(X)
+        return cls(Columns.unfilled(cells, every)), cells
+
+    @property
+    def width(self) -> int:
+        return self.columns.width
+
+    @property
+    def names(self) -> tuple[str, ...] | None:
+        """The names of the columns, if all are text."""
+        names: Any = self.columns.names
+        return names if names and all(isinstance(name, str) for name in names) else None
+
+    def opened(self, X: Any) -> Any:
+        """A later table as `Cells`, or as sparse rows."""
+        if self.sparse:
+            rows = sparse_rows(X if is_sparse(X) else self.columns.rows(cells_of(X)))
+            self.columns.check_match(None, rows.shape[1])
+            return rows
+        if self.recipe is not None and self.recipe.reads(column_names(X)):
+            X = self.recipe.encoded(X)
+        elif self.by_name and self.names and column_names(X) not in (None, self.names):
+            X = named_columns(X, self.names)
+        return cells_of(X)
+
+    def reading(self, table: Any, is_clock: Callable[[Array], bool]) -> Reading:
+        """An opened table as rows to learn from."""
+        if self.sparse:
+            return Reading(self.columns, table, {})
+        return self.columns.reading(table, is_clock)
+
+    def checked(self, X: Any) -> Any:
+        """The rows of a query as `Columns` holds them, if their columns are the expected ones."""
+        table = self.opened(X)
+        return table if self.sparse else self.columns.rows(table)
+
+    def transforming(self, transformer: Any, X: Floats, y: Array) -> Self:
+        """With a copy of a transformer, which is fitted on the first task's rows if it needs it."""
+        transformer, filling = copy.deepcopy(transformer), Filling.of(X, self.columns)
         if hasattr(transformer, "fit") and not _is_fitted(transformer):
-            transformer.fit(X.copy(), y.copy())
-        return cls(X.shape[1], names, transformer, X.mean(axis=0, keepdims=True))
+            transformer.fit(filling.numbers(X, self.columns), y.copy())
+        return replace(
+            self, transformer=transformer, filling=filling, sample=X[spread(len(X), _SAMPLE_ROWS)]
+        )
 
-    def checked(self, X: Any) -> Floats:
-        """The rows as numbers, if their columns are the expected ones."""
-        names = column_names(X)
-        if names and self.names and names != self.names:
-            raise ValueError(_mismatch(names, self.names))
-        rows = matrix(X)
-        if rows.shape[1] != self.width:
-            raise ValueError(
-                f"X has {rows.shape[1]} features, but the model was fitted on {self.width}"
-            )
-        return rows
-
-    def mapped(self, rows: Floats, width: int | None = None) -> Floats:
+    def mapped(self, rows: Any, width: int | None = None) -> Any:
         """ψ of checked rows, which must have `width` columns if that is known."""
-        if self.transformer is None:
+        if self.filling is None:
             return rows
         if not len(rows):
             return np.empty((0, width or 0))
-        mapped = matrix(self.transformer.transform(rows.copy()), "the transformer's output")
+        output = self.transformer.transform(self.filling.numbers(rows, self.columns))
+        mapped = matrix(output, "the transformer's output")
         expected = (len(rows), width or mapped.shape[1])
         if mapped.shape != expected:
             raise ValueError(f"the transformer's output has shape {mapped.shape}, not {expected}")
@@ -139,18 +158,3 @@ def _is_fitted(transformer: Any) -> bool:
         return bool(transformer.__sklearn_is_fitted__())
     names = getattr(transformer, "__dict__", ())
     return any(name.endswith("_") and not name.startswith("_") for name in names)
-
-
-def _mismatch(given: tuple[str, ...], expected: tuple[str, ...]) -> str:
-    same = [a == b for a, b in zip(given, expected, strict=False)]
-    first = same.index(False) if False in same else len(same)
-    start = max(first - 5, 0)
-
-    def shown(names: tuple[str, ...]) -> str:
-        some = [repr(name) for name in names[start : start + 20]]
-        return ", ".join(["…"] * (start > 0) + some + ["…"] * (len(names) > start + 20))
-
-    return (
-        f"X has the {len(given)} columns [{shown(given)}], but the model was fitted on the "
-        f"{len(expected)} columns [{shown(expected)}]; they first differ at column {first}"
-    )

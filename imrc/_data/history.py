@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -10,46 +11,48 @@ from .._util.arrays import Array, Floats, Indices
 from .._util.buffers import Buffers
 from .axis import Axis
 from .classes import Classes
+from .periods import Pace
+from .sparse import SparseBuffers
 
-RECENT_GAPS = 1000  # the median gap is taken over these, so that it costs the same at any length
-MOST_STEPS = 10**9
+RECENT_GAPS = 1000  # the usual gap is taken over these, so that it costs the same at any length
+MOST_STEPS = 10**9  # farther than any model remembers, and safe as an integer
+_WHOLE = 1e-6  # a count of steps this near to a whole number is off by rounding alone
 
 
 class Batch(NamedTuple):
-    """Rows of one task, with classes as codes."""
+    """Rows of one task, as `History.rows` holds them."""
 
     key: Any
-    X: Floats
+    X: Any
     y: Indices
-
-
-def canonical_order(X: Floats) -> Indices:
-    """An order of rows that depends neither on how they came nor on the columns' units or signs."""
-    if len(X) <= 2:
-        return np.arange(len(X))
-    squares = X - X[0]
-    squares -= squares.sum(axis=0) / len(X)
-    squares *= squares
-    totals = squares.sum(axis=0)
-    weights = np.log(np.arange(2, 2 + len(totals))) / np.where(totals > 1e-300, totals, np.inf)
-    # Single precision lets rows tie that differ by rounding alone.
-    return np.argsort((squares @ weights).astype(np.float32), kind="stable")
+    w: Any = None
 
 
 @dataclass(frozen=True, eq=False)
 class History:
-    """Rows in time order. A task's position counts from the oldest task that is still held."""
+    """Rows in time order. A task's position counts from the oldest task that is still held.
+
+    Attributes:
+        since: For each class code, the key of its first task.
+        rows: "X" as `Columns` or a transformer gives it, dense or sparse; "y", the class codes;
+            and "w", the weights, all above 0.
+        tasks: "key", "time", and the task's rows from "start" to "stop", forgotten ones counted.
+        categorical: For each column of X, whether it holds the codes of levels.
+        forgotten: How many tasks have been dropped.
+    """
 
     axis: Axis
     classes: Classes
-    since: Array  # for each class code, the key of its first task
-    rows: Buffers  # X, y
-    tasks: Buffers  # key, and the task's rows from start to stop, counted with forgotten ones
+    since: Array
+    rows: Buffers | SparseBuffers
+    tasks: Buffers
+    categorical: Array
     forgotten: int = 0
 
     @classmethod
-    def empty(cls, axis: Axis, classes: Classes) -> Self:
-        return cls(axis, classes, np.empty(0, np.int64), Buffers({}), Buffers({}))
+    def empty(cls, axis: Axis, classes: Classes, width: int, sparse: bool = False) -> Self:
+        rows = SparseBuffers.empty(width) if sparse else Buffers({})
+        return cls(axis, classes, np.empty(0, np.int64), rows, Buffers({}), np.zeros(width, bool))
 
     def __len__(self) -> int:
         return len(self.tasks)
@@ -57,6 +60,15 @@ class History:
     @property
     def keys(self) -> Array:
         return self.tasks["key"]
+
+    @property
+    def times(self) -> Floats:
+        """Each task's place in usual steps.
+
+        A task lies as many steps after the one before as a forecast from there would have counted.
+        So a new last task, or a forgotten first one, moves no other.
+        """
+        return self.tasks["time"]
 
     def label(self, position: int) -> Any:
         """A task's label as the user would write it."""
@@ -73,40 +85,55 @@ class History:
 
     def batch(self, position: int) -> Batch:
         span = self.span(position, position)
-        return Batch(self.keys[position], self.rows["X"][span], self.rows["y"][span])
+        return Batch(self.keys[position], *(self.rows[name][span] for name in ("X", "y", "w")))
 
     def present(self, position: int) -> Indices:
         """The codes of the classes that exist at a task."""
         return (self.since <= self.keys[position]).nonzero()[0]
 
+    def pace(self, position: int) -> Pace:
+        """The pace of the tasks up to this one."""
+        if position == len(self) - 1:
+            return self._latest_pace
+        return _pace(self.axis, self.keys, position)
+
     def median_gap(self, position: int) -> float:
-        """The usual distance between tasks up to this one; infinite at the first."""
-        keys = self.keys[max(position - RECENT_GAPS, 0) : position + 1]
-        gaps = np.sort(keys[1:] - keys[:-1])
-        n = len(gaps)
-        return (float(gaps[n // 2]) + float(gaps[(n - 1) // 2])) / 2 if n else np.inf
+        """The usual distance between keys up to this task; infinite at the first."""
+        pace = self.pace(position)
+        return pace.usual * pace.grain
 
     def steps(self, position: int, keys: Array) -> Indices:
         """How many usual gaps each key lies ahead of a task, rounded up; 0 if it is not ahead."""
         ahead = keys - self.keys[position]
         steps = (ahead > 0).astype(np.intp)
         if steps.any():
-            ratios = np.minimum(ahead / self.median_gap(position), MOST_STEPS)
-            steps = np.maximum(steps, np.ceil(np.maximum(ratios, 0) - 1e-6).astype(np.intp))
+            exact = np.minimum(self.pace(position).steps(np.maximum(ahead, 0)), MOST_STEPS)
+            steps = np.maximum(steps, np.ceil(exact - _WHOLE).astype(np.intp))
         return steps
+
+    def whole_steps(self, position: int, key: Any) -> int:
+        """How many usual gaps a key lies past a task, rounded down."""
+        pace = self.pace(max(position, min(len(self) - 1, RECENT_GAPS)))
+        return int(min(float(pace.steps(key - self.keys[position])) + _WHOLE, MOST_STEPS))
+
+    def time_of(self, keys: Array) -> Floats:
+        """As `times`, for any keys: between the tasks in proportion, and beyond at their pace."""
+        first, last, pace = self.keys[0], self.keys[-1], self._latest_pace
+        within = np.interp(keys - first, self.keys - first, self.times)
+        beyond = pace.steps(keys - np.clip(keys, first, last))
+        return within + np.clip(beyond, -MOST_STEPS, MOST_STEPS)
 
     def place(self, keys: Array) -> Indices:
         """The position of the task at or before each key; an error for a key before them all."""
         positions = np.searchsorted(self.keys, keys, side="right") - 1
         if len(positions) and positions.min() < 0:
-            key = keys[[positions.argmin()]]
-            label = key[0] if self.axis.kind == "number" else self.axis.labels(key)[0]
+            label = self.axis.name(keys[positions.argmin()])
             why = (
                 "was forgotten, as max_tasks asks; the oldest task held is"
                 if self.forgotten
                 else "lies before the first task, which is"
             )
-            raise ValueError(f"task {label} {why} {self.label(0)}")
+            raise ValueError(f"task {label} {why} {self.axis.name(self.keys[0])}")
         return positions
 
     def on(self, axis: Axis) -> Self:
@@ -116,31 +143,32 @@ class History:
 
     def appended(self, batch: Batch) -> Self:
         """With a new last task."""
-        start = self.tasks["stop"][-1] if len(self) else 0
+        start, time = 0, 0.0
+        if len(self):
+            start = self.tasks["stop"][-1]
+            time = self.times[-1] + _stride(self._latest_pace, batch.key - self.keys[-1])
         return type(self)(
             self.axis,
             self.classes,
             _since(self.since, batch),
-            self.rows.extended(X=batch.X, y=batch.y),
-            self.tasks.appended(key=batch.key, start=start, stop=start + len(batch.y)),
+            self.rows.extended(X=batch.X, y=batch.y, w=batch.w),
+            self.tasks.appended(key=batch.key, time=time, start=start, stop=start + len(batch.y)),
+            self.categorical,
             self.forgotten,
         )
 
     def merged(self, late: Sequence[Batch]) -> Self:
         """With late rows, in time order, each behind the earlier rows of its task."""
-        late_keys = np.concatenate([np.full(len(batch.y), batch.key) for batch in late])
-        held_keys = np.repeat(self.keys, self.sizes(0, len(self) - 1))
-        places = np.searchsorted(held_keys, late_keys, side="right")
-        added = {name: np.concatenate([getattr(b, name) for b in late]) for name in ("X", "y")}
-        if places[0] == len(held_keys):
-            rows = self.rows.extended(**added)
-        else:
-            rows = Buffers({n: np.insert(self.rows[n], places, added[n], axis=0) for n in added})
-        keys, sizes = np.unique(np.insert(held_keys, places, late_keys), return_counts=True)
-        since = self.since
+        rows, since = self.rows, self.since
         for batch in late:
-            since = _since(since, batch)
-        tasks = Buffers({"key": keys, "start": sizes.cumsum() - sizes, "stop": sizes.cumsum()})
+            rows, since = rows.extended(X=batch.X, y=batch.y, w=batch.w), _since(since, batch)
+        held_keys = np.repeat(self.keys, self.sizes(0, len(self) - 1))
+        row_keys = np.concatenate([held_keys, *(np.full(len(b.y), b.key) for b in late)])
+        if late[0].key < self.keys[-1]:
+            rows = rows.taken(np.argsort(row_keys, kind="stable"))
+        keys, sizes = np.unique(row_keys, return_counts=True)
+        unmoved = np.count_nonzero(keys[: len(self)] == self.keys)
+        tasks = task_table(keys, times_of(self.axis, keys, self.times[:unmoved]), sizes)
         return replace(self, since=since, rows=rows, tasks=tasks)
 
     def last(self, count: int) -> Self:
@@ -152,6 +180,33 @@ class History:
             tasks=self.tasks.sliced(first),
             forgotten=self.forgotten + first,
         )
+
+    @cached_property
+    def _latest_pace(self) -> Pace:
+        return _pace(self.axis, self.keys, len(self) - 1)
+
+
+def task_table(keys: Array, times: Floats, sizes: Indices) -> Buffers:
+    stops = sizes.cumsum()
+    return Buffers({"key": keys, "time": times, "start": stops - sizes, "stop": stops})
+
+
+def times_of(axis: Axis, keys: Array, known: Floats) -> Floats:
+    """`History.times` for these keys, given those of the first few."""
+    times = np.concatenate([known, np.zeros(len(keys) - len(known))])
+    for last in range(max(len(known) - 1, 0), len(keys) - 1):
+        times[last + 1] = times[last] + _stride(
+            _pace(axis, keys, last), keys[last + 1] - keys[last]
+        )
+    return times
+
+
+def _pace(axis: Axis, keys: Array, position: int) -> Pace:
+    return Pace.of(keys[max(position - RECENT_GAPS, 0) : position + 1], axis.keys_a_day)
+
+
+def _stride(pace: Pace, distance: Any) -> float:
+    return min(float(pace.steps(distance)), MOST_STEPS)
 
 
 def _since(since: Array, batch: Batch) -> Array:

@@ -1,12 +1,17 @@
 """What every part of an estimator rests on: one immutable state."""
 
+from typing import Any
+
+from .._data.classes import checked_class_weight
 from .._learning.state import State
+from .._util.arrays import Floats
 from .._util.errors import NotFittedError
 
 
 class Stateful:
     """A query reads the state once, through `_fitted`, and so needs no lock."""
 
+    class_weight: Any
     n_jobs: int | None
     _state: State | None
 
@@ -16,3 +21,11 @@ class Stateful:
             name = type(self).__name__
             raise NotFittedError(f"this {name} is not fitted yet; call fit or partial_fit first")
         return state
+
+    def _class_weights(self, state: State) -> Floats | None:
+        """By what `predict` multiplies the probability of each label, if it does."""
+        if self.class_weight is None:
+            return None
+        class_weight = checked_class_weight(self.class_weight)
+        state.learner.history.classes.check_weighted(class_weight)
+        return state.learner.class_factors(class_weight)

@@ -11,19 +11,22 @@ from typing import Any, ClassVar, Generic, Self, TypeVar
 
 import numpy as np
 
-from .. import _core
-from .._data.input import matrix, vector
-from .._learning.learner import Learner, Rule
-from .._learning.state import Place, State
+from .._data.classes import checked_class_weight
+from .._data.fourier import RandomFourierFeatures
+from .._data.input import vector, weights
+from .._data.periods import EVERY
+from .._learning.learner import Learner
+from .._learning.rule import Rule, decide
+from .._learning.state import Lesson, Place, Policy, State
 from .._util import parameters
 from .._util.arrays import Array, Floats, read_only
-from .._util.threads import allowing, each
+from .._util.threads import Turns, allowing, each
 from .assuring import Assuring
 from .explaining import Explaining
 from .task_model import TaskModel
 
 _T = TypeVar("_T", bound=TaskModel)
-_CELLS_AT_ONCE = 2**18
+_CELLS_AT_ONCE = 2**18  # 2 MB of rows, which stay in the cache between check and score
 
 
 class Estimator(Assuring, Explaining, ABC, Generic[_T]):
@@ -39,17 +42,50 @@ class Estimator(Assuring, Explaining, ABC, Generic[_T]):
     _name: ClassVar[str]  # in model files
     _learner_type: ClassVar[type[Learner]]
     _task_model_type: type[_T]
+    _keeps_sparse: ClassVar[bool] = False  # whether its learner takes wide rows as a `csr_array`
 
-    def __init__(self, features: Any, max_tasks: int | None, n_jobs: int | None) -> None:
+    def __init__(
+        self,
+        features: Any,
+        max_tasks: int | None,
+        n_jobs: int | None,
+        *,
+        every: str | None = None,
+        class_weight: Any = None,
+    ) -> None:
         self.features = features
+        self.every = every
+        self.class_weight = class_weight
         self.max_tasks = max_tasks
         self.n_jobs = n_jobs
         self.metadata: dict[str, Any] = {}
         self._state: State | None = None
+        self._turns = Turns()  # of threads that learn; a query needs none
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """The constructor's arguments, by name."""
         return {name: getattr(self, name) for name in inspect.signature(type(self)).parameters}
+
+    def set_params(self, **params: Any) -> Self:
+        """Change the constructor's arguments, by name."""
+        if unknown := params.keys() - self.get_params().keys():
+            raise ValueError(f"{type(self).__name__} has no parameter {min(unknown)!r}")
+        vars(self).update(params)
+        return self
+
+    def __sklearn_tags__(self) -> Any:
+        """What scikit-learn asks of the last step of a pipeline. `imrc.sklearn` gives the rest."""
+        from sklearn.utils import ClassifierTags, InputTags, Tags, TargetTags
+
+        return Tags(
+            estimator_type="classifier",
+            target_tags=TargetTags(required=True),
+            classifier_tags=ClassifierTags(),
+            input_tags=InputTags(sparse=True, categorical=True, string=True, allow_nan=True),
+        )
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return self._state is not None
 
     def __repr__(self) -> str:
         defaults = inspect.signature(type(self)).parameters
@@ -57,24 +93,29 @@ class Estimator(Assuring, Explaining, ABC, Generic[_T]):
         changed = [f"{n}={text}" for n, text in given.items() if text != repr(defaults[n].default)]
         return f"{type(self).__name__}({', '.join(changed)})"
 
-    def fit(self, X: Any, y: Any, *, task: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, *, task: Any = None, sample_weight: Any = None) -> Self:
         """Learn from these rows alone, in any order.
 
         Args:
-            X: Numbers, rows × features.
+            X: Rows × columns: a pandas, Polars or Arrow table, an array, lists or a sparse matrix.
+                Cells may be numbers, text, categories, booleans, dates or gaps.
             y: The class of each row.
-            task: A label for each row, or one for all: numbers, dates, periods or an ordered
-                categorical. Without it, all rows are task 0.
+            task: A label for each row, or one for all: numbers, dates, periods, numbered text such
+                as "wave 3", or an ordered categorical. Without it, all rows are task 0.
+            sample_weight: How much say each row has. It does not add to the evidence, so it is
+                not the same as repeating a row. A row of weight 0 is passed over.
         """
-        return self._learn(None, (X, y, task, None))
+        return self._learn(Lesson(X, y, task, sample_weight), afresh=True)
 
-    def partial_fit(self, X: Any, y: Any, *, task: Any = None, classes: Any = None) -> Self:
+    def partial_fit(
+        self, X: Any, y: Any, *, task: Any = None, classes: Any = None, sample_weight: Any = None
+    ) -> Self:
         """Learn from more rows, of new tasks or of earlier ones.
 
-        Without `task` they form the last task plus one. `classes` adds labels to `classes_`
-        ahead of their first rows; it is never required.
+        Without `task` they form the next task: the last plus one, or the next period of `every`.
+        `classes` adds labels to `classes_` ahead of their first rows; it is never required.
         """
-        return self._learn(self._state, (X, y, task, classes))
+        return self._learn(Lesson(X, y, task, sample_weight, classes), afresh=False)
 
     def decision_function(self, X: Any, *, task: Any = None) -> Floats:
         """A score for each row and class. `task` is one label, or one for each row."""
@@ -85,12 +126,12 @@ class Estimator(Assuring, Explaining, ABC, Generic[_T]):
         return self._answers(self._fitted(), lambda rule, rows: rule.probabilities(rows), X, task)
 
     def predict(self, X: Any, *, task: Any = None) -> Array:
-        """The class with the highest score for each row."""
+        """The class with the highest score, or the probability times `class_weight`."""
         state = self._fitted()
-        labels = state.learner.history.classes.labels
+        labels, factors = state.learner.history.classes.labels, self._class_weights(state)
 
         def best(rule: Rule, rows: Floats) -> Array:
-            return labels.take(_core.best_class(rule.scores(rows)))
+            return labels.take(decide(rule, rows, factors))
 
         if task is None and type(X) is np.ndarray and X.ndim == 2 and X.size > _CELLS_AT_ONCE:
             # Each block is checked and then scored while it is still in the cache.
@@ -102,12 +143,11 @@ class Estimator(Assuring, Explaining, ABC, Generic[_T]):
     def score(self, X: Any, y: Any, sample_weight: Any = None, *, task: Any = None) -> float:
         """The share of rows that `predict` gets right."""
         predicted = self.predict(X, task=task)
-        right = predicted.astype(object) == vector(y, "y", len(predicted)).astype(object)
-        weights = np.ones(len(right)) if sample_weight is None else sample_weight
-        weights = matrix(vector(weights, "sample_weight", len(right))[:, None], "sample_weight")
-        if not weights.sum() > 0 or weights.min() < 0:
-            raise ValueError("score needs rows, and no sample_weight may be negative or all zero")
-        return float(np.average(right, weights=weights[:, 0]))
+        truth, w = vector(y, "y", len(predicted)), weights(sample_weight, len(predicted))
+        self._fitted().learner.history.classes.check_comparable(truth)
+        if not w.sum() > 0:
+            raise ValueError("score needs rows, and their sample_weight must not be all zero")
+        return float(np.average(predicted.astype(object) == truth.astype(object), weights=w))
 
     def task_model(self, task: Any = None, using: str = "all") -> _T:
         """One task's classifier.
@@ -117,10 +157,8 @@ class Estimator(Assuring, Explaining, ABC, Generic[_T]):
             using: What it learns from: "single" for the task alone, "forward" for the tasks up
                 to it, "all" for later ones too. A forecast has no "single".
         """
-        state, using = (
-            self._fitted(),
-            parameters.option("using", using, "single", "forward", "all"),
-        )
+        state = self._fitted()
+        using = parameters.option("using", using, "single", "forward", "all")
         learner, (position, steps) = state.learner, state.place(task)
         if steps and using == "single":
             raise ValueError(f"task {task} has no rows yet, so it cannot be learned alone")
@@ -128,7 +166,9 @@ class Estimator(Assuring, Explaining, ABC, Generic[_T]):
             rule = learner.rule(position, using, steps)
         label = task if steps else learner.history.label(position)
         labels = read_only(learner.history.classes.labels)
-        return self._task_model_type(label, using, labels, rule, state.features, state.width or 0)
+        return self._task_model_type(
+            label, using, labels, rule, state.features, state.width, self._class_weights(state)
+        )
 
     def save(self, path: str | os.PathLike[str], *, omit_transformer: bool = False) -> None:
         """Write the model, which holds its training rows, to a file that `imrc.load` opens.
@@ -139,14 +179,23 @@ class Estimator(Assuring, Explaining, ABC, Generic[_T]):
         """
         from .._storage import container, encoding
 
-        content, arrays = encoding.encoded(self._fitted(), omit_transformer)
-        content |= {
-            "estimator": self._name,
-            "limits": self._limits(),
-            "prefitted": hasattr(self.features, "phases_"),
-            "metadata": encoding.checked_metadata(self.metadata),
-        }
-        container.write(path, content, arrays)
+        state = self._fitted()
+        transformer = state.features.transformer
+        if not (
+            omit_transformer or transformer is None or type(transformer) is RandomFourierFeatures
+        ):
+            raise ValueError(
+                "a model file holds no code, so it cannot hold the transformer "
+                f"{type(transformer).__name__}. Pickle the model; or keep model.features_ "
+                "yourself, save with omit_transformer=True, and open with "
+                "imrc.load(path, features=...)"
+            )
+        values = self._fixed(state) | self._policy()._asdict()
+        values["n_jobs"] = parameters.jobs(self.n_jobs)
+        saved = {name: values[name] for name in self.get_params()}  # under their public names
+        saved |= {name: values[name] for name in ("every", "class_weight")}
+        prefitted = hasattr(self.features, "phases_")
+        container.write(path, encoding.encoded(self._name, saved, self.metadata, state, prefitted))
 
     @property
     def classes_(self) -> Array:
@@ -180,23 +229,37 @@ class Estimator(Assuring, Explaining, ABC, Generic[_T]):
     def _settings(self) -> Any:
         """The checked parameters that stay fixed from one `fit` to the next."""
 
-    def _limits(self) -> dict[str, Any]:
-        """The checked parameters that may change at any time."""
-        max_tasks = parameters.count("max_tasks", self.max_tasks, or_else=(None,))
-        return {"max_tasks": max_tasks, "n_jobs": parameters.jobs(self.n_jobs)}
+    def _every(self) -> str | None:
+        return parameters.option("every", self.every, *EVERY, None)
 
-    def _learn(self, state: State | None, data: tuple[Any, Any, Any, Any]) -> Self:
-        settings, max_tasks = self._settings(), self._limits()["max_tasks"]
-        if state is not None and settings != state.learner.settings:
-            was = asdict(state.learner.settings)
-            name = next(name for name, value in asdict(settings).items() if value != was[name])
-            raise ValueError(f"{name} has changed from {was[name]!r}; restore it, or call fit")
-        with allowing(self.n_jobs):
+    def _policy(self) -> Policy:
+        parameters.jobs(self.n_jobs)
+        max_tasks = parameters.count("max_tasks", self.max_tasks, or_else=(None,))
+        return Policy(max_tasks, checked_class_weight(self.class_weight))
+
+    def _fixed(self, state: State) -> dict[str, Any]:
+        """The parameters that a state was learned with, and that only `fit` can change."""
+        return asdict(state.learner.settings) | {"every": state.learner.history.axis.every}
+
+    def _learn(self, lesson: Lesson, afresh: bool) -> Self:
+        settings, every, policy = self._settings(), self._every(), self._policy()
+        with self._turns, allowing(self.n_jobs):
+            state = None if afresh else self._state
             if state is None:
-                start = partial(self._learner_type, settings)
-                self._state = State.first(start, self.features, data, max_tasks)
-            else:
-                self._state = state.updated(data, max_tasks)
+                self._state = State.first(
+                    partial(self._learner_type, settings),
+                    lesson,
+                    policy,
+                    transformer=None if isinstance(self.features, str) else self.features,
+                    every=every,
+                    keeps_sparse=self._keeps_sparse,
+                )
+                return self
+            if settings != state.learner.settings or every != state.learner.history.axis.every:
+                was, now = self._fixed(state), asdict(settings) | {"every": every}
+                name = next(name for name in was if now[name] != was[name])
+                raise ValueError(f"{name} has changed from {was[name]!r}; restore it, or call fit")
+            self._state = state.updated(lesson, policy)
         return self
 
     def _answers(
@@ -209,13 +272,15 @@ class Estimator(Assuring, Explaining, ABC, Generic[_T]):
             (position, steps), members = group
             return ask(state.learner.rule(position, "all", steps), rows[members])
 
-        shared = [] if task is None else state.places(task, len(rows))
+        shared = [] if task is None else state.places(task, rows.shape[0])
         shared = shared or [(state.place(None), slice(None))]
-        if self.n_jobs is None and len(shared) == 1:
-            return answer((shared[0][0], slice(None)))
         with allowing(self.n_jobs):
+            if len(shared) == 1:
+                return ask(
+                    state.learner.rule(shared[0][0].position, "all", shared[0][0].steps), rows
+                )
             parts = each(answer, shared)
-        answers = np.empty((len(rows), *parts[0].shape[1:]), parts[0].dtype)
+        answers = np.empty((rows.shape[0], *parts[0].shape[1:]), parts[0].dtype)
         for (_, members), part in zip(shared, parts, strict=True):
             answers[members] = part
         return answers

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
-from .. import _core
 from .._data.features import Features
+from .._learning.rule import decide
 from .._util.arrays import Array, Floats, read_only
 
 
@@ -24,6 +24,7 @@ class TaskModel:
     _rule: Any
     _features: Features
     _width: int
+    _class_weights: Floats | None = None
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}(task={self.task}, using={self.using!r}, ess={self.ess:.1f})"
@@ -47,8 +48,8 @@ class TaskModel:
         return self._rule.scores(self._mapped(X))
 
     def predict(self, X: Any) -> Array:
-        """The class with the highest score."""
-        return self.classes_[_core.best_class(self.decision_function(X))]
+        """The class with the highest score, or the probability times `class_weight`."""
+        return self.classes_[decide(self._rule, self._mapped(X), self._class_weights)]
 
     def predict_proba(self, X: Any) -> Floats:
         """A probability for each row and class."""
@@ -59,5 +60,8 @@ class TaskModel:
 
     def _linear(self) -> tuple[Floats, Floats]:
         if self._features.transformer is not None or self._rule.linear is None:
-            raise AttributeError('coef and intercept exist only with features="linear"')
+            raise AttributeError(
+                'coef and intercept exist only with features="linear" and columns of numbers; '
+                "for any other model, see explain and importance"
+            )
         return self._rule.linear

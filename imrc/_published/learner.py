@@ -101,7 +101,7 @@ class PublishedLearner(Learner):
         )
 
     def rule_without(self, position: int, held_out: Indices, using: str) -> MinimaxRule:
-        key, X, y = self.history.batch(position)
+        key, X, y = self.history.batch(position)[:3]
         rest = Batch(key, np.delete(X, held_out, axis=0), np.delete(y, held_out))
         earlier = self.records.sliced(0, self._record(position))
         record = self._forward(earlier, rest, self.history.present(position))

@@ -5,19 +5,17 @@ import json
 import math
 import os
 import re
-import shutil
 import stat
 import struct
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 
 from .._util.arrays import Array
+from .._util.files import replacing
 
-VERSION = 1
+VERSION = 2
 MOST_BYTES = 32 * 2**30
 MOST_HEADER_BYTES = 64 * 2**20
 
@@ -27,9 +25,15 @@ _DIGEST_BYTES = 32
 _PLAIN_TYPE = re.compile(r"[<|][biufUSMm][1-9]\d{0,6}(\[\w{1,8}\])?")
 
 
-def write(
-    path: str | os.PathLike[str], content: Mapping[str, Any], arrays: Mapping[str, Array]
-) -> None:
+class Contents(NamedTuple):
+    """What a file holds: one JSON object, and arrays by name."""
+
+    content: dict[str, Any]
+    arrays: dict[str, Array]
+
+
+def write(path: str | os.PathLike[str], contents: Contents, version: int = VERSION) -> None:
+    content, arrays = contents
     arrays = {n: np.ascontiguousarray(a, a.dtype.newbyteorder("<")) for n, a in arrays.items()}
     listing = [{"name": n, "dtype": a.dtype.str, "shape": a.shape} for n, a in arrays.items()]
     header = json.dumps({"model": content, "arrays": listing}).encode()
@@ -40,24 +44,24 @@ def write(
             f"{MOST_HEADER_BYTES >> 20} MiB of names and metadata; set max_tasks or trim metadata"
         )
     parts = [
-        _PREFIX.pack(_MAGIC, VERSION, len(header), size),
+        _PREFIX.pack(_MAGIC, version, len(header), size),
         header,
         *map(_bytes, arrays.values()),
     ]
     digest = hashlib.sha256()
-    with _replacing(Path(path)) as file:
+    with replacing(path) as file:
         for part in parts:
             digest.update(part)
             file.write(part)
         file.write(digest.digest())
 
 
-def read(path: Path) -> tuple[Any, dict[str, Array]]:
-    """The content and arrays of a file; a ValueError says what is wrong with it."""
+def read(path: Path) -> tuple[int, Contents]:
+    """The format version and contents of a file; a ValueError says what is wrong with it."""
     if not stat.S_ISREG(path.stat().st_mode):
         raise ValueError("it is not a regular file")
     with path.open("rb") as file:
-        header_bytes, array_bytes = _checked_sizes(file)
+        version, header_bytes, array_bytes = _checked_sizes(file)
         _verify(file, _PREFIX.size + header_bytes + array_bytes)
         file.seek(_PREFIX.size)
         header = json.loads(file.read(header_bytes))
@@ -67,10 +71,11 @@ def read(path: Path) -> tuple[Any, dict[str, Array]]:
             array_bytes -= file.readinto(_bytes(array))
     if array_bytes:
         raise ValueError("it holds bytes that belong to no array")
-    return header["model"], arrays
+    return version, Contents(header["model"], arrays)
 
 
-def _checked_sizes(file: BinaryIO) -> tuple[int, int]:
+def _checked_sizes(file: BinaryIO) -> tuple[int, int, int]:
+    """The version, and the bytes of JSON and of arrays."""
     prefix, actual = file.read(_PREFIX.size), os.fstat(file.fileno()).st_size
     if not _MAGIC.startswith(prefix[: len(_MAGIC)]):
         raise ValueError("it is not an imrc model file")
@@ -87,7 +92,7 @@ def _checked_sizes(file: BinaryIO) -> tuple[int, int]:
     if actual != expected:
         fault = "truncated" if actual < expected else "too large"
         raise ValueError(f"it is {fault}: it has {actual:,} bytes and should have {expected:,}")
-    return header_bytes, array_bytes
+    return version, header_bytes, array_bytes
 
 
 def _verify(file: BinaryIO, size: int) -> None:
@@ -110,27 +115,3 @@ def _allocated(dtype: str, shape: list[int], available: int) -> Array:
 
 def _bytes(array: Array) -> Any:
     return array.reshape(-1).view(np.uint8).data
-
-
-@contextmanager
-def _replacing(path: Path) -> Iterator[BinaryIO]:
-    """A file that takes the place of `path` once it is whole and on the disk."""
-    path = path.resolve()
-    if path.exists() and not path.is_file():
-        raise ValueError(f"cannot save to {path}: it exists and is not a regular file")
-    draft = path.with_name(f".imrc-{os.urandom(8).hex()}.tmp")
-    try:
-        with draft.open("xb") as file:
-            with suppress(FileNotFoundError):
-                shutil.copymode(path, draft)
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        os.replace(draft, path)
-    except OSError as error:
-        if error.errno is None:
-            raise
-        raise OSError(error.errno, error.strerror, str(path)) from error
-    finally:
-        with suppress(OSError):
-            draft.unlink()

@@ -1,48 +1,61 @@
-"""A model's state as JSON and arrays."""
+"""A model's state as JSON and arrays, under the keys that docs/format.md lists.
+
+Every key is spelled out here and in `decoding`, so that renaming a field changes no file.
+"""
 
 import json
-from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 
-from .._data.features import Features, RandomFourierFeatures
+from .._data.columns import Columns
+from .._data.features import Features
+from .._data.fourier import RandomFourierFeatures
+from .._data.history import History
 from .._learning.state import State
 from .._util.arrays import Array
+from .container import Contents
 
 
-def encoded(state: State, omit_transformer: bool) -> tuple[dict[str, Any], dict[str, Array]]:
-    learner, history = state.learner, state.learner.history
-    features, arrays = _features(state.features)
-    if "omitted" in features and not omit_transformer:
-        raise ValueError(
-            f"a model file holds no code, so it cannot hold the transformer {features['omitted']}. "
-            "Pickle the model; or keep model.features_ yourself, save with omit_transformer=True, "
-            "and open with imrc.load(path, features=...)"
-        )
+def encoded(
+    estimator: str, parameters: dict[str, Any], metadata: Any, state: State, prefitted: bool
+) -> Contents:
+    """`prefitted` says whether the user's `RandomFourierFeatures` came fitted."""
+    learner, history, features = state.learner, state.learner.history, state.features
+    axis, labels = history.axis, history.classes.labels
+    transformer, transformer_arrays = _transformer(features, prefitted)
     track, track_arrays = learner.track.saved()
-    arrays |= {
-        "X": history.rows["X"],
-        "y": history.rows["y"].astype(np.int64),
-        "keys": history.keys,
-        "sizes": history.sizes(0, len(history) - 1).astype(np.int64),
-        "columns": history.classes.columns.astype(np.int64),
-        "since": history.since,
+    if isinstance(class_weight := parameters["class_weight"], dict):
+        class_weight = [[_plain_label(label), weight] for label, weight in class_weight.items()]
+    content = {
+        "estimator": estimator,
+        "parameters": parameters | {"class_weight": class_weight},
+        "metadata": checked_metadata(metadata),
+        "columns": _columns(features.columns) | {"by_name": features.by_name},
+        "transformer": transformer,
+        "tasks": {
+            "kind": axis.kind,
+            "unit": axis.unit,
+            "categories": axis.categories,
+            "local": axis.local,
+            "forgotten": history.forgotten,
+        },
+        "labels": [_plain_label(label) for label in labels] if labels.dtype == object else None,
+        "track": track,
+    }
+    arrays = {
+        **_rows(history, features.sparse),
+        "tasks.keys": history.keys,
+        "tasks.times": history.times,
+        "tasks.sizes": history.sizes(0, len(history) - 1).astype(np.int64),
+        **({} if labels.dtype == object else {"classes.labels": labels}),
+        "classes.positions": history.classes.columns.astype(np.int64),
+        "classes.first_tasks": history.since,
+        **transformer_arrays,
         **track_arrays,
         **{f"record.{name}": column for name, column in sorted(learner.records.columns().items())},
     }
-    content = {
-        "settings": asdict(learner.settings),
-        "features": features,
-        "axis": asdict(history.axis),
-        "forgotten": history.forgotten,
-        "track": track,
-    }
-    if history.classes.labels.dtype == object:
-        content["labels"] = [_plain_label(label) for label in history.classes.labels]
-    else:
-        arrays["labels"] = history.classes.labels
-    return content, arrays
+    return Contents(content, arrays)
 
 
 def checked_metadata(metadata: Any) -> dict[str, Any]:
@@ -55,16 +68,53 @@ def checked_metadata(metadata: Any) -> dict[str, Any]:
     return metadata
 
 
-def _features(features: Features) -> tuple[dict[str, Any], dict[str, Array]]:
-    content: dict[str, Any] = {"width": features.width, "names": features.names}
-    transformer = features.transformer
-    if type(transformer) is RandomFourierFeatures:
-        content["fourier"] = {n: np.asarray(v).item() for n, v in transformer.get_params().items()}
-        return content, {"frequencies": transformer.frequencies_, "phases": transformer.phases_}
-    if features.probe is None:
-        return content, {}
-    content["omitted"] = type(transformer).__name__
-    return content, {"probe": features.probe, "mapped_probe": features.mapped(features.probe)}
+def _columns(columns: Columns) -> dict[str, Any]:
+    kinds = [
+        {"position": position, "kind": kind, "levels": list(columns.levels.get(position, ()))}
+        for position, kind in sorted(columns.kinds.items())
+    ]
+    return {"count": columns.width, "names": columns.names, "kinds": kinds}
+
+
+def _rows(history: History, sparse: bool) -> dict[str, Array]:
+    X: Any = history.rows["X"]
+    w, categorical = history.rows["w"], history.categorical
+    if sparse:
+        arrays = {
+            "rows.values": X.data,
+            "rows.columns": _compact(X.indices),
+            "rows.filled": _compact(np.diff(X.indptr)),
+        }
+    elif categorical.any():
+        codes = np.nan_to_num(X[:, categorical] + 1, nan=0)  # 0 is a gap
+        arrays = {"rows.numbers": X[:, ~categorical], "rows.levels": _compact(codes)}
+    else:
+        arrays = {"rows.numbers": X}
+    arrays["rows.classes"] = _compact(history.rows["y"])
+    return arrays if np.all(w == 1) else arrays | {"rows.weights": w}
+
+
+def _compact(counts: Array) -> Array:
+    """Whole numbers of at least 0, in the smallest type that holds them."""
+    return counts.astype(np.min_scalar_type(int(counts.max(initial=0))))
+
+
+def _transformer(features: Features, prefitted: bool) -> tuple[Any, dict[str, Array]]:
+    transformer, filling = features.transformer, features.filling
+    if filling is None:
+        return None, {}
+    arrays = {"transformer.means": filling.means, "transformer.indicators": filling.indicators}
+    if features.sample is not None:
+        arrays["transformer.sample"] = features.sample
+    if type(transformer) is not RandomFourierFeatures:
+        arrays["transformer.mapped_means"] = features.mapped(filling.means[None])
+        return {"omitted": type(transformer).__name__}, arrays
+    arrays["transformer.frequencies"] = transformer.frequencies_
+    arrays["transformer.phases"] = transformer.phases_
+    parameters = {
+        name: np.asarray(value).item() for name, value in transformer.get_params().items()
+    }
+    return {"fourier": parameters, "prefitted": prefitted}, arrays
 
 
 def _plain_label(label: Any) -> Any:

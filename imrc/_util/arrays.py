@@ -1,5 +1,6 @@
 """Names for the arrays that pass between stages."""
 
+from collections.abc import Sequence
 from typing import Any, TypeVar
 
 import numpy as np
@@ -25,6 +26,12 @@ def groups(values: Array) -> list[Indices]:
     order = np.argsort(values, kind="stable")
     ordered = values[order]
     return np.split(order, np.flatnonzero(ordered[1:] != ordered[:-1]) + 1) if len(order) else []
+
+
+def numbered(items: Sequence[Any]) -> tuple[list[Any], Indices]:
+    """The distinct items in the order in which they come, and each item's position among them."""
+    positions = {item: position for position, item in enumerate(dict.fromkeys(items))}
+    return list(positions), np.fromiter(map(positions.__getitem__, items), np.intp, len(items))
 
 
 def spread(size: int, most: int) -> Indices:

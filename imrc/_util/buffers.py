@@ -9,19 +9,20 @@ from .arrays import Array
 
 
 class Buffers:
-    """A window on buffers with spare room, which it shares with the tables that grow from it.
+    """A window on buffers with spare room, which it shares with the windows that grow from it.
 
-    Only the table that ends where the buffers are filled may write to them; any other copies.
-    So every table keeps its contents, and an update that fails halfway leaves no trace.
+    Only the window that ends where the buffers are filled may write to them; any other copies.
+    So every window keeps its contents, and an update that fails halfway leaves no trace.
     """
 
-    __slots__ = ("_buffers", "_filled", "_start", "_stop")
+    __slots__ = ("_buffers", "_expected", "_filled", "_start", "_stop")
 
     def __init__(self, columns: Mapping[str, Array]) -> None:
         """Take over the arrays, which nobody else may change."""
         self._buffers = dict(columns)
         self._start, self._stop = 0, len(next(iter(columns.values()), ()))
         self._filled = [self._stop]
+        self._expected = 0  # the room to make once the first rows show the columns
 
     def __len__(self) -> int:
         return self._stop - self._start
@@ -37,33 +38,46 @@ class Buffers:
 
     def sliced(self, start: int, stop: int | None = None) -> Self:
         start, stop, _ = slice(start, stop).indices(len(self))
-        table = object.__new__(type(self))
-        table._buffers, table._filled = self._buffers, self._filled
-        table._start, table._stop = self._start + start, self._start + stop
-        return table
+        window = object.__new__(type(self))
+        window._buffers, window._filled, window._expected = self._buffers, self._filled, 0
+        window._start, window._stop = self._start + start, self._start + stop
+        return window
 
     def last(self, count: int) -> Self:
         return self.sliced(max(len(self) - count, 0))
 
     def extended(self, **columns: Any) -> Self:
-        """This table and a copy of more rows."""
+        """These rows and a copy of more rows."""
         if not len(self):
-            return type(self)({name: np.array(values) for name, values in columns.items()})
+            first = type(self)({name: np.array(values) for name, values in columns.items()})
+            return first.reserving(max(self._expected - len(first), 0))
         added = len(next(iter(columns.values())))
-        table = self.sliced(0) if self._has_room(added) else self._with_room(added + len(self))
-        table._filled[0] = stop = table._stop + added
+        window = self.sliced(0) if self._has_room(added) else self._with_room(added + len(self))
+        window._filled[0] = stop = window._stop + added
         for name, values in columns.items():
-            table._buffers[name][table._stop : stop] = values
-        table._stop = stop
-        return table
+            window._buffers[name][window._stop : stop] = values
+        window._stop = stop
+        return window
 
     def appended(self, **row: Any) -> Self:
-        """This table and one more row."""
+        """These rows and one more row."""
         return self.extended(**{name: (value,) for name, value in row.items()})
 
+    def taken(self, positions: Array) -> Self:
+        """A copy of these rows, in this order."""
+        return type(self)({name: column[positions] for name, column in self.columns().items()})
+
     def reserving(self, room: int) -> Self:
-        """The same table, to which this many rows can be added without a copy."""
+        """The same rows, to which this many rows can be added without a copy."""
         return self if self._has_room(room) else self._with_room(room)
+
+    def expecting(self, room: int) -> Self:
+        """As `reserving`, also before the first rows, and at a constant cost for each row."""
+        if len(self):
+            return self if self._has_room(room) else self._with_room(max(room, len(self)))
+        empty = type(self)({})
+        empty._expected = room
+        return empty
 
     def _has_room(self, room: int) -> bool:
         capacity = len(next(iter(self._buffers.values())))
@@ -74,6 +88,6 @@ class Buffers:
         for name, column in self.columns().items():
             buffers[name] = np.empty((len(self) + room, *column.shape[1:]), column.dtype)
             buffers[name][: len(self)] = column
-        table = type(self)(buffers)
-        table._stop = table._filled[0] = len(self)
-        return table
+        window = type(self)(buffers)
+        window._stop = window._filled[0] = len(self)
+        return window

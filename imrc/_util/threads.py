@@ -1,6 +1,7 @@
 """Run independent solves on threads. The compiled loops release the GIL."""
 
 import os
+from _thread import RLock  # threading.RLock, without the time to import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -12,6 +13,22 @@ _T = TypeVar("_T")
 _R = TypeVar("_R")
 
 _allowed: ContextVar[int] = ContextVar("threads", default=1)
+
+
+class Turns:
+    """A lock that its owner can be pickled or deep-copied with. The copy gets a new one."""
+
+    def __init__(self) -> None:
+        self._lock = RLock()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Turns, ()
+
+    def __enter__(self) -> None:
+        self._lock.acquire()
+
+    def __exit__(self, *_: object) -> None:
+        self._lock.release()
 
 
 @contextmanager

@@ -59,10 +59,10 @@ class Laws(RuleBasedStateMachine):
     def new_class(self):
         self.labels.append(self.random.integers(10))
 
-    @rule(fault=st.sampled_from(["NaN", "width", "label", "task"]))
+    @rule(fault=st.sampled_from(["infinity", "width", "label", "task"]))
     def refused(self, fault):
         X, y, task = np.ones((2, 3 + (fault == "width"))), [99, 3], [90, 91]
-        X[1, 1] = np.nan if fault == "NaN" else 1
+        X[1, 1] = np.inf if fault == "infinity" else 1
         y[1], task[1] = "a" if fault == "label" else 3, "later" if fault == "task" else 91
         with pytest.raises(ValueError, match=r"row \d|features"):
             self.model.partial_fit(X, y, task=task)

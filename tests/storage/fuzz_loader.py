@@ -71,9 +71,9 @@ def main(path):
         assert model is None or path.read_bytes() == data
         counts["damaged, refused" if model is None else "damaged, the original"] += 1
     for i in range(1000):
-        content, arrays = copy.deepcopy(originals[i % len(files)][1])
-        forge(content, arrays)
-        container.write(path, content, arrays)
+        version, contents = copy.deepcopy(originals[i % len(files)][1])
+        forge(*contents)
+        container.write(path, contents, version)
         if (model := opened(path)) is not None:
             assert np.isfinite(model.predict_proba(np.ones((1, model.n_features_in_)))).all()
         counts["forged, refused" if model is None else "forged, usable"] += 1

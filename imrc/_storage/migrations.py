@@ -1,0 +1,82 @@
+"""The one place where files of earlier formats are brought up to the present one.
+
+A step turns the keys of one format into those of the next. What only a learner can work out again
+is left under "migrated", for `decoding` to hand to it.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from .._util.arrays import Array
+from .container import VERSION, Contents
+
+
+def migrated(version: int, contents: Contents) -> Contents:
+    for step in range(version, VERSION):
+        contents = _STEPS[step](*contents)
+    return contents
+
+
+def _from_1(model: dict[str, Any], arrays: dict[str, Array]) -> Contents:
+    """Format 1 held numbers without gaps or weights, and counted forecasts' mistakes alone."""
+    features, axis = model["features"], model["axis"]
+    transformer = None
+    if "fourier" in features:
+        transformer = {"fourier": features["fourier"], "prefitted": model["prefitted"]}
+    elif "omitted" in features:
+        transformer = {"omitted": features["omitted"]}
+    content = {
+        "estimator": model["estimator"],
+        "parameters": {**model["settings"], **model["limits"], "every": None, "class_weight": None},
+        "metadata": model["metadata"],
+        "columns": {
+            "count": features["width"],
+            "names": features["names"],
+            "kinds": [],
+            "by_name": False,
+        },
+        "transformer": transformer,
+        "tasks": {
+            "kind": axis["kind"],
+            "unit": axis["unit"],
+            "categories": axis["categories"],
+            "local": _are_whole_days(arrays["keys"], axis),
+            "forgotten": model["forgotten"],
+        },
+        "labels": model.get("labels"),
+        "migrated": {"from": 1, "total": model["total"]},
+    }
+    renamed = {_ARRAYS_OF_1.get(name, name): array for name, array in arrays.items()}
+    if transformer is not None:
+        # The probe was the first task's mean row. Without it, 0 stands in for a gap.
+        width = arrays["probe" if "omitted" in transformer else "frequencies"].shape[1]
+        renamed["transformer.means"] = arrays.get("probe", np.zeros((1, width)))[0]
+        renamed["transformer.indicators"] = np.zeros(width, np.int64)
+    return Contents(content, renamed)
+
+
+def _are_whole_days(keys: Array, axis: dict[str, Any]) -> bool:
+    """Format 1 turned every zone into UTC, so tasks with a time of day must go on that way."""
+    if axis["kind"] != "date":
+        return True
+    dates = keys.astype(axis["unit"])
+    return bool(np.all(dates.astype("datetime64[D]") == dates))
+
+
+_ARRAYS_OF_1 = {
+    "X": "rows.numbers",
+    "y": "rows.classes",
+    "keys": "tasks.keys",
+    "sizes": "tasks.sizes",
+    "labels": "classes.labels",
+    "columns": "classes.positions",
+    "since": "classes.first_tasks",
+    "tested": "migrated.tested",
+    "mistakes": "migrated.mistakes",
+    "frequencies": "transformer.frequencies",
+    "phases": "transformer.phases",
+    "mapped_probe": "transformer.mapped_means",
+}
+_STEPS: dict[int, Callable[[dict[str, Any], dict[str, Array]], Contents]] = {1: _from_1}
