@@ -31,6 +31,7 @@ _COMMON_SHARE = 0.6
 # shows as labels that differ in this share of the unlikely groups, or as this many rows a group.
 _DISAGREEING_SHARE, _ROWS_PER_GROUP = 0.1, 12
 _SAMPLE_ROWS = 512  # that give the frequencies of values
+_USUAL_ROWS = 360  # beside a batch; 2 to 6 divide it, so that the cut parts no row from its copies
 _LOG_UNLIKELY = math.log(1e-4)  # a whole repeat with a smaller chance is no accident
 _CELLS_AT_ONCE = 2**15  # so that hashing stays in the cache
 # An arriving row is compared with this many held rows, or this many for each row of its batch, so
@@ -72,8 +73,8 @@ def first_comers(history: "History", prints: Array, new: Indices) -> Array:
     if len(equal) == len(new) and np.all(own[1:] != own[:-1]):
         return np.ones(len(new), bool)
     # Earlier rows go first: the latest of the equal ones, and others to tell what is usual.
-    old = np.setdiff1d(equal, new, assume_unique=True)[-3 * len(new) - _SAMPLE_ROWS :]
-    usual = np.setdiff1d(np.arange(max(new[0] - _SAMPLE_ROWS, 0), new[0]), old, assume_unique=True)
+    old = np.setdiff1d(equal, new, assume_unique=True)[-3 * len(new) - _USUAL_ROWS :]
+    usual = np.setdiff1d(np.arange(max(new[0] - _USUAL_ROWS, 0), new[0]), old, assume_unique=True)
     rows = np.concatenate([usual, old, new])
     X, y = history.rows["X"][rows], history.rows["y"][rows]
     first = _grouped(X, prints[rows], y, _tasks_of(history, rows), len(prints) - start)

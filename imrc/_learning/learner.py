@@ -62,7 +62,7 @@ class Learner(ABC):
     """All that has been learned. It never changes: learning gives a new one.
 
     Attributes:
-        records: The method's own, with a row for each task.
+        records: The method's own. Like `Buffers`, they have `last(tasks)` and `columns()`.
         track: How the forecasts did.
         prints: A "hash" of each held row, by which copies are found; empty until it is needed.
         rules, findings: Remembered answers, large and small, each under a `Key`.
@@ -76,7 +76,7 @@ class Learner(ABC):
 
     settings: Any
     history: History
-    records: Buffers = field(default_factory=lambda: Buffers({}))
+    records: Any = field(default_factory=lambda: Buffers({}))
     track: TrackRecord = field(default_factory=TrackRecord)
     prints: Buffers = field(default_factory=lambda: Buffers({}))
     rules: Memo = field(default_factory=lambda: Memo(_RULES_REMEMBERED))
@@ -134,7 +134,8 @@ class Learner(ABC):
         prints = self._prints().extended(hash=fingerprints(batch.X))
         new = np.arange(len(self.history.rows), len(history.rows))
         marks = self._marked(batch, first_comers(history, prints["hash"], new), class_weight)
-        records = _records(self._next(history, batch))
+        scores = (marks.scores,)[: self._next.__code__.co_argcount - 3]  # until both take them
+        records = _records(self._next(history, batch, *scores))
 
         def survives(key: Key) -> bool:
             if isinstance(key, tuple):
@@ -193,7 +194,7 @@ class Learner(ABC):
         earlier = int(history.keys.searchsorted(batch.key)) - 1 if len(history) else -1
         if earlier < 0:
             outcomes = np.full(len(rows), UNTESTED_ROW, np.uint8)
-            return Marks(outcomes, np.zeros(len(rows)), None, batch.y, weights)
+            return Marks(outcomes, np.zeros(len(rows)), None, None, batch.y, weights)
 
         rule = self.rule(earlier, steps=int(history.steps(earlier, batch.key)))
         scores, factors = rule.scores(batch.X), self.class_factors(class_weight)
@@ -206,7 +207,7 @@ class Learner(ABC):
         among[history.classes.columns[codes]] = np.arange(len(codes))
         doubt = 1 - beliefs[rows, among[predicted]]
         ranks = np.where(among[truth] < 0, -1, ledger.ranks(beliefs)[rows, among[truth]])
-        return Marks(outcomes.astype(np.uint8), doubt, ranks, batch.y, weights)
+        return Marks(outcomes.astype(np.uint8), doubt, ranks, scores, batch.y, weights)
 
     def _realigned(self, table: Buffers, history: History) -> dict[str, Array]:
         """Copies of per-task columns, with zeros for the tasks that only `history` has."""
@@ -260,8 +261,11 @@ class Learner(ABC):
         return np.concatenate(parts), np.concatenate(found)
 
     @abstractmethod
-    def _next(self, history: History, batch: Batch) -> Any:
-        """The records, with that of the batch which ends `history`."""
+    def _next(self, history: History, batch: Batch, scores: Floats | None) -> Any:
+        """The records, with that of the batch which ends `history`.
+
+        `scores` are those that the forecast gave its rows, or None for the first task.
+        """
 
     @abstractmethod
     def _late(self, history: History, late: Sequence[Batch]) -> Any:

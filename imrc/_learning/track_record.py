@@ -44,11 +44,13 @@ class Marks(NamedTuple):
         outcomes: RIGHT or WRONG, or UNTESTED_ROW for a copy and where there was no forecast.
         doubt: 1 − the probability of the class that was predicted.
         ranks: The label's rank for the ledger; None where there was no forecast.
+        scores: Rows × labels; None likewise.
     """
 
     outcomes: Array
     doubt: Floats
     ranks: Indices | None
+    scores: Floats | None
     y: Indices
     weights: Floats
 
