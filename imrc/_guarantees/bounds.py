@@ -1,67 +1,153 @@
 """The estimate of a task's error, and its bound, from the evidence of the tasks around it."""
 
 import math
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._learning.learner import Learner
+from .._learning.learner import Key, Learner
+from .._learning.rule import Rule
 from .._util.arrays import Floats
-from .._util.threads import each
-from . import error_rate
-from .error_rate import ErrorRates
-from .evidence import FORWARD, SMOOTHED, trial
+from . import error_rate, evidence
+from .error_rate import ErrorRates, angle
+from .evidence import Mistake
+from .reference import sample
 
-# Tasks are judged in blocks, each with its two neighbours, so a bound's cost has a ceiling.
-_BLOCK_TASKS = 15
-_BLOCK_ROWS = 300
+# Tasks are judged in blocks, each with its two neighbours, so a bound's cost has a ceiling. A block
+# has this many tasks, or as many as hold this many of the rows that count, up to the most.
+_BLOCK_TASKS, _BLOCK_ROWS, _MOST_BLOCK_TASKS = 15, 300, 300
+_DOUBTED_ROWS = 4000  # of the rows at hand; their mean doubt is then exact to about 0.003
+
+_DOUBT_SLOPE = 1.0
+_DOUBT_DEVIATION, _DOUBT_MISTRUST = 0.1, 0.1
+_CLASS_INSTABILITY = 0.1
+_NEARLY_ALL = 0.97  # a rule that never predicts a class misses all of it, so a bound here becomes 1
 
 
-def estimate_and_bound(learner: Learner, position: int, confidence: float) -> tuple[float, float]:
-    """For a task that is held. With no evidence at all they are NaN and 1."""
-    tasks = _neighbourhood(learner, position)
-    is_past = position < len(learner.history) - 1
-    rates = _rates(learner, tasks, SMOOTHED if is_past and learner.cross_fits_the_past else FORWARD)
+class Verdict(NamedTuple):
+    estimate: float
+    bound: float
+
+
+NO_EVIDENCE = Verdict(math.nan, 1.0)
+
+
+class Doubt(NamedTuple):
+    """The error that a rule's own probabilities expect on unlabelled rows, and their number."""
+
+    error: float
+    rows: int
+
+
+class Question(NamedTuple):
+    """Which error is asked about: that of the task at `position`, or one `steps` after it."""
+
+    position: int
+    steps: int
+    mistake: Mistake
+    confidence: float
+    doubt: Doubt | None = None
+
+    def rule(self, learner: Learner) -> Rule:
+        """The one that `predict` uses, which inside a gap is that of the task before it."""
+        is_last = self.position == len(learner.history) - 1
+        return learner.rule(self.position, "all", self.steps if is_last else 0)
+
+
+@dataclass(frozen=True)
+class _TrialsKey(Key):
+    tasks: range
+    lead: int  # 0 for the tasks' own rules
+    mistake: Mistake
+
+
+@dataclass(frozen=True)
+class _RatesKey(_TrialsKey):
+    pass
+
+
+def doubt_on(rule: Rule, mistake: Mistake, X: Any) -> Doubt:
+    probabilities = rule.probabilities(X[sample(X.shape[0], _DOUBTED_ROWS)])
+    return Doubt(float(mistake.answers(probabilities)[1].mean()), X.shape[0])
+
+
+def verdict(learner: Learner, question: Question) -> Verdict:
+    tasks = _neighbourhood(learner, question)
+    found = (_of_forecast if question.steps else _of_held_task)(learner, tasks, question)
+    if question.mistake.of_class is None:
+        return found
+    return found._replace(bound=_for_a_class(learner, tasks, question, found.bound))
+
+
+def _of_held_task(learner: Learner, tasks: range, question: Question) -> Verdict:
+    rates = _rates(learner, tasks, 0, question)
     if rates is None:
-        return math.nan, 1.0
-    posterior = rates.tasks[position - tasks.start]
-    return error_rate.mean(posterior), _quantile(learner, tasks, posterior, confidence)
+        return NO_EVIDENCE
+    return _judged(learner, tasks, question, rates.tasks[question.position - tasks.start])
 
 
-def forecast_bound(learner: Learner, steps: int, confidence: float) -> float:
-    """The widest bound that any lead up to this horizon gives; 1 if one was never tried."""
-    last = len(learner.history) - 1
-    leads = [FORWARD, *(2**power for power in range((steps - 1).bit_length() + 1))]
-    if leads[-1] > last:
-        return 1.0
-    bound = estimate_and_bound(learner, last, confidence)[1]
-    tasks = _neighbourhood(learner, last)
-    for lead in leads:
-        rates = _rates(learner, tasks, lead)
+def _of_forecast(learner: Learner, tasks: range, question: Question) -> Verdict:
+    """The worst that any lead up to this horizon gives, and no bound if one was never tried."""
+    leads = [2**power for power in range((question.steps - 1).bit_length() + 1)]
+    if leads[-1] > question.position:
+        return NO_EVIDENCE
+    tasks = range(tasks.start, question.position + 1)
+    verdicts = [_of_held_task(learner, tasks, question)]
+    for lead in [0, *leads]:
+        rates = _rates(learner, tasks, lead, question)
         if rates is None:
-            return 1.0
-        bound = max(bound, _quantile(learner, tasks, rates.ahead(steps), confidence))
-    return bound
+            return NO_EVIDENCE
+        verdicts.append(_judged(learner, tasks, question, rates.ahead(question.steps)))
+    return Verdict(verdicts[-1].estimate, max(bound for _, bound in verdicts))
 
 
-def _quantile(learner: Learner, tasks: range, posterior: Floats, confidence: float) -> float:
+def _judged(learner: Learner, tasks: range, question: Question, posterior: Floats) -> Verdict:
     span, (always, per_row) = learner.history.span(tasks[0], tasks[-1]), learner.instability
     unseen = always**2 + per_row**2 * len(tasks) / (span.stop - span.start)
-    return error_rate.quantile(posterior, confidence, unseen)
+    if question.mistake.of_class is not None:
+        unseen += _CLASS_INSTABILITY**2
+    if question.doubt is not None:
+        unseen += 1 / (4 * question.doubt.rows)  # the variance of θ in a sample of that size
+        posterior = error_rate.drawn_toward(
+            posterior, question.doubt.error, _DOUBT_DEVIATION, _DOUBT_MISTRUST
+        )
+    bound = error_rate.quantile(posterior, question.confidence, unseen)
+    return Verdict(error_rate.mean(posterior), bound)
 
 
-def _neighbourhood(learner: Learner, position: int) -> range:
-    held = len(learner.history)
-    size = max(_BLOCK_TASKS, math.ceil(_BLOCK_ROWS * held / len(learner.history.rows)))
-    stop = held - (held - 1 - position) // size * size
+def _for_a_class(learner: Learner, tasks: range, question: Question, bound: float) -> float:
+    """A rule's own share of a class moves its misses at once, so its learned rows count too."""
+    known = evidence.in_sample(learner, tasks, question.rule(learner), question.mistake)
+    if known.tested:
+        bound = max(bound, known.mistakes / known.tested)
+    return 1.0 if bound > _NEARLY_ALL else bound
+
+
+def _neighbourhood(learner: Learner, question: Question) -> range:
+    history, of_class = learner.history, question.mistake.of_class
+    held, rows = len(history), len(history.rows)
+    if of_class is not None:
+        rows = max(int(np.count_nonzero(history.rows["y"] == of_class)), 1)
+    size = min(max(_BLOCK_TASKS, math.ceil(_BLOCK_ROWS * held / rows)), _MOST_BLOCK_TASKS)
+    stop = held - (held - 1 - question.position) // size * size  # blocks count from the last task
     return range(max(stop - 2 * size, 0), min(stop + size, held))
 
 
-def _rates(learner: Learner, tasks: range, lead: int) -> ErrorRates | None:
-    def find() -> ErrorRates | None:
-        stride = max(lead // 4, len(tasks) // 60, 1)
-        tested, mistakes, _ = np.transpose(each(lambda j: trial(learner, j, lead, stride), tasks))
-        gaps = np.diff(learner.history.keys[tasks.start : tasks.stop])
-        usual = learner.history.median_gap(tasks.stop - 1)
-        return ErrorRates.given(tested, mistakes, gaps / usual) if tested.any() else None
-
-    return learner.findings.get(("rates", tasks, lead), find)
+def _rates(learner: Learner, tasks: range, lead: int, question: Question) -> ErrorRates | None:
+    """From the rules `lead` tasks earlier, or with 0 from the tasks' own; None without evidence."""
+    mistake, key = question.mistake, _TrialsKey(tasks, lead, question.mistake)
+    if lead:
+        trials = learner.findings.get(key, evidence.forecasts, learner, tasks, lead, mistake)
+    else:
+        trials = learner.findings.get(key, evidence.held_out, learner, tasks, mistake)
+    tested, mistakes, doubt = trials.T
+    if not tested.any():
+        return None
+    gaps = np.diff(learner.history.times[tasks.start : tasks.stop])
+    if question.doubt is None:
+        arguments = tested, mistakes, gaps, np.zeros(len(tasks))
+        return learner.findings.get(_RatesKey(tasks, lead, mistake), ErrorRates.given, *arguments)
+    # A task's rows were harder than those at hand by as much as the rule doubted them more.
+    harder = angle(doubt / np.maximum(tested, 1)) - angle(question.doubt.error)
+    return ErrorRates.given(tested, mistakes, gaps, _DOUBT_SLOPE * harder * (doubt > 0))

@@ -1,39 +1,174 @@
-"""Mistakes on rows that a rule has not learned from."""
+"""Mistakes on rows that a rule has seen in no copy, task by task.
 
-from .._learning.learner import UNTESTED, Learner, Trial
-from .._util.arrays import spread
+Each function gives tasks × the fields of `Trial`. A set of copies counts once.
+"""
 
-FORWARD, SMOOTHED = 0, -1  # the leads of a task's own rules
-_FEWEST_ROWS = 5
-_ENOUGH_ROWS = 1000
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+
+from .._data.copies import copy_groups
+from .._learning.learner import Key, Learner
+from .._learning.rule import Rule
+from .._learning.track_record import (
+    UNTESTED,
+    UNTESTED_ROW,
+    WRONG,
+    Trial,
+    decision_code,
+)
+from .._util.arrays import Array, Floats, Indices, spread
+from .._util.threads import each
+
+_ENOUGH_ROWS = 1000  # of one task, which is as many as the grid of error rates can resolve
+# A replay learns an old rule anew, so few are made: from every fourth task at most, and the latest
+# five of those.
+_LEAST_STRIDE, _MOST_REPLAYS = 4, 5
 
 
-def trial(learner: Learner, position: int, lead: int, stride: int) -> Trial:
-    """How the rule learned `lead` tasks earlier does on a task.
+@dataclass(frozen=True)
+class Mistake:
+    """What counts as one: a wrong answer of `predict`, on all rows or on those of one class.
 
-    The task's own rules, FORWARD and SMOOTHED, are cross-fitted. Lead 1 was recorded when the
-    labels came. Longer leads are replayed, from every `stride`-th task only, so that tasks share
-    the solves.
+    Attributes:
+        decision: The `decision_code` of the model's `class_weight`.
+        of_class: A class code, or None.
+        factors: The `class_factors` of that `class_weight`.
     """
-    span = learner.history.span(position, position)
-    if lead == 1 or (lead < 1 and span.stop - span.start < _FEWEST_ROWS):
-        return Trial(*(float(learner.trials[name][position]) for name in Trial._fields))
-    if lead == SMOOTHED and position < len(learner.history) - 1:
-        return learner.findings.get(("smoothed", position), _cross_fitted, learner, position)
-    if lead < 1:
-        return learner.findings.get(("trial", position), _cross_fitted, learner, position)
-    source = (position - lead) // stride * stride
-    if source < 0:
+
+    decision: int
+    of_class: int | None
+    factors: Floats | None = field(compare=False)
+
+    @classmethod
+    def under(cls, learner: Learner, class_weight: Any, of_class: int | None = None) -> Self:
+        return cls(decision_code(class_weight), of_class, learner.class_factors(class_weight))
+
+    def answers(self, probabilities: Floats) -> tuple[Indices, Floats]:
+        """The position of each row's predicted label, and the doubt: 1 − its probability."""
+        weighed = probabilities if self.factors is None else probabilities * self.factors
+        predicted = weighed.argmax(axis=1)
+        return predicted, 1 - probabilities[np.arange(len(predicted)), predicted]
+
+
+@dataclass(frozen=True)
+class _HeldOutKey(Key):
+    position: int
+    uses_later_tasks: bool
+
+    def survives(self, tasks: int) -> bool:
+        return not self.uses_later_tasks
+
+
+@dataclass(frozen=True)
+class _OriginalsKey(Key):
+    tasks: range
+
+
+def held_out(learner: Learner, tasks: range, mistake: Mistake) -> Floats:
+    """How each task's own rule does without the row that it is tested on.
+
+    A task that is too small to hold rows out stands on its forecast's record instead.
+    """
+
+    def predictions(position: int) -> tuple[Indices, Floats]:
+        key = _HeldOutKey(position, learner.cross_fits_the_past)
+        return learner.findings.get(key, learner.held_out, position)
+
+    originals, trials = _originals(learner, tasks), []
+    for position, (rows, probabilities) in zip(tasks, each(predictions, tasks), strict=True):
+        if len(rows):
+            counted = originals[position][rows]
+            answers = mistake.answers(probabilities[counted])
+            trials.append(_trial(learner, position, rows[counted], answers, mistake))
+        else:
+            trials.append(_recorded(learner, position, mistake))
+    return np.array(trials)
+
+
+def forecasts(learner: Learner, tasks: range, lead: int, mistake: Mistake) -> Floats:
+    """How rules from `lead` or more tasks earlier do on each task.
+
+    Forecasts of the next task were recorded when its labels came. Longer ones are replayed, and so
+    are those that were recorded under another `class_weight`, or without their classes.
+    """
+    if lead == 1:
+        recorded = np.array([_recorded(learner, position, mistake) for position in tasks])
+        if recorded[:, 0].any():
+            return recorded
+    stride = max(lead // 2, _LEAST_STRIDE)
+    latest = (tasks[-1] - lead) // stride * stride
+    earliest = max(latest - (_MOST_REPLAYS - 1) * stride, 0)
+    replay = partial(_replayed, learner, _originals(learner, tasks), mistake)
+    sources = {position: (position - lead) // stride * stride for position in tasks}
+    each(partial(learner.rule, using="forward"), range(earliest, latest + 1, stride))
+    return np.array([replay(p, s) if s >= earliest else UNTESTED for p, s in sources.items()])
+
+
+def in_sample(learner: Learner, tasks: range, rule: Rule, mistake: Mistake) -> Trial:
+    """How one rule does on the rows of a class that it has learned from, which flatters it."""
+    history = learner.history
+    span = history.span(tasks[0], tasks[-1])
+    rows = span.start + np.flatnonzero(history.rows["y"][span] == mistake.of_class)[-_ENOUGH_ROWS:]
+    if not len(rows):
         return UNTESTED
-    return learner.findings.get(("trial", position, source), _replayed, learner, position, source)
+    probabilities = rule.probabilities(history.rows["X"][rows])
+    predicted, doubt = mistake.answers(probabilities)
+    wrong = predicted != history.classes.columns[mistake.of_class]
+    return Trial.of(wrong, doubt, history.rows["w"][rows])
 
 
-def _cross_fitted(learner: Learner, position: int) -> Trial:
-    rows, probabilities = learner.held_out(position)
-    return learner.trial(probabilities, learner.history.batch(position).y[rows])
+def _recorded(learner: Learner, position: int, mistake: Mistake) -> Trial:
+    recorded = learner.track.tasks
+    if recorded["decision"][position] != mistake.decision:
+        return UNTESTED
+    if mistake.of_class is None:
+        return Trial(*(float(recorded[name][position]) for name in Trial._fields))
+    span, rows = learner.history.span(position, position), learner.history.rows
+    outcomes = learner.track.rows["outcome"][span]
+    counted = (outcomes != UNTESTED_ROW) & (rows["y"][span] == mistake.of_class)
+    return Trial.of(outcomes[counted] == WRONG, np.zeros(counted.sum()), rows["w"][span][counted])
 
 
-def _replayed(learner: Learner, position: int, source: int) -> Trial:
-    X, y = learner.history.batch(position)[1:3]
-    rows = spread(len(y), _ENOUGH_ROWS)
-    return learner.trial(learner.rule(source, "forward").scores(X[rows]), y[rows])
+def _replayed(
+    learner: Learner, originals: dict[int, Array], mistake: Mistake, position: int, source: int
+) -> Trial:
+    batch, counted = learner.history.batch(position), originals[position]
+    if mistake.of_class is not None:
+        counted = counted & (batch.y == mistake.of_class)
+    rows = np.flatnonzero(counted)[spread(int(counted.sum()), _ENOUGH_ROWS)]
+    if not len(rows):
+        return UNTESTED
+    answers = mistake.answers(learner.rule(source, "forward").probabilities(batch.X[rows]))
+    return _trial(learner, position, rows, answers, mistake)
+
+
+def _trial(
+    learner: Learner,
+    position: int,
+    rows: Indices,
+    answers: tuple[Indices, Floats],
+    mistake: Mistake,
+) -> Trial:
+    """Of these answers to some rows of a task."""
+    history, (predicted, doubt) = learner.history, answers
+    held = history.span(position, position).start + rows
+    y, weights = history.rows["y"][held], history.rows["w"][held]
+    wrong = predicted != history.classes.columns[y]
+    counted = slice(None) if mistake.of_class is None else y == mistake.of_class
+    return Trial.of(wrong[counted], doubt[counted], weights[counted])
+
+
+def _originals(learner: Learner, tasks: range) -> dict[int, Array]:
+    """For each task, which of its rows have no earlier copy among these tasks."""
+
+    def find() -> dict[int, Array]:
+        history = learner.history
+        first_copies = copy_groups(history, history.span(tasks[0], tasks[-1]))
+        stops = history.sizes(tasks[0], tasks[-1]).cumsum()
+        parts = np.split(first_copies == np.arange(len(first_copies)), stops[:-1])
+        return dict(zip(tasks, parts, strict=True))
+
+    return learner.findings.get(_OriginalsKey(tasks), find)

@@ -1,48 +1,115 @@
-"""The methods that say how wrong a classifier may be."""
+"""The methods that say how wrong a classifier may be.
 
-from typing import Any
+They import `_guarantees` when they are called, which keeps `import imrc` fast.
+"""
 
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from .._learning.state import Place, State
 from .._util import parameters
+from .._util.arrays import Array
 from .._util.threads import allowing
 from .base import Stateful
 from .summary import Summary, TaskSummary
 
+if TYPE_CHECKING:
+    from .._guarantees.findings import Check
+
 
 class Assuring(Stateful):
-    def error_bound(self, task: Any = None, confidence: float = 0.95) -> float:
+    def error_bound(
+        self, task: Any = None, confidence: float = 0.95, *, X: Any = None, of_class: Any = None
+    ) -> float:
         """An upper bound on the error of `predict` on one past, current or future task.
 
         It assumes that the error rate changes gradually. With little evidence it is wide, up to 1.
+
+        Args:
+            task: One label; None is the latest task.
+            confidence: How often the bound should hold.
+            X: Rows of that task, without labels. The bound is then on the share of these rows that
+                `predict` gets wrong. It is tighter where they are many and like the rows learned,
+                and wider where `check` has a finding.
+            of_class: A label. The bound is then on the share of that class that `predict` misses.
         """
-        from .._guarantees import bounds
+        from .._guarantees import assessment
 
         state, confidence = self._fitted(), parameters.confidence_level(confidence)
-        position, steps = state.place(task)
+        rows = None if X is None else _some_rows(state, X)
+        question = assessment.question(state, task, confidence, self._class_weight(), of_class)
         with allowing(self.n_jobs):
-            if steps:
-                return bounds.forecast_bound(state.learner, steps, confidence)
-            return bounds.estimate_and_bound(state.learner, position, confidence)[1]
+            return assessment.assessed(state, question, rows).bound
 
     def mean_error_bound(self, confidence: float = 0.95) -> float:
         """An upper bound on the mean error of the forecasts made before each task's labels came.
 
         It holds at all times at once under any drift, if rows are independent within a task.
+        Copies of earlier rows do not count.
         """
-        from .._guarantees import martingale
+        return _mean_error_bound(self._fitted(), parameters.confidence_level(confidence))
 
-        total = self._fitted().learner.total
-        return martingale.mean_error_bound(*total, parameters.confidence_level(confidence))
+    def predict_set(self, X: Any, task: Any = None, confidence: float = 0.9) -> Array:
+        """Booleans, rows × `classes_`: for each row, a set of classes that should hold its label.
+
+        If each task's sets are asked for before its labels are learned, they miss at most
+        1 − `confidence` of the labels in the long run, under any drift. A set is never empty, and
+        it holds every class until forecasts have been tested. `task` is one label, or one per row.
+        """
+        from .._guarantees.sets import label_sets
+
+        state, confidence = self._fitted(), parameters.confidence_level(confidence)
+        rows, learner = state.mapped(X), state.learner
+        members = np.empty((rows.shape[0], len(learner.history.classes.labels)), bool)
+        latest: list[tuple[Place, Any]] = [(state.place(None), slice(None))]
+        with allowing(self.n_jobs):
+            for (position, steps), some in latest if task is None else state.places(task, len(members)):
+                members[some] = label_sets(learner, position, steps, rows[some], confidence)
+        return members
+
+    def check(self, X: Any, task: Any = None) -> "Check":
+        """Before their labels come: are these rows of one task like the rows that were learned?
+
+        It names each column that left its range, changed units, went empty or constant, or gained
+        unknown levels, and any jump in the predicted class shares. What earlier tasks did, by drift
+        or by season, is no finding. Of many rows it looks at a sample.
+        """
+        from .._guarantees import assessment
+        from .._guarantees.findings import Check
+
+        state = self._fitted()
+        rows = _some_rows(state, X)
+        question = assessment.question(state, task, 0.5, self._class_weight())
+        with allowing(self.n_jobs):
+            estimate, _, findings = assessment.assessed(state, question, rows)
+        return Check(findings, estimate)
 
     def summary(self, confidence: float = 0.95) -> Summary:
         """A row for each task: rows, ESS, estimated error, error bound and drift."""
-        from .._guarantees import bounds
+        from .._guarantees import assessment, bounds
 
-        learner, confidence = self._fitted().learner, parameters.confidence_level(confidence)
-        history, rows = learner.history, []
+        state, confidence = self._fitted(), parameters.confidence_level(confidence)
+        learner, history, rows = state.learner, state.learner.history, []
+        question = assessment.question(state, None, confidence, self._class_weight())
         with allowing(self.n_jobs):
             for position, size in enumerate(history.sizes(0, len(history) - 1).tolist()):
                 ess, drift = learner.ess_and_drift(position)
-                error, bound = bounds.estimate_and_bound(learner, position, confidence)
+                error, bound = bounds.verdict(learner, question._replace(position=position))
                 rows.append(TaskSummary(history.label(position), size, ess, error, bound, drift))
-        choices = learner.choices() | {"mean_error_bound": self.mean_error_bound(confidence)}
+        choices = learner.choices() | {"mean_error_bound": _mean_error_bound(state, confidence)}
         return Summary(tuple(rows), confidence, choices)
+
+
+def _mean_error_bound(state: State, confidence: float) -> float:
+    from .._guarantees.martingale import mean_error_bound
+
+    track = state.learner.track
+    return mean_error_bound(track.tested, track.mistakes, confidence)
+
+
+def _some_rows(state: State, X: Any) -> Any:
+    rows = state.mapped(X)
+    if not rows.shape[0]:
+        raise ValueError("X has no rows, so there is nothing to judge")
+    return rows

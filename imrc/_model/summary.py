@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-_SHOWN = 60
+_MOST_SHOWN, _SHOWN_AT_EACH_END = 60, 10  # as pandas cuts a long table
 
 
 class TaskSummary(NamedTuple):
@@ -51,19 +51,43 @@ class Summary(Sequence[TaskSummary]):
         return DataFrame(self.to_dict())
 
     def __repr__(self) -> str:
-        cut = len(self) > _SHOWN
-        shown = self._tasks[:10] + self._tasks[-10:] if cut else self._tasks
+        cells, omission = self._cells()
+        widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+        lines = ["  ".join(map(str.rjust, row, widths)) for row in cells]
+        if omission:
+            lines.insert(1 + _SHOWN_AT_EACH_END, omission)
+        return "\n".join([*lines, "", *self._choices()])
+
+    def _repr_html_(self) -> str:
+        from html import escape
+
+        def line(tag: str, row: list[str]) -> str:
+            return "<tr>" + "".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in row) + "</tr>"
+
+        (header, *rows), omission = self._cells()
+        lines = [line("td", row) for row in rows]
+        if omission:
+            across = f'<tr><td colspan="{len(header)}">{omission}</td></tr>'
+            lines.insert(_SHOWN_AT_EACH_END, across)
+        table = f"<table><thead>{line('th', header)}</thead><tbody>{''.join(lines)}</tbody></table>"
+        choices = escape("\n".join(self._choices()))
+        return f"{table}<pre>{choices}</pre>"
+
+    def _cells(self) -> tuple[list[list[str]], str]:
+        """The header and the rows that are shown, and a note of those between that are not."""
+        shown = self._tasks
+        if len(shown) > _MOST_SHOWN:
+            shown = shown[:_SHOWN_AT_EACH_END] + shown[-_SHOWN_AT_EACH_END:]
         cells = [["task", "rows", "ESS", "error", f"{100 * self.confidence:g}% bound", "drift"]]
         cells += [
             [str(task), f"{rows:,}", f"{ess:,.1f}", f"{error:.3f}", f"{bound:.3f}", f"{drift:.2g}"]
             for task, rows, ess, error, bound, drift in shown
         ]
-        widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-        lines = ["  ".join(map(str.rjust, row, widths)) for row in cells]
-        if cut:
-            lines.insert(11, f"... {len(self) - len(shown):,} more tasks ...")
-        choices = [f"{name}: {_plain(value)}" for name, value in self.choices.items()]
-        return "\n".join([*lines, "", *choices])
+        omitted = len(self) - len(shown)
+        return cells, f"... {omitted:,} more tasks ..." if omitted else ""
+
+    def _choices(self) -> list[str]:
+        return [f"{name}: {_plain(value)}" for name, value in self.choices.items()]
 
 
 def _plain(value: Any) -> str:

@@ -1,0 +1,151 @@
+"""Before labels arrive: are these rows like the ones that were learned?"""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._data.periods import DAYS_A_YEAR
+from .._learning.rule import Rule, decide
+from .._learning.state import State
+from .._util.arrays import Array, Floats, Indices, spread
+from .bounds import Question
+from .faults import Column, Fault, fault_of
+from .findings import Finding
+from .reference import Reference, sample, shares
+
+# Samples have at most this many rows and cells. A share of 5,000 rows is exact to 0.007.
+_MOST_ROWS, _MOST_CELLS, _FEWEST_ROWS = 5000, 2_000_000, 200
+_MOST_COLUMNS = 5000  # of more, so many are taken at even distances
+_MOST_CLASSES = 20  # whose shares are tested: those that moved most
+_MORE_OF_A_CLASS = 0.3  # the margin of its angle: from 1% to 15% of the rows, or from 50% to 78%
+
+
+class Inspection(NamedTuple):
+    """Findings, and at most what share of the predictions they have changed."""
+
+    findings: tuple[Finding, ...]
+    changed: float
+
+
+def inspected(state: State, X: Any, rule: Rule, question: Question) -> Inspection:
+    """Compare mapped rows with the held ones."""
+    history, position = state.learner.history, question.position
+    cells_a_row = X.shape[1] if isinstance(X, np.ndarray) else 1
+    most_rows = min(max(_MOST_CELLS // cells_a_row, _FEWEST_ROWS), _MOST_ROWS)
+    reference = Reference.around(history, position, most_rows)
+    new, old = X[sample(X.shape[0], most_rows)], history.rows["X"][reference.rows]
+    predict = partial(decide, rule, factors=question.mistake.factors)
+    predicted = predict(new)
+    of_classes, jump = _class_shares(history.classes.labels, predicted, predict(old), reference)
+
+    # Rows are usually of the period after the one that is named, or the latest.
+    allowed_steps = question.steps + 1
+    if not isinstance(X, np.ndarray):
+        of_rows = _of_sparse_rows(new, old, reference, allowed_steps)
+        return Inspection(of_rows + of_classes, 1.0 if of_rows else jump)
+    faults = _faults(state, new, old, reference, allowed_steps)
+    if not faults:
+        return Inspection(of_classes, jump)
+
+    # What the faults changed is at most what changes when their columns hold sound values instead.
+    mended, columns = new.copy(), list(faults)
+    near = np.argsort(np.abs(reference.rows - history.span(position, position).stop), kind="stable")
+    donors = np.random.default_rng(0).choice(near[: max(len(near) // 4, _FEWEST_ROWS)], len(new))
+    mended[:, columns] = old[np.ix_(donors, columns)]
+    changed = (np.count_nonzero(predict(mended) != predicted) + 1) / (len(new) + 1)
+    return Inspection(_named(state, faults) + of_classes, max(changed, jump))
+
+
+def _faults(
+    state: State, new: Floats, old: Floats, reference: Reference, steps: int
+) -> dict[int, Fault]:
+    history, faults = state.learner.history, {}
+    new = np.sort(new, axis=0)  # ordered values are ranked faster
+    for j in spread(new.shape[1], _MOST_COLUMNS).tolist():
+        if state.features.transformer is None and state.features.columns.kind(j) == "clock":
+            continue
+        novel = _novel(history.rows["X"][:, j], reference) if history.categorical[j] else None
+        column = Column(new[:, j], old[:, j], reference.periods, novel, steps, _writer(state, j))
+        if fault := fault_of(column):
+            faults[j] = fault
+    return faults
+
+
+def _novel(codes: Floats, reference: Reference) -> Array:
+    """Whether the level of each reference row had no held row before its period.
+
+    With one period only, whether it has no other row at all, as in Good and Turing's estimate.
+    """
+    codes = np.nan_to_num(codes, nan=-1).astype(np.intp) + 1
+    if reference.periods[-1] == 0:
+        return np.bincount(codes)[codes[reference.rows]] == 1
+    first_rows = np.full(codes.max() + 1, len(codes))
+    np.minimum.at(first_rows, codes, np.arange(len(codes)))
+    return first_rows[codes[reference.rows]] >= reference.starts[reference.periods]
+
+
+def _writer(state: State, column: int) -> Callable[[float], str]:
+    columns = state.features.columns
+    kind = columns.kind(column) if state.features.transformer is None else "number"
+
+    def show(value: float) -> str:
+        if kind == "category":
+            return next(repr(text) for text, code in columns.levels[column].items() if code == value)
+        if kind == "date":  # held as years since 2000
+            return str(np.datetime64("2000-01-01") + round(value * DAYS_A_YEAR))
+        return _number(value)
+
+    return show
+
+
+def _number(value: float) -> str:
+    return f"{value:,.0f}" if 1e4 <= abs(value) < 1e15 else f"{value:.4g}"
+
+
+def _named(state: State, faults: dict[int, Fault]) -> tuple[Finding, ...]:
+    if state.features.transformer is not None:
+        j, (kind, text) = next(iter(faults.items()))
+        outputs = f"{len(faults):,} of the transformer's outputs changed. Output {j} {text}"
+        return (Finding(None, kind, _sentence(outputs)),)
+    labels = state.features.columns.labels
+    return tuple(
+        Finding(labels[j], kind, _sentence(f"Column {labels[j]!r} {text}"))
+        for j, (kind, text) in faults.items()
+    )
+
+
+def _of_sparse_rows(new: Any, old: Any, reference: Reference, steps: int) -> tuple[Finding, ...]:
+    """Each of very many columns is too rare to judge, so a row's entries are judged together."""
+    measures: dict[str, Callable[[Any], Array]] = {
+        "A row's number of entries": lambda X: np.diff(X.indptr).astype(float),
+        "The sum of a row's absolute values": lambda X: abs(X).sum(axis=1),
+    }
+    for name, measure in measures.items():
+        column = Column(measure(new), measure(old), reference.periods, None, steps, _number)
+        if fault := fault_of(column):
+            return (Finding(None, fault.kind, _sentence(f"{name} {fault.text}")),)
+    return ()
+
+
+def _class_shares(
+    labels: Array, now: Indices, before: Indices, reference: Reference
+) -> tuple[tuple[Finding, ...], float]:
+    """A finding on the class whose predicted share jumped most, if any did, and that jump."""
+    now_shares, usual_shares = (np.bincount(c, None, len(labels)) / len(c) for c in (now, before))
+    jumps = np.abs(now_shares - usual_shares)
+    for label in np.argsort(-jumps, kind="stable")[:_MOST_CLASSES].tolist():
+        rose = now_shares[label] > usual_shares[label]
+        found = shares((now == label) == rose, (before == label) == rose, reference.periods)
+        if found.exceed_by(_MORE_OF_A_CLASS):
+            text = (
+                f"The class '{labels[label]}' is predicted for {now_shares[label]:.0%} of the "
+                f"rows, against {usual_shares[label]:.0%} of those learned."
+            )
+            return (Finding(None, "class_shares", text),), float(jumps.sum() / 2)
+    return (), 0.0
+
+
+def _sentence(text: str) -> str:
+    return text if text.endswith("?") else f"{text}."

@@ -1,0 +1,161 @@
+"""What may have gone wrong with one column, judged by what earlier periods did.
+
+Every test compares a share of the new rows with the same share in each period. Margins are angles,
+arcsin √share: 0.2 takes a share from 0 to 4%, or from 50% to 70%.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from .._util.arrays import Array, Floats, Indices
+from .reference import medians, shares
+
+_MORE_GAPS = 0.45  # from none to a fifth, or from a third to three quarters
+_MORE_UNKNOWN = 0.2
+_CONSTANT_BY_CHANCE = 1e-4
+# Beyond the range by this many of its widths, and the margin for the share of such values.
+_NEAR, _FAR = (0.25, 0.3), (10.0, 0.07)
+_TAIL = 0.005  # the share at each end that a range leaves out, so that a typo does not stretch it
+_RESCALED, _SHIFTED = 0.14, 0.35  # margins for a mean rank: of 1/2 to 0.64, and to 0.82
+_OTHER_UNIT = 1.5  # the least factor; miles are 1.6 kilometres
+
+
+class Fault(NamedTuple):
+    """A `Finding`'s kind, and its text after the column's name."""
+
+    kind: str
+    text: str
+
+
+class Column(NamedTuple):
+    """A column's new values, and a sample of its old ones with the period of each.
+
+    Attributes:
+        novel: For a category, whether each old row's level was new in its period; else None.
+        steps: How many periods of further drift to allow for.
+        show: Writes one of its values for people.
+    """
+
+    new: Floats
+    old: Floats
+    periods: Indices
+    novel: Array | None
+    steps: int
+    show: Callable[[float], str]
+
+
+def fault_of(column: Column) -> Fault | None:
+    """The first that applies."""
+    new_gaps, old_gaps = np.isnan(column.new), np.isnan(column.old)
+    if new_gaps.any():
+        gaps = shares(new_gaps, old_gaps, column.periods)
+        if gaps.exceed_by(_MORE_GAPS) or (new_gaps.all() and _never_all(old_gaps, column)):
+            return Fault("empty", f"is empty in {_against(gaps.now, gaps.usual)}")
+    if new_gaps.all() or old_gaps.all():
+        return None
+    filled = column._replace(
+        new=column.new[~new_gaps], old=column.old[~old_gaps], periods=column.periods[~old_gaps]
+    )
+    if column.novel is not None:
+        return _unknown_levels(filled, column.novel[~old_gaps]) or _constant(filled)
+    return _constant(filled) or _moved(filled)
+
+
+def _unknown_levels(column: Column, novel: Array) -> Fault | None:
+    unknown = column.new < 0
+    if not unknown.any():
+        return None
+    later = column.periods >= np.median(column.periods)  # at first, every level is new
+    found = shares(unknown, novel[later], column.periods[later])
+    if not found.exceed_by(_MORE_UNKNOWN):
+        return None
+    return Fault("levels", f"has a level that is new in {_against(found.now, found.usual)}")
+
+
+def _constant(column: Column) -> Fault | None:
+    new, old, periods = column[:3]
+    if np.any(new != new[0]) or new[0] < 0 and column.novel is not None:
+        return None
+    # A column that is constant within periods, such as the year, may be so again.
+    as_the_last = (old[1:] == old[:-1])[periods[1:] == periods[:-1]]
+    if as_the_last.all() or not _never_all(old == new[0], column):
+        return None
+    if as_the_last.mean() ** (len(new) - 1) > _CONSTANT_BY_CHANCE:
+        return None
+    return Fault("constant", f"is {column.show(new[0])} in every row, where it used to vary")
+
+
+def _never_all(marked: Array, column: Column) -> bool:
+    """Whether the old rows make it implausible that every new one is marked."""
+    sizes, counts = np.bincount(column.periods), np.bincount(column.periods, marked)
+    usual = (marked.sum() + 1) / (len(marked) + 2)
+    # A period that was all marked excuses the new rows, unless chance explains that period.
+    whole = sizes[(counts == sizes) & (sizes > 0)]
+    if len(whole) and usual ** whole.max() * len(sizes) < 0.05:
+        return False
+    # Under a uniform prior, n new rows are all marked with the chance Π (k + 1 + i) / (N + 2 + i).
+    drawn = np.arange(len(column.new))
+    log_chance = np.log((marked.sum() + 1 + drawn) / (len(marked) + 2 + drawn)).sum()
+    return bool(log_chance < np.log(_CONSTANT_BY_CHANCE))
+
+
+def _moved(column: Column) -> Fault | None:
+    """Numbers that changed their units, left their range, or shifted within it."""
+    new, old, periods, _, steps, show = column
+    middles, own_middles = medians(old, periods)
+    low, high = np.quantile(old, [_TAIL, 1 - _TAIL], method="nearest")
+    if low == high:  # all but constant, so its rare values are its range
+        low, high = old.min(), old.max()
+    drift = steps * np.quantile(np.abs(np.diff(middles)), 0.75) if len(middles) > 1 else 0.0
+    width = max(high - low, 1e-9 * abs(high))  # rounding alone is no departure
+
+    def outside(widths: float, margin: float) -> bool:
+        reach = widths * width + 2 * drift
+        now, before = ((values < low - reach) | (values > high + reach) for values in (new, old))
+        if not now.any():
+            return False
+        if (widths, margin) == _FAR and high > low and not before.any():
+            return bool(now.mean() >= 0.01)  # however few rows there are
+        return shares(now, before, periods).exceed_by(margin)
+
+    middle = float(np.median(new))
+    left = outside(*_FAR) or outside(*_NEAR)
+    factor = _factor(new, old)
+    if max(factor, 1 / factor) >= _OTHER_UNIT:
+        sized = old != 0
+        larger = _outranks(np.abs(new[new != 0]), np.abs(old[sized]), periods[sized], _RESCALED)
+        widened = _factor(new - middle, old - own_middles)
+        # Another unit scales the spread as it does the size; a shift leaves the spread alone.
+        if (left or larger) and abs(np.log(widened / factor)) < abs(np.log(widened)) + 1e-9:
+            size = f"{factor:,.3g} times" if factor > 1 else f"1/{1 / factor:,.3g} of"
+            return Fault("units", f"has values about {size} the usual size; is it in other units?")
+    if left or (abs(middle - middles[-1]) > 2 * drift and _outranks(new, old, periods, _SHIFTED)):
+        was = f"{show(low)} to {show(high)} with a median of {show(float(np.median(old)))}"
+        now = f"{show(new.min())} to {show(new.max())} with a median of {show(middle)}"
+        return Fault("range", f"runs from {now}, where it ran from {was}")
+    return None
+
+
+def _factor(new: Floats, old: Floats) -> float:
+    """The typical size of the new values over that of the old. Zeros are the same in any unit."""
+    new, old = np.abs(new[new != 0]), np.abs(old[old != 0])
+    return float(np.median(new) / np.median(old)) if len(new) and len(old) else 1.0
+
+
+def _outranks(new: Floats, old: Floats, periods: Indices, margin: float) -> bool:
+    """Whether the new values rank higher or lower among the old than any period's did."""
+    ordered = np.sort(old)
+
+    def ranks(values: Floats) -> Floats:
+        return (ordered.searchsorted(values) + ordered.searchsorted(values, "right")) / (2 * len(old))
+
+    now, before = ranks(new), ranks(old)
+    if now.mean() < 0.5:
+        now, before = 1 - now, 1 - before
+    return shares(now, before, periods).exceed_by(margin)
+
+
+def _against(now: float, usual: float) -> str:
+    return f"{now:.0%} of the rows, against {usual:.0%} before"

@@ -1,0 +1,20 @@
+"""Sets of classes that hold the label. `_learning/ledger.py` keeps their promise."""
+
+from typing import Any
+
+import numpy as np
+
+from .._learning import ledger
+from .._learning.learner import Learner
+from .._util.arrays import Array
+
+
+def label_sets(learner: Learner, position: int, steps: int, X: Any, confidence: float) -> Array:
+    """Mapped rows × labels, true for the members of each row's set."""
+    history, threshold = learner.history, learner.track.ledger.threshold(confidence)
+    members = np.full((X.shape[0], len(history.classes.labels)), threshold == 0)
+    if threshold and X.shape[0]:
+        scores = learner.rule(position, "all", steps).scores(X)
+        codes, beliefs = learner.beliefs(len(history) - 1, scores)
+        members[:, history.classes.columns[codes]] = ledger.ranks(beliefs) >= threshold
+    return members
