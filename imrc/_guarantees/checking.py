@@ -92,7 +92,9 @@ def _writer(state: State, column: int) -> Callable[[float], str]:
 
     def show(value: float) -> str:
         if kind == "category":
-            return next(repr(text) for text, code in columns.levels[column].items() if code == value)
+            return next(
+                repr(text) for text, code in columns.levels[column].items() if code == value
+            )
         if kind == "date":  # held as years since 2000
             return str(np.datetime64("2000-01-01") + round(value * DAYS_A_YEAR))
         return _number(value)

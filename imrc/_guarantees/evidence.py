@@ -5,20 +5,13 @@ Each function gives tasks × the fields of `Trial`. A set of copies counts once.
 
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, Self
 
 import numpy as np
 
 from .._data.copies import copy_groups
 from .._learning.learner import Key, Learner
 from .._learning.rule import Rule
-from .._learning.track_record import (
-    UNTESTED,
-    UNTESTED_ROW,
-    WRONG,
-    Trial,
-    decision_code,
-)
+from .._learning.track_record import UNTESTED, UNTESTED_ROW, WRONG, Trial
 from .._util.arrays import Array, Floats, Indices, spread
 from .._util.threads import each
 
@@ -41,10 +34,6 @@ class Mistake:
     decision: int
     of_class: int | None
     factors: Floats | None = field(compare=False)
-
-    @classmethod
-    def under(cls, learner: Learner, class_weight: Any, of_class: int | None = None) -> Self:
-        return cls(decision_code(class_weight), of_class, learner.class_factors(class_weight))
 
     def answers(self, probabilities: Floats) -> tuple[Indices, Floats]:
         """The position of each row's predicted label, and the doubt: 1 − its probability."""

@@ -149,7 +149,9 @@ def _outranks(new: Floats, old: Floats, periods: Indices, margin: float) -> bool
     ordered = np.sort(old)
 
     def ranks(values: Floats) -> Floats:
-        return (ordered.searchsorted(values) + ordered.searchsorted(values, "right")) / (2 * len(old))
+        return (ordered.searchsorted(values) + ordered.searchsorted(values, "right")) / (
+            2 * len(old)
+        )
 
     now, before = ranks(new), ranks(old)
     if now.mean() < 0.5:

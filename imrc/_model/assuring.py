@@ -7,7 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from .._data.classes import Classes, checked_class_weight
 from .._learning.state import Place, State
+from .._learning.track_record import decision_code
 from .._util import parameters
 from .._util.arrays import Array
 from .._util.threads import allowing
@@ -15,7 +17,10 @@ from .base import Stateful
 from .summary import Summary, TaskSummary
 
 if TYPE_CHECKING:
+    from .._guarantees.bounds import Question
     from .._guarantees.findings import Check
+
+_LABELS_SHOWN = 20
 
 
 class Assuring(Stateful):
@@ -38,7 +43,7 @@ class Assuring(Stateful):
 
         state, confidence = self._fitted(), parameters.confidence_level(confidence)
         rows = None if X is None else _some_rows(state, X)
-        question = assessment.question(state, task, confidence, self._class_weight(), of_class)
+        question = self._question(state, task, confidence, of_class)
         with allowing(self.n_jobs):
             return assessment.assessed(state, question, rows).bound
 
@@ -64,7 +69,9 @@ class Assuring(Stateful):
         members = np.empty((rows.shape[0], len(learner.history.classes.labels)), bool)
         latest: list[tuple[Place, Any]] = [(state.place(None), slice(None))]
         with allowing(self.n_jobs):
-            for (position, steps), some in latest if task is None else state.places(task, len(members)):
+            for (position, steps), some in (
+                latest if task is None else state.places(task, len(members))
+            ):
                 members[some] = label_sets(learner, position, steps, rows[some], confidence)
         return members
 
@@ -80,18 +87,18 @@ class Assuring(Stateful):
 
         state = self._fitted()
         rows = _some_rows(state, X)
-        question = assessment.question(state, task, 0.5, self._class_weight())
+        question = self._question(state, task, confidence=0.5)
         with allowing(self.n_jobs):
             estimate, _, findings = assessment.assessed(state, question, rows)
         return Check(findings, estimate)
 
     def summary(self, confidence: float = 0.95) -> Summary:
         """A row for each task: rows, ESS, estimated error, error bound and drift."""
-        from .._guarantees import assessment, bounds
+        from .._guarantees import bounds
 
         state, confidence = self._fitted(), parameters.confidence_level(confidence)
         learner, history, rows = state.learner, state.learner.history, []
-        question = assessment.question(state, None, confidence, self._class_weight())
+        question = self._question(state, None, confidence)
         with allowing(self.n_jobs):
             for position, size in enumerate(history.sizes(0, len(history) - 1).tolist()):
                 ess, drift = learner.ess_and_drift(position)
@@ -99,6 +106,30 @@ class Assuring(Stateful):
                 rows.append(TaskSummary(history.label(position), size, ess, error, bound, drift))
         choices = learner.choices() | {"mean_error_bound": _mean_error_bound(state, confidence)}
         return Summary(tuple(rows), confidence, choices)
+
+    def _question(
+        self, state: State, task: Any, confidence: float, of_class: Any = None
+    ) -> "Question":
+        from .._guarantees.bounds import Question
+        from .._guarantees.evidence import Mistake
+
+        position, steps = state.place(task)
+        if task is not None and not steps:  # inside a gap, an old rule serves as a forecast does
+            steps = state.steps_past(task)
+        code = None if of_class is None else _class_code(state.learner.history.classes, of_class)
+        decision = decision_code(checked_class_weight(self.class_weight))
+        mistake = Mistake(decision, code, self._class_weights(state))
+        return Question(position, steps, mistake, confidence)
+
+
+def _class_code(classes: Classes, label: Any) -> int:
+    """Of a class; for one that was only declared, a code that no row has."""
+    for position, known in enumerate(classes.labels if np.ndim(label) == 0 else ()):
+        if known == label:
+            return [*classes.columns.tolist(), position].index(position)
+    shown = [repr(known) for known in classes.labels[:_LABELS_SHOWN].tolist()]
+    listed = ", ".join(shown + ["…"] * (len(classes.labels) > _LABELS_SHOWN))
+    raise ValueError(f"of_class must be one of the model's classes, {listed}; got {label!r}")
 
 
 def _mean_error_bound(state: State, confidence: float) -> float:

@@ -1,6 +1,7 @@
 """The error bounds. `python -m bench.coverage` measures them at length."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.stats import beta
 from streams import blobs
@@ -86,3 +87,104 @@ def test_the_summary_prints_and_converts(estimator):
         "2020",
         "12",
     ]
+
+
+def test_the_notebook_view_shows_labels_as_text():
+    X, y, task = blobs(tasks=2)
+    names = ["<b>early</b>", "late & last"]
+    labels = pd.Categorical.from_codes(task, names, ordered=True)
+    page = AutoIMRC().fit(X, y, task=labels).summary()._repr_html_()
+    assert "<td>&lt;b&gt;early&lt;/b&gt;</td>" in page
+    assert "<b>" not in page
+
+
+def noisy(rows, seed=0, columns=20):
+    """A sixth of the labels or more cannot be predicted, and there are columns to overfit with."""
+    random = np.random.default_rng(seed)
+    X = random.normal(size=(rows, columns))
+    return X, X[:, 0] + 0.6 * random.normal(size=rows) > 0
+
+
+@pytest.mark.parametrize("how", ["twice", "five times", "late", "in later tasks"])
+def test_copies_are_no_evidence(estimator, how):
+    (X, y), task = noisy(120), np.arange(120) // 20
+    once = estimator().fit(X, y, task=task)
+    rows = np.tile(np.arange(120), {"twice": 2, "five times": 5}.get(how, 1))
+    model = estimator().fit(X[rows], y[rows], task=task[rows])
+    if len(rows) == 120:
+        model.partial_fit(X, y, task=task + 6 * (how != "late"))
+    assert model.error_bound() > 1 - model.score(*noisy(3000, seed=1))
+    assert model._state.learner.track.tested == once._state.learner.track.tested == 100
+
+
+def test_a_few_categories_get_a_useful_bound(estimator):
+    random = np.random.default_rng(0)
+    codes = random.integers(3, size=(1000, 2))
+    y = (codes[:, 0] == 0) ^ (random.random(1000) < 0.1)
+    X = np.eye(3)[codes].reshape(1000, 6)
+    model = estimator().fit(X, y, task=np.arange(1000) // 100)
+    assert 0.1 < model.error_bound() < 0.25
+    assert 0.1 < model.mean_error_bound() < 0.2
+
+
+def test_weights_count_as_effective_rows():
+    (X, y), task = noisy(400, columns=2), np.arange(400) // 50
+    plain, scaled, uneven = (
+        AutoIMRC().fit(X, y, task=task, sample_weight=weights)
+        for weights in (None, np.full(400, 1000.0), np.where(np.arange(400) % 25, 1e-3, 1))
+    )
+    for bound in AutoIMRC.error_bound, AutoIMRC.mean_error_bound:
+        assert bound(scaled) == pytest.approx(bound(plain), rel=0, abs=1e-6)
+        assert bound(uneven) > bound(plain) + 0.05
+
+
+def test_a_period_inside_a_long_gap_gets_a_forecasts_bound(estimator):
+    X, y, task = blobs(tasks=13, n=30)
+    model = estimator().fit(X, y, task=np.where(task == 12, 9999, task))
+    assert model.error_bound(11) == model.error_bound(11.5) < model.error_bound(13) < 1
+    assert model.error_bound(20) == 1
+
+
+def rare(rows, seed):
+    random = np.random.default_rng(seed)
+    y = random.random(rows) < 0.08
+    return random.normal(size=(rows, 2)) + y[:, None], np.where(y, "fraud", "fine")
+
+
+@pytest.mark.parametrize("task", [9, 10])
+def test_the_bound_of_a_class_follows_the_class_weight(task):
+    model = AutoIMRC().fit(*rare(2000, 0), task=np.arange(2000) // 200)
+    X, y = rare(5000, 1)
+    bounds = []
+    for model.class_weight in None, "balanced":
+        wrong = model.predict(X, task=task) != y
+        bounds.append([model.error_bound(task, of_class=c) for c in ("fraud", "fine", None)])
+        errors = [wrong[y == "fraud"].mean(), wrong[y == "fine"].mean(), wrong.mean()]
+        assert np.all(np.array(bounds[-1]) >= errors)
+    assert bounds[1][0] < 0.7 < bounds[0][0]
+    assert bounds[0][2] < 0.2 < bounds[1][2]
+
+
+def test_a_class_must_be_known_and_one_without_rows_has_no_bound(estimator):
+    X, y, _ = blobs()
+    model = estimator().partial_fit(X, y, classes=[0, 1, 2])
+    assert model.error_bound(of_class=2) == 1
+    for unknown in "0", 3, [0]:
+        with pytest.raises(
+            ValueError, match="of_class must be one of the model's classes, 0, 1, 2"
+        ):
+            model.error_bound(of_class=unknown)
+
+
+def test_the_bound_on_rows_at_hand_follows_how_hard_they_are():
+    model = AutoIMRC().fit(*noisy(600, columns=2), task=np.arange(600) // 60)
+    X, y = noisy(3000, seed=1, columns=2)
+    easy = np.abs(X[:, 0]) > 0.3
+    bounds = [model.error_bound(X=X[rows]) for rows in (easy, slice(None), slice(10))]
+    assert 1 - model.score(X[easy], y[easy]) < bounds[0] < bounds[1] < bounds[2]
+
+
+def test_a_confident_rule_gets_no_credit_after_its_labels_turn_random():
+    X, y, task = blobs(tasks=12, n=60)
+    y[task == 11] = np.random.default_rng(0).integers(2, size=60)
+    assert AutoIMRC().fit(X, y, task=task).error_bound(X=X[task == 11]) > 0.45

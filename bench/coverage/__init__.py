@@ -1,0 +1,1 @@
+"""How often the guarantees hold, and at what price: `python -m bench.coverage`."""
