@@ -76,7 +76,7 @@ def _unknown_levels(column: Column, novel: Array) -> Fault | None:
 
 def _constant(column: Column) -> Fault | None:
     new, old, periods = column[:3]
-    if np.any(new != new[0]) or new[0] < 0 and column.novel is not None:
+    if np.any(new != new[0]) or (new[0] < 0 and column.novel is not None):
         return None
     # A column that is constant within periods, such as the year, may be so again.
     as_the_last = (old[1:] == old[:-1])[periods[1:] == periods[:-1]]

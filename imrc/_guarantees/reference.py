@@ -36,7 +36,7 @@ class Shares(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Reference:
-    """Positions of held rows, ascending; the number of each one's period; where each period starts."""
+    """Positions of held rows, the number of the period of each, and where each period starts."""
 
     rows: Indices
     periods: Indices

@@ -190,7 +190,7 @@ class Learner(ABC):
     def _marked(self, batch: Batch, first_comer: Array, class_weight: Any) -> Marks:
         """Test a batch on the forecast that the tasks before it give, if there are any."""
         history, rows = self.history, np.arange(len(batch.y))
-        weights = getattr(batch, "w", np.ones(len(rows)))
+        weights = batch.w
         earlier = int(history.keys.searchsorted(batch.key)) - 1 if len(history) else -1
         if earlier < 0:
             outcomes = np.full(len(rows), UNTESTED_ROW, np.uint8)
