@@ -85,7 +85,7 @@ def _measure(
         start = time.process_time()
         X, estimators = method.prepare(stream, split, seed)
         results = [
-            evaluate(estimator, X, stream.y, stream.task, split=split, views=views)
+            evaluate(estimator, X, stream.y, stream.task, split=split, views=views, copies="ignore")
             for estimator in estimators
         ]
         seconds = time.process_time() - start

@@ -5,27 +5,37 @@ from typing import Any
 import numpy as np
 
 from ._data.input import vector
-from ._model.estimator import Estimator
+from ._model import inside
+from ._model.inside import Model
+from ._util import parameters
+from ._util.arrays import Array, Floats, spread
 
 try:
     from matplotlib.axes import Axes
     from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
-    from matplotlib.ticker import MaxNLocator
+    from matplotlib.ticker import MaxNLocator, PercentFormatter
+
+    from .evaluation import _charts
 except ImportError as error:
     raise ImportError('imrc.plot needs matplotlib: pip install "imrc-learn[plot]"') from error
 
-__all__ = ["borrowing", "drift", "errors", "ess"]
+__all__ = ["borrowing", "drift", "errors", "ess", "importance"]
 
-_BLUE, _ORANGE, _GREY = "#1f6fb2", "#d9730d", "#7a7a7a"
 _KINDS = {
-    "single": ("single-task", _GREY),
-    "forward": ("forward", _ORANGE),
-    "all": ("forward and backward", _BLUE),
+    "single": ("single-task", _charts.GREY),
+    "forward": ("forward", _charts.ORANGE),
+    "all": ("forward and backward", _charts.BLUE),
 }
+_SIZE = (7.5, 3.6)  # inches
+_CHARACTERS_ON_AXIS = 80
+_POINTS_OF_BARS = 250  # the width that all bars share, about half of the axis
+_WIDEST_BAR = 14  # points
+_MOST_EXPLAINED = 30  # tasks; each costs an explanation of its rows
+_HEADROOM = 1.15  # of an axis above the highest value
 
 
 def errors(
-    model: Estimator,
+    model: Model,
     X: Any = None,
     y: Any = None,
     *,
@@ -39,99 +49,130 @@ def errors(
     """
     if (X is None) != (y is None):
         raise ValueError("give both X and y to draw the test error, or neither")
-    tested = None if X is None else _test_errors(model, X, y, task)
     summary = model.summary(confidence).to_dict()
+    bound = summary["bound"]
+    series = [
+        _charts.Series(f"{100 * confidence:g}% bound", bound, look="dashed", band=(0, bound)),
+        _charts.Series("estimate", summary["error"]),
+    ]
+    if X is not None:
+        tested = _test_errors(model, X, y, task)
+        series.append(_charts.Series("test error", tested, _charts.ORANGE, "dots"))
     ax, x = _over_tasks(model, ax, "Error")
-    ax.fill_between(x, summary["bound"], color=_BLUE, alpha=0.1, linewidth=0)
-    ax.plot(
-        x, summary["bound"], **_line(x, _BLUE), linestyle="--", label=f"{100 * confidence:g}% bound"
-    )
-    ax.plot(x, summary["error"], **_line(x, _BLUE), label="estimate")
-    if tested is not None:
-        ax.plot(x, tested, "o", color=_ORANGE, markersize=4, label="test error")
-    ax.set_ylim(0, min(1.2 * max(summary["bound"]), 1.02) if tested is None else None)
+    _charts.draw(ax, x, series)
+    ax.set_ylim(0, min(_HEADROOM * max(bound), 1.02) if X is None else None)
     return _with_legend(ax)
 
 
-def ess(model: Estimator, *, ax: Axes | None = None) -> Axes:
+def ess(model: Model, *, ax: Axes | None = None) -> Axes:
     """Each task's effective sample size under the three kinds of learning."""
-    learner = model._fitted().learner
     ax, x = _over_tasks(model, ax, "Effective sample size (rows)")
-    for using, (name, colour) in _KINDS.items():
-        sizes = [learner.borrowed(position, using).sum() for position in range(len(x))]
-        ax.plot(x, sizes, **_line(x, colour), label=name)
+    series = [
+        _charts.Series(
+            name, [inside.borrowed(model, j, using).sum() for j in range(len(x))], colour
+        )
+        for using, (name, colour) in _KINDS.items()
+    ]
+    _charts.draw(ax, x, series)
     ax.set_ylim(bottom=0)
     return _with_legend(ax)
 
 
-def borrowing(model: Estimator, task: Any = None, *, ax: Axes | None = None) -> Axes:
+def borrowing(model: Model, task: Any = None, *, ax: Axes | None = None) -> Axes:
     """How many rows each task adds to the ESS of one task, by default the latest."""
-    state = model._fitted()
-    position, steps = state.place(task)
+    position, steps = inside.place(model, task)
     if steps:
         raise ValueError(
             f"task {task} has no rows yet; its forecast borrows as the latest task does"
         )
-    rows = state.learner.borrowed(position, "all")
+    rows = inside.borrowed(model, position)
     ax, x = _over_tasks(model, ax, "Rows borrowed")
-    colours = [_ORANGE if j == position else _BLUE for j in range(len(x))]
-    ax.vlines(x, 0, rows, colors=colours, linewidth=min(max(250 / len(x), 1), 14))
-    title = f"Task {state.learner.history.label(position)} is worth {rows.sum():,.0f} rows"
+    colours = [_charts.ORANGE if j == position else _charts.BLUE for j in range(len(x))]
+    ax.vlines(x, 0, rows, colours, linewidth=np.clip(_POINTS_OF_BARS / len(x), 1, _WIDEST_BAR))
+    title = f"Task {inside.task_names(model)[position]} is worth {rows.sum():,.0f} rows"
     ax.set_title(title, loc="left", parse_math=False)
     ax.set_ylim(bottom=0)
     return ax
 
 
-def drift(model: Estimator, *, ax: Axes | None = None) -> Axes:
+def drift(model: Model, *, ax: Axes | None = None) -> Axes:
     """The drift found at each task, and a line at each break."""
-    learner = model._fitted().learner
+    found = inside.drifts(model)
     ax, x = _over_tasks(model, ax, "Drift (squared change / variance)")
-    found = [learner.ess_and_drift(position)[1] for position in range(len(x))]
-    ax.plot(x, found, **_line(x, _BLUE), drawstyle="steps-mid", label="drift", clip_on=False)
-    breaks = [
-        model._fitted().place(label).position for label in learner.choices().get("breaks", ())
+    _charts.draw(ax, x, [_charts.Series("drift", found, look="steps")])
+    ax.lines[-1].set_clip_on(False)  # no drift at all lies on the axis
+    ax.set_ylim(0, _HEADROOM * found[np.isfinite(found)].max(initial=0) or 0.01)
+    breaks = [inside.place(model, label).position for label in inside.breaks(model)]
+    if not breaks:
+        return ax
+    full_height = ax.get_xaxis_transform()
+    ax.vlines(x[breaks], 0, 1, _charts.ORANGE, "--", label="break", transform=full_height)
+    return _with_legend(ax)
+
+
+def importance(model: Model, *, columns: int = 5, ax: Axes | None = None) -> Axes:
+    """The share of the leading columns in each task's classifier, as `model.importance` gives it.
+
+    Args:
+        columns: How many to draw: those whose share is largest at some task.
+    """
+    columns, tasks = parameters.count("columns", columns), model.tasks_
+    drawn = np.union1d(spread(len(tasks), _MOST_EXPLAINED), [0, len(tasks) - 1])
+    by_task = [model.importance(tasks[position]) for position in drawn]
+    shares = {name: [own[name] for own in by_task] for name in by_task[-1]}
+    leading = sorted(shares, key=lambda name: -max(shares[name]))[:columns]
+    series = [
+        _charts.Series(
+            name if isinstance(name, str) else f"column {name}",
+            shares[name],
+            _charts.COLOURS[rank % len(_charts.COLOURS)],
+            "line" if rank < len(_charts.COLOURS) else "dashed",
+        )
+        for rank, name in enumerate(leading)
     ]
-    if breaks:
-        ax.vlines(x[breaks], 0, 1, _ORANGE, "--", label="break", transform=ax.get_xaxis_transform())
-    ax.set_ylim(0, 1.15 * max((q for q in found if q < np.inf), default=0) or 0.01)
-    return _with_legend(ax) if breaks else ax
+    ax, x = _over_tasks(model, ax, "Importance")
+    _charts.draw(ax, x[drawn], series)
+    ax.yaxis.set_major_formatter(PercentFormatter(1))
+    ax.set_ylim(bottom=0)
+    # Naming the lines outright also shows a column whose name starts with an underscore.
+    lines, names = ax.lines[-len(series) :], [one.name for one in series]
+    legend = ax.legend(lines, names, loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+    for text in legend.get_texts():
+        text.set_parse_math(False)
+    return ax
 
 
-def _test_errors(model: Estimator, X: Any, y: Any, task: Any) -> np.ndarray:
-    state, predicted = model._fitted(), model.predict(X, task=task)
+def _test_errors(model: Model, X: Any, y: Any, task: Any) -> Floats:
+    predicted = model.predict(X, task=task)
     wrong = predicted.astype(object) != vector(y, "y", len(predicted)).astype(object)
-    found = np.full(len(state.learner.history), np.nan)
-    places = [(state.place(None), slice(None))] if task is None else state.places(task, len(wrong))
-    for (position, steps), rows in places:
+    found = np.full(len(model.tasks_), np.nan)
+    if task is None:
+        found[-1] = wrong.mean()
+        return found
+    for (position, steps), rows in inside.places(model, task, len(wrong)):
         if not steps:
             found[position] = wrong[rows].mean()
     return found
 
 
-def _over_tasks(model: Estimator, ax: Axes | None, label: str) -> tuple[Axes, np.ndarray]:
+def _over_tasks(model: Model, ax: Axes | None, label: str) -> tuple[Axes, Array]:
     """Axes, and where each task lies on them."""
     x = model.tasks_
     if ax is None:
         from matplotlib import pyplot
 
-        ax = pyplot.subplots(figsize=(7.5, 3.6), layout="constrained")[1]
-    if x.dtype == object:
-        names, x = x, np.arange(len(x))
-        shown = x[:: len(x) // 9 + 1]
-        ax.set_xticks(shown, [str(name) for name in names[shown]], parse_math=False)
+        ax = pyplot.subplots(figsize=_SIZE, layout="constrained")[1]
+    if x.dtype.kind in "OU":
+        _charts.name_positions(ax, x.tolist(), _CHARACTERS_ON_AXIS)
+        x = np.arange(len(x))
     elif x.dtype.kind == "M":
         ax.xaxis.set_major_locator(locator := AutoDateLocator())
         ax.xaxis.set_major_formatter(ConciseDateFormatter(locator))
     elif x.dtype.kind == "i":
         ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1, steps=[1, 2, 5, 10]))
     ax.set(xlabel="Task", ylabel=label)
-    ax.spines[["top", "right"]].set_visible(False)
-    ax.grid(axis="y", alpha=0.25)
+    _charts.tidy(ax)
     return ax, x
-
-
-def _line(x: np.ndarray, colour: str) -> dict[str, Any]:
-    return {"color": colour, "marker": "." if len(x) < 10 else None}
 
 
 def _with_legend(ax: Axes) -> Axes:

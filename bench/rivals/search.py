@@ -28,7 +28,10 @@ def best_of(
     inner = holdout_split(task, 0.3, seed=seed, max_scored=None)
 
     def loss(candidate: Rival) -> tuple[float, float]:
-        result = evaluate(candidate, X[rows], y[rows], task, split=inner, views=["current", "past"])
+        views = ["current", "past"]
+        result = evaluate(
+            candidate, X[rows], y[rows], task, split=inner, views=views, copies="ignore"
+        )
         return np.sum([*result.error.values()]).round(9), np.sum([*result.brier.values()])
 
     return min(candidates, key=loss)

@@ -2,13 +2,19 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from numbers import Integral
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-_FEWEST_TEST_ROWS = 10
+from .._data.input import vector
+from .._util import arrays, parameters
+from .._util.arrays import Array, Indices
+from ._timeline import Timeline
+
+_FEWEST_TEST_ROWS = 10  # the benchmark protocol's: fewer would make a task's error mere noise
+
+_Parts = list[tuple[Indices, Indices]]  # the training and the test rows of each task
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +47,8 @@ def draw_split(
     max_test: int | None = 300,
     max_tasks: int | None = 60,
     max_scored: int | None = 10,
+    groups: Any = None,
+    every: str | None = None,
 ) -> Split:
     """Draw `n` training rows at random from every task, and test on its other rows.
 
@@ -55,34 +63,39 @@ def draw_split(
         max_test: The most test rows per task.
         max_tasks: Keep this many tasks, the earliest.
         max_scored: Score this many tasks, evenly spaced from the second to the last.
+        groups: A value per row, such as its subject or its `copy_groups`. No value gets rows on
+            both sides, in any task.
+        every: Group dates into periods, as the estimators' `every` does.
 
     `None` lifts a limit.
     """
-    check_count("n", n)
+    parameters.count("n", n, wrong_type=TypeError)
     _check_limits(max_test=max_test, max_tasks=max_tasks, max_scored=max_scored)
-    labels, groups = _shuffled_tasks(task, seed)
+    timeline, rng = Timeline.of(task, every), np.random.default_rng(seed)
+    by_task, group = _shuffled(timeline.period, rng), group_codes(groups, len(timeline.period))
     if reserved is None:
-        parts = [(rows[:n], rows[n:]) for rows in groups]
+        # Groups that last would all be learned in the end, so half of them are kept for testing.
+        lasting = _first_rows(group, timeline.period) != _first_rows(group, -timeline.period)
+        may_train = ~(lasting & (rng.random(len(lasting)) < 0.5))[group]
+        may_test = np.ones(len(group), bool)
     else:
-        mask = np.asarray(reserved)
-        if mask.dtype != bool or mask.shape != (len(task),):
-            raise ValueError(
-                f"reserved must hold one boolean for each of the {len(task)} rows; "
-                f"got {mask.dtype} of shape {mask.shape}"
-            )
-        parts = [(rows[~mask[rows]][:n], rows[mask[rows]]) for rows in groups]
+        may_test = _mask(reserved, len(group))
+        may_train = ~may_test
+    train = [rows[may_train[rows]][:n] for rows in by_task]
+    may_test = may_test & ~np.isin(group, group[np.concatenate(train)])
+    parts = [(own, rows[may_test[rows]]) for own, rows in zip(train, by_task, strict=True)]
     kept = [
-        j
-        for j, (train, test) in enumerate(parts)
-        if len(train) == n and len(test) >= _FEWEST_TEST_ROWS
+        j for j, (own, test) in enumerate(parts) if len(own) == n and len(test) >= _FEWEST_TEST_ROWS
     ][:max_tasks]
     if len(kept) < 2:
+        apart = "" if group.max() + 1 == len(group) else ", with copies and groups on one side"
         raise ValueError(
-            f"two tasks are needed with n = {n} training rows and {_FEWEST_TEST_ROWS} test rows, "
-            f"but {len(kept)} of the {len(groups)} have that many (the largest has "
-            f"{max(map(len, groups))} rows); lower n or merge tasks"
+            f"two tasks are needed with n = {n} training rows and {_FEWEST_TEST_ROWS} test rows"
+            f"{apart}, but {len(kept)} of the {len(by_task)} have that many (the largest has "
+            f"{max(map(len, by_task))} rows); lower n or merge tasks"
         )
-    return _assemble(labels[kept], [parts[j] for j in kept], max_test, max_scored)
+    labels = _labels(task, timeline, every)[kept]
+    return _assembled(labels, [parts[j] for j in kept], max_test, max_scored)
 
 
 def holdout_split(
@@ -92,64 +105,135 @@ def holdout_split(
     seed: int = 0,
     max_test: int | None = None,
     max_scored: int | None = 10,
+    groups: Any = None,
+    every: str | None = None,
 ) -> Split:
     """Hold out a random `share` of each task's rows for testing, and train on all the rest.
 
     Every task is kept. A task of two rows or more has at least one row on each side; a task
-    of one row is learned from and never scored. The other arguments are `draw_split`'s.
+    of one row is learned from and never scored. With `groups`, the same holds for the groups that
+    first appear in a task, and each then stays on its side. The other arguments are `draw_split`'s.
     """
     if not 0 < share < 1:
         raise ValueError(f"share must lie between 0 and 1, both excluded; got {share!r}")
     _check_limits(max_test=max_test, max_scored=max_scored)
-    labels, groups = _shuffled_tasks(task, seed)
-    parts = []
-    for rows in groups:
-        held = min(max(1, round(share * len(rows))), len(rows) - 1, max_test or len(rows))
-        parts.append((rows[held:], rows[:held]))
-    if not any(len(test) for _, test in parts[1:]):
+    timeline = Timeline.of(task, every)
+    period = timeline.period
+    (parts,) = _held_out(period, group_codes(groups, len(period)), share, 1, seed, max_test)
+    split = _assembled(_labels(task, timeline, every), parts, max_test, max_scored)
+    if not len(split.scored):
         raise ValueError(
-            "nothing can be scored: some task after the first must have two rows or more, "
-            f"and there are {len(task)} rows in {len(groups)} task(s)"
+            "nothing can be scored: some task after the first must have two rows or more"
+            f"{'' if groups is None else ', of different groups'}, "
+            f"and there are {len(period)} rows in {len(parts)} task(s)"
         )
-    return _assemble(labels, parts, max_test, max_scored)
+    return split
 
 
-def check_count(name: str, value: Any, least: int = 1) -> None:
-    """Refuse a `value` that is not a whole number of at least `least`."""
-    if isinstance(value, bool) or not isinstance(value, Integral):
-        raise TypeError(f"{name} must be an integer; got {value!r}")
-    if int(value) < least:
-        raise ValueError(f"{name} must be at least {least}; got {value}")
+def disjoint_holdouts(
+    timeline: Timeline,
+    group: Indices,
+    share: float,
+    count: int,
+    *,
+    seed: int,
+    max_test: int,
+    max_scored: int,
+    gap: int,
+) -> list[Split]:
+    """Up to `count` splits like `holdout_split`'s, no two of which test the same row."""
+    drawn = _held_out(timeline.period, group, share, count, seed, max_test)
+    splits = [_assembled(timeline.labels, parts, max_test, max_scored, gap) for parts in drawn]
+    return [split for split in splits if len(split.scored)]
+
+
+def scorable(split: Split, gap: int, group: Indices | None = None) -> Split:
+    """Without test rows whose group is learned from, and without scored tasks that are then empty.
+
+    A task is not scored either if nothing can be learned `gap` tasks before it.
+    """
+    test = split.test
+    if group is not None:
+        unlearned = ~np.isin(group, group[split.train_rows()])
+        test = tuple(rows[unlearned[rows]] for rows in test)
+    scored = [j for j in split.scored if len(test[j]) and (j > gap or not gap)]
+    return replace(split, test=test, scored=np.array(scored, np.intp))
+
+
+def group_codes(groups: Any, rows: int) -> Indices:
+    """0, 1, ... for the distinct values of `groups`; without it, each row is a group."""
+    if groups is None:
+        return np.arange(rows)
+    values = vector(groups, "groups", rows)
+    return np.unique(values.astype(str) if values.dtype == object else values, False, True)[1]
+
+
+def _held_out(
+    period: Indices, group: Indices, share: float, count: int, seed: int, max_test: int | None
+) -> list[_Parts]:
+    """Each task's new groups queue in random order, and each split tests the next in line."""
+    by_task = _shuffled(period, np.random.default_rng(seed))
+    leads = np.zeros(len(group), bool)
+    leads[_first_rows(group, period)] = True
+    tested_in = np.empty(group.max() + 1, np.intp)  # for each group, the split that tests it
+    for rows in by_task:
+        queue = group[rows[leads[rows]]]
+        held = min(max(1, round(share * len(queue))), len(queue) - 1, max_test or len(queue))
+        tested_in[queue] = np.arange(len(queue)) // held if held > 0 else -1
+    tested_in = tested_in[group]
+    return [
+        [(rows[tested_in[rows] != split], rows[tested_in[rows] == split]) for rows in by_task]
+        for split in range(count)
+    ]
+
+
+def _first_rows(group: Indices, time: Indices) -> Indices:
+    """For each group, the first of its rows with the lowest `time`."""
+    order = np.argsort(time, kind="stable")
+    return order[np.unique(group[order], return_index=True)[1]]
+
+
+def _shuffled(period: Indices, rng: np.random.Generator) -> list[Indices]:
+    """Each task's rows in random order."""
+    order = rng.permutation(len(period))
+    return [order[members] for members in arrays.groups(period[order])]
+
+
+def _labels(task: Any, timeline: Timeline, every: str | None) -> Array:
+    """Each task's label as the user wrote it, unless `every` has merged labels."""
+    if every is not None:
+        return timeline.labels
+    return np.asarray(task)[np.unique(timeline.period, return_index=True)[1]]
+
+
+def _mask(reserved: Any, rows: int) -> Array:
+    mask = np.asarray(reserved)
+    if mask.dtype != bool or mask.shape != (rows,):
+        raise ValueError(
+            f"reserved must hold one boolean for each of the {rows} rows; "
+            f"got {mask.dtype} of shape {mask.shape}"
+        )
+    return mask
 
 
 def _check_limits(**limits: int | None) -> None:
     for name, limit in limits.items():
-        if limit is not None:
-            check_count(name, limit)
+        parameters.count(name, limit, or_else=(None,), wrong_type=TypeError)
 
 
-def _shuffled_tasks(task: Any, seed: int) -> tuple[np.ndarray, list[np.ndarray]]:
-    """The distinct labels in time order, and each one's rows in random order."""
-    labels = np.asarray(task)
-    if labels.ndim != 1 or not len(labels):
-        raise ValueError(f"task must hold one label per row; got shape {labels.shape}")
-    keys = np.asarray(getattr(getattr(task, "cat", task), "codes", labels))
-    _, first, index = np.unique(keys, return_index=True, return_inverse=True)
-    shuffled = np.random.default_rng(seed).permutation(len(index))
-    by_task = shuffled[np.argsort(index[shuffled], kind="stable")]
-    return labels[first], np.split(by_task, np.cumsum(np.bincount(index))[:-1])
-
-
-def _assemble(
-    labels: np.ndarray,
-    parts: list[tuple[np.ndarray, np.ndarray]],
-    max_test: int | None,
-    max_scored: int | None,
+def _assembled(
+    labels: Array, parts: _Parts, max_test: int | None, max_scored: int | None, gap: int = 0
 ) -> Split:
-    scored = np.array([j for j in range(1, len(parts)) if len(parts[j][1])])
+    train = tuple(rows for rows, _ in parts)
+    test = tuple(rows[:max_test] for _, rows in parts)
+    first_learned = next((j for j, rows in enumerate(train) if len(rows)), len(parts))
+    later = range(first_learned + 1 + gap, len(parts))
+    scored = np.array([j for j in later if len(test[j])], np.intp)
     if max_scored is not None and max_scored < len(scored):
         # Counting from the end makes a single scored task the last one.
         scored = scored[np.linspace(len(scored) - 1, 0, max_scored).round().astype(int)[::-1]]
-    train = tuple(rows for rows, _ in parts)
-    test = tuple(rows[:max_test] for _, rows in parts)
     return Split(labels, train, test, scored)
+
+
+def check_count(name: str, value: Any, least: int = 1) -> None:
+    parameters.count(name, value, least, wrong_type=TypeError)

@@ -1,0 +1,182 @@
+"""Does the rule that ties the inputs to the label change?
+
+Each class is set against the commonest, in a logistic model with one rule for all time:
+
+    log odds(row) = terms(x) · β + intercept[span]
+
+The intercepts take up any change in the class shares, and a change in the inputs alone leaves the
+model true. If the rule holds, the residuals are unrelated to every term in every span. That is a
+score test of term × time, which `scan` carries out.
+"""
+
+from __future__ import annotations
+
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+
+from ..._util.arrays import Array, Floats, Indices, groups
+from .._columns import Column
+from .scan import LEVEL, random_signs, scan
+
+FEWEST_ROWS = 10  # of a class, for it to be tested at all
+
+_MOST_RIVALS = 9
+_MOST_ROWS = 12_000  # over all fits; each costs rows × terms²
+_MOST_TERMS = 150
+_MOST_PAIRED = 12  # their 66 products see a rule, such as XOR, that no single column shows
+_MOST_LEVELS = 12
+_KNOTS = (-1.0, 1.0)  # in normal scores: with the bend at 0, four straight pieces
+_LEAST_SHARE = 0.001  # of the residuals' variance; below it, a change is of no use to anyone
+_PRIOR_VARIANCE = 25.0  # of the log odds: loose, yet it keeps separable classes finite
+_NEWTON_STEPS = 25
+
+
+class Rule(NamedTuple):
+    """Whether the rule changed, and the columns whose effect clearly did, the clearest first."""
+
+    changed: bool
+    columns: list[int]
+
+
+class _Term(NamedTuple):
+    columns: tuple[int, ...]
+    values: Floats
+    tested: bool = True  # the others only let the fitted rule bend
+    paired: bool = False
+
+
+def rule_change(
+    columns: dict[int, Column],
+    y: Indices,
+    span: Indices,
+    subject: Indices,
+    rng: np.random.Generator,
+) -> Rule:
+    counts = np.bincount(y)
+    commonest, *others = np.argsort(-counts, kind="stable")[: 1 + _MOST_RIVALS]
+    rivals = [code for code in others if counts[code] >= FEWEST_ROWS]
+    changed, strengths = False, dict[int, float]()
+    for rival in rivals:
+        # Sampling each class apart moves only the intercepts, and keeps a rare class whole.
+        most = _MOST_ROWS // (2 * len(rivals))
+        rows = np.concatenate(
+            [rng.permutation(np.flatnonzero(y == code))[:most] for code in (commonest, rival)]
+        )
+        target = (y[rows] == rival).astype(float)
+        terms = _terms({at: column[rows] for at, column in columns.items()}, target)
+        tested = [term for term in terms if term.tested]
+        if not tested:
+            continue
+        signs = random_signs(subject[rows], rng)
+        residuals, variance = _residuals(terms, target, span[rows], signs)
+        features = _centred(np.column_stack([t.values for t in tested]), variance, span[rows])
+        found = scan(
+            features, residuals, variance[:, None] * features**2, span[rows], LEVEL / len(rivals)
+        )
+        clear = (found.strength > found.bar) & (found.share >= _LEAST_SHARE)
+        diffuse = found.together > found.bar and found.share.max() >= _LEAST_SHARE
+        changed |= bool(clear.any() or diffuse)
+        for index in np.flatnonzero(clear):
+            for at in tested[index].columns:
+                strengths[at] = max(strengths.get(at, 0), found.strength[index])
+    return Rule(changed, sorted(strengths, key=lambda at: -strengths[at]))
+
+
+def _terms(columns: dict[int, Column], target: Floats) -> list[_Term]:
+    """Standardised terms. Where there are too many, those most tied to the label are kept.
+
+    That choice looks at all periods as one, so it does not favour a term that seems to change.
+    """
+    single = _standardised([t for at, column in columns.items() for t in _own_terms(at, column)])
+    single.sort(key=lambda term: (not term.paired, -abs(term.values @ target)))
+    factors = [term for term in single if term.paired][:_MOST_PAIRED]
+    products = [
+        _Term(a.columns + b.columns, a.values * b.values, a.tested and b.tested)
+        for a, b in combinations(factors, 2)
+        if a.columns != b.columns
+    ]
+    return single[:_MOST_TERMS] + _standardised(products)
+
+
+def _own_terms(position: int, column: Column) -> list[_Term]:
+    at, empty = (position,), column.empty
+    if empty.all():
+        return []
+    # Where a column is empty the others stand in for it, which is no change in the rule.
+    terms = [_Term(at, empty.astype(float), tested=False, paired=True)]
+    if column.levels is not None:
+        for rank, code in enumerate(column.commonest(_MOST_LEVELS)):
+            terms.append(_Term(at, _filled(column.values == code, empty), paired=rank < 2))
+        return terms
+    scores = column.normal_scores()
+    terms.append(_Term(at, _filled(scores, empty), paired=True))
+    if len(np.unique(scores[~empty])) > 2:
+        terms.append(_Term(at, _filled(np.abs(scores), empty)))
+        terms += [_Term(at, _filled(np.abs(scores - k), empty), tested=False) for k in _KNOTS]
+    return terms
+
+
+def _filled(values: Array, empty: Array) -> Floats:
+    return np.where(empty, values[~empty].mean(), values)
+
+
+def _standardised(terms: list[_Term]) -> list[_Term]:
+    return [
+        term._replace(values=(term.values - term.values.mean()) / deviation)
+        for term in terms
+        if (deviation := term.values.std()) > 1e-9
+    ]
+
+
+def _residuals(
+    terms: list[_Term], target: Floats, span: Indices, signs: Array
+) -> tuple[Array, Floats]:
+    """Residuals under each draw of signs, rows × draws, and each row's variance p (1 − p).
+
+    With D the design, V the variances and H = DᵀVD + ridge, fitting takes V D H⁻¹ Dᵀ r out of
+    residuals r. Taking it out of every draw too makes the draws vary as the fitted residuals do.
+    """
+    spans = np.unique(span)
+    design = np.column_stack(
+        [*(term.values for term in terms), span[:, None] == spans, np.ones(len(span))]
+    )
+    # The terms share the prior variance; each intercept has all of it.
+    ridge = np.append(np.full(len(terms), len(terms)), np.ones(len(spans) + 1)) / _PRIOR_VARIANCE
+    probability, hessian = _fitted(design, target, ridge)
+    variance = probability * (1 - probability)
+    residuals = ((target - probability)[:, None] * signs).astype(np.float32)
+    single = design.astype(np.float32)
+    taken = single @ np.linalg.solve(hessian, single.T @ residuals).astype(np.float32)
+    return residuals - variance[:, None].astype(np.float32) * taken, variance
+
+
+def _fitted(design: Floats, target: Floats, ridge: Floats) -> tuple[Floats, Floats]:
+    """Ridge logistic regression by Newton's method: each row's probability, and the Hessian."""
+    from scipy.special import expit
+
+    def loss(beta: Floats) -> float:
+        odds = design @ beta
+        return float(np.sum(np.logaddexp(0, odds) - target * odds) + ridge @ beta**2 / 2)
+
+    beta = np.zeros(design.shape[1])
+    for _ in range(_NEWTON_STEPS):
+        probability = expit(design @ beta)
+        scaled = design * np.sqrt(probability * (1 - probability))[:, None]
+        hessian = scaled.T @ scaled + np.diag(ridge)
+        gradient = design.T @ (probability - target) + ridge * beta
+        step = np.linalg.solve(hessian, gradient)
+        if step @ gradient < 0.01:  # twice the loss still to gain, in nats
+            break
+        while loss(beta - step) > loss(beta):
+            step /= 2
+        beta = beta - step
+    return probability, hessian
+
+
+def _centred(features: Floats, variance: Floats, span: Indices) -> Floats:
+    """About each span's weighted mean, which its intercept has taken up."""
+    for rows in groups(span):
+        features[rows] -= np.average(features[rows], axis=0, weights=variance[rows] + 1e-12)
+    return features

@@ -1,0 +1,225 @@
+"""Answer four questions in plain words. Each answer is a headline and the sentences behind it."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from ._findings import Findings
+from ._trial import VIEWS, Duel
+from ._words import decimal, joined, listed, percent, quoted, ranged, whole_percent
+
+QUESTIONS = {
+    "predictable": "Can this be predicted?",
+    "drift": "What is changing?",
+    "help": "Does using time help?",
+    "advice": "What should I do next?",
+}
+
+_PLACES = {"current": "the current period", "past": "past periods", "next": "the next period"}
+_PARTS = {"inputs": "the inputs", "class_shares": "the class shares", "rule": "the rule"}
+_GRADES = {0.9: "Yes, well.", 0.7: "Yes, fairly well.", 0.0: "Yes, but only weakly."}  # by AUC
+_USEFUL_AUC = 0.65  # an interval that reaches from 0.5 to here cannot rule out a useful model
+_CHECKED = 0.1  # the share of rows that a team might look into
+_LEADING = 0.1  # the importance from which a column is named
+_MOST_TIPS = 3
+
+
+def verdict(found: Findings) -> dict[str, list[str]]:
+    return {
+        "predictable": _on_prediction(found),
+        "drift": _on_drift(found),
+        "help": _on_help(found),
+        "advice": _advice(found),
+    }
+
+
+def _signal(found: Findings, view: str = "next") -> str:
+    """Whether the columns tell the rows of a period apart: "yes", "no" or "unknown"."""
+    auc = found.trial.scores[view, "model"].auc
+    if math.isnan(auc.value):
+        beats_guessing = found.trial.duel(view, "error", ["majority"]).outcome == "win"
+        return "yes" if beats_guessing else "unknown"
+    if auc.low > 0.5:
+        return "yes"
+    return "no" if auc.high < _USEFUL_AUC else "unknown"
+
+
+def _on_prediction(found: Findings) -> list[str]:
+    scores, signal = found.trial.scores["next", "model"], _signal(found)
+    if found.leaks:
+        headline = f"Suspiciously well: the label can be read off {listed(found.leaks)}."
+    elif signal != "yes" and _signal(found, "current") == "yes":
+        headline = "Only once some of a period's own labels are in."
+    elif signal == "unknown":
+        headline = "There are too few rows to know."
+    elif signal == "no":
+        headline = "No, not from these columns."
+    elif scores.skill.value <= 0:
+        headline = "Rows can be ranked, but the probabilities are no better than guessing."
+    else:
+        headline = next((g for least, g in _GRADES.items() if scores.auc.value >= least), "Yes.")
+
+    figures = [f"skill {ranged(scores.skill)}", f"AUC {ranged(scores.auc)}"]
+    if found.measure == "skill":
+        name, marks = quoted(found.class_names[found.focus]), found.trial.marks["next", "model"]
+        (caught,) = marks.caught([_CHECKED])
+        figures.append(f"average precision {ranged(scores.average_precision)}")
+        sentences = [f"Class {name} is rare, at {percent(found.focus_share)} of rows."]
+        if not math.isnan(caught.value):
+            sentences[0] += (
+                f" In a new period, the top {_CHECKED:.0%} of rows hold "
+                f"{ranged(caught, whole_percent)} of it."
+            )
+    else:
+        guessing = found.trial.scores["next", "majority"].error.value
+        sentences = [
+            f"In a new period, {found.method} gets {ranged(scores.error, percent)} of rows wrong. "
+            f"Always guessing the commonest class gets {percent(guessing)} wrong."
+        ]
+    if not math.isnan(scores.skill.value):
+        sentences.append(f"It scores {joined(figures)}. Guessing has skill 0 and AUC 0.5.")
+    ranked = sorted(found.importance, key=lambda name: -found.importance[name])
+    leading = [name for name in ranked[:3] if found.importance[name] >= _LEADING]
+    if leading and signal == "yes":
+        sentences.append(f"The latest rule leans most on {listed(leading)}.")
+    return [headline, *sentences]
+
+
+def _on_drift(found: Findings) -> list[str]:
+    drift, parts = found.drift, found.drift.parts
+    if drift.found:
+        headline = "Your data is drifting."
+    elif None in parts.values():
+        headline = "There are too few rows to know whether your data drifts."
+    else:
+        headline = "No drift was found."
+
+    moved = found.names([aspect.column for aspect in drift.inputs.changed])
+    turned = found.names(drift.rule.columns)
+    changes = {
+        "inputs": f"The inputs change: {listed(moved) or 'many columns, each a little'}.",
+        "class_shares": f"The class shares change: {_shift_of_shares(found)}.",
+        "rule": "The rule that ties inputs to label changes"
+        + (f", in the effect of {listed(turned)}." if turned else ", a little in many columns."),
+    }
+    sentences = [changes[part] for part, changed in parts.items() if changed]
+    if steady := [_PARTS[part] for part, changed in parts.items() if changed is False]:
+        sentences.append(f"Nothing beyond chance changes in {joined(steady)}.")
+    if unknown := [_PARTS[part] for part, changed in parts.items() if changed is None]:
+        sentences.append(
+            f"Only a large change in {joined(unknown)} would show in {drift.subjects:,} "
+            f"independent rows or groups, {drift.uncommon:,} of them outside the commonest class."
+        )
+    if emptied := found.names(drift.inputs.emptied):
+        sentences.append(f"Not counted as drift: empty cells come and go in {listed(emptied)}.")
+    if clocks := found.names(drift.clocks):
+        tell = "only tells" if len(clocks) == 1 else "only tell"
+        sentences.append(f"Not counted as drift: {listed(clocks)} {tell} the time.")
+    return [headline, *sentences]
+
+
+def _shift_of_shares(found: Findings) -> str:
+    """The class whose share differs most between fifths of the periods, with its extremes."""
+    fifths = np.array_split(np.arange(len(found.period_names)), min(5, len(found.period_names)))
+    counts = np.array([found.class_counts[periods].sum(axis=0) for periods in fifths])
+    shares = counts / counts.sum(axis=1, keepdims=True)
+    code = found.focus if shares.shape[1] == 2 else int(np.ptp(shares, axis=0).argmax())
+    own, name = shares[:, code], quoted(found.class_names[code])
+    first, last = own[0], own[-1]
+    # A swing from period to period, such as a season, may leave the fifths alike.
+    by_period = found.class_counts[:, code] / found.class_counts.sum(axis=1)
+    low, high = np.quantile(by_period, [0.1, 0.9])
+    if abs(last - first) >= 0.7 * max(np.ptp(own), (high - low) / 1.5):
+        way = "rises" if last > first else "falls"
+        return f"{name} {way} from about {whole_percent(first)} of rows to {whole_percent(last)}"
+    return f"{name} swings between about {whole_percent(low)} and {whole_percent(high)} of rows"
+
+
+def _on_help(found: Findings) -> list[str]:
+    wins, losses = (
+        _places([view for view in VIEWS if found.duels[view].outcome == outcome])
+        for outcome in ("win", "loss")
+    )
+    subject = f"Using time with {found.method}"
+    if wins and losses:
+        headline = f"{subject} helps on {wins}, but a baseline wins on {losses}."
+    elif losses:
+        headline = f"A baseline wins on {losses}: {found.method} does not help here."
+    elif wins:
+        headline = f"{subject} helps on {wins}."
+    else:
+        headline = f"{subject} does not clearly help: a baseline does about as well."
+    return [headline, *(_result(found, view, found.duels[view]) for view in VIEWS)]
+
+
+def _result(found: Findings, view: str, duel: Duel, measure: str | None = None) -> str:
+    measure = measure or found.measure
+    own, other = (
+        getattr(found.trial.scores[view, w], measure).value for w in ("model", duel.rival)
+    )
+    first, second = (percent(v) if measure == "error" else decimal(v, 3) for v in (own, other))
+    how = {"win": "beats", "tie": "ties with", "loss": "loses to"}[duel.outcome]
+    rival = f'"{found.trial.names[duel.rival]}"'
+    return f"On {_PLACES[view]}, {found.method} {how} {rival}: {measure} {first} against {second}."
+
+
+def _places(views: list[str]) -> str:
+    if len(views) == len(VIEWS):
+        return "current, past and next periods"
+    return " and ".join(_PLACES[view] for view in views)
+
+
+def _advice(found: Findings) -> list[str]:
+    trial = found.trial
+    duels = {who: trial.duel("next", found.measure, [who]) for who in trial.other_models}
+    # A model without probabilities has no skill, so it is judged by its error.
+    measures = {who: "error" if math.isnan(duels[who].gain) else found.measure for who in duels}
+    duels = {who: trial.duel("next", measures[who], [who]) for who in duels}
+    results = [_result(found, "next", duel, measures[who]) for who, duel in duels.items()]
+    return [_choice(found, list(duels.values())), *results, *_tips(found)[:_MOST_TIPS]]
+
+
+def _choice(found: Findings, others: list[Duel]) -> str:
+    method, names, signal = found.method, found.trial.names, _signal(found)
+    if found.leaks:
+        return f"Leave out {listed(found.leaks)} unless known before the label, and run this again."
+    if winners := [duel for duel in others if duel.outcome == "loss"]:
+        return f'Prefer "{names[min(winners, key=lambda duel: duel.gain).rival]}" for new periods.'
+    if signal != "yes" and _signal(found, "current") == "yes":
+        return "Label some rows of each period before predicting the rest."
+    if signal != "yes":
+        return "Collect more labelled rows." if signal == "unknown" else "Look for better columns."
+    ahead = found.duels["next"]
+    if ahead.outcome == "loss":
+        return f'For new periods, the baseline "{names[ahead.rival]}" is the better choice.'
+    time_helps = any(found.duels[view].outcome == "win" for view in ("current", "next"))
+    if not time_helps and (equals := [duel for duel in others if duel.outcome == "tie"]):
+        return f'Use {method} or "{names[equals[0].rival]}": they do about as well.'
+    if time_helps or found.drift.found:
+        return f"Use {method}, and update it with each period's labels."
+    return f"Use {method}. It needs no frequent updates."
+
+
+def _tips(found: Findings) -> list[str]:
+    trial, drift, tips = found.trial, found.drift, []
+    if clocks := found.names(drift.clocks):
+        tips.append(f"Consider leaving out {listed(clocks)}: the model knows the time already.")
+    recall = list(trial.scores["next", "model"].recall.values())[found.focus].value
+    if found.rare and recall < 0.5 and _signal(found) == "yes":
+        tips.append(
+            f"Plain predictions find only {whole_percent(recall)} of class "
+            f"{quoted(found.class_names[found.focus])}. Rank rows by its probability, or flag "
+            "them at a lower threshold."
+        )
+    current, following = (trial.marks[view, "model"].skill() for view in ("current", "next"))
+    # A smaller gain in skill than this is not worth changing how labels are collected.
+    if trial.tested.interval(current.minus(following)).low > 0.02:
+        tips.append(
+            f"Get labels early: with some of a period's own, skill goes from "
+            f"{decimal(following.value)} to {decimal(current.value)}."
+        )
+    if emptied := found.names(drift.inputs.emptied):
+        tips.append(f"Find out why {listed(emptied)} went unrecorded at times.")
+    return tips
