@@ -6,16 +6,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .. import _core
+from .._data.copies import copy_groups
 from .._data.history import Batch, History
-from .._learning.learner import UNTESTED, Learner, Trial
-from .._util.arrays import Floats, Indices
+from .._learning.learner import Learner
+from .._util.arrays import Floats, Indices, folds, softmax
 from .._util.buffers import Buffers
-from .._util.threads import each, together
-from .ess import carried
+from .expansion import AsGiven, Expansion, filled, has_gaps
 from .minimax import MinimaxRule, Problem
+from .records import Record, appended, layout, record_at, sound
+from .tracking import Estimate, Tracker, changes, contributions, effective_rows, padded
 
-_MATRICES = ("mean", "tau", "s", "mu")
+_FEWEST_ROWS = 5  # to hold any out: one for each fold
+# A task passes on about half of what it has borrowed, so the tenth before it has no say.
+_TASKS_REMEMBERED = 10
 
 
 @dataclass(frozen=True)
@@ -28,203 +31,199 @@ class Settings:
     features: str
 
 
-class Tracked(NamedTuple):
-    """τ and s with a row per class code, and the number of rows that they are worth."""
+class _Task(NamedTuple):
+    """What a task's minimax problem needs besides τ and s."""
 
-    tau: Floats
-    s: Floats
-    ess: float
+    X: Floats  # the rows as centred features, without gaps
+    present: Indices  # the codes of the classes that exist
+    expansion: Expansion | AsGiven
+
+    def problem(self, estimate: Estimate, lambda0: float) -> Problem:
+        factor = _factors(self.expansion, self.expansion.width + 1)
+        tau, s = self.part_of(estimate.tau) * factor, self.part_of(estimate.s) * factor**2
+        return Problem(self.expansion.scaled(self.X), tau, s, lambda0)
+
+    def part_of(self, array: Floats) -> Floats:
+        """Of a τ, s or μ, the classes and features that exist at this task."""
+        return array[self.present, : self.expansion.width + 1]
 
 
 class PublishedLearner(Learner):
-    """A record holds a task's own τ (`mean`) and its forward τ, s, μ, objective and ESS.
-
-    The records of `window` forgotten tasks stay, since d² and the next forward step need them.
-    """
+    """Holds a `Record` for each task, and for the `window` forgotten ones that d² still needs."""
 
     instability = 0.05, 0.3  # a rule rests on its task's most extreme rows
     cross_fits_the_past = False
     settings: Settings
 
-    def _next(self, history: History, batch: Batch) -> tuple[Trial, Buffers]:
-        records = _widened(self.records, len(history.classes.columns))
-        trial, record = together(
-            lambda: self._test(batch),
-            lambda: self._forward(records, batch, history.present(-1)),
-        )
-        return trial, records.appended(**record)
+    def _next(self, history: History, batch: Batch, scores: Floats | None) -> Buffers:
+        return appended(self.records, self._forward(self.records, batch, history, -1))
 
-    def _late(self, history: History, late: Sequence[Batch]) -> tuple[list[Trial], Buffers]:
+    def _late(self, history: History, late: Sequence[Batch]) -> Buffers:
         first = int(history.keys.searchsorted(late[0].key))
-        records = self.records.sliced(0, self._record(first))
-        records = _widened(records, len(history.classes.columns))
+        records = self.records.sliced(0, self._record_index(first))
         for position in range(first, len(history)):
-            record = self._forward(records, history.batch(position), history.present(position))
-            records = records.appended(**record)
-        return each(self._test, late), records
-
-    def _test(self, batch: Batch) -> Trial:
-        rule = self._forecast_for(batch)
-        return UNTESTED if rule is None else self.trial(rule.scores(batch.X), batch.y)
-
-    def _forward(self, earlier: Buffers, batch: Batch, present: Indices) -> dict[str, Any]:
-        """The record of the task that follows `earlier`."""
-        own = tracked = self._single(batch)
-        mu = np.zeros(own.tau.shape)
-        if len(earlier):
-            means = np.concatenate([earlier["mean"][-self.settings.window :], [own.tau]])
-            d2 = self._changes(means)[-1]
-            ess = own.ess + carried(earlier["ess"][-1], own.ess * own.s.max(), d2.max())
-            before = Tracked(*(earlier[name][-1] for name in Tracked._fields))
-            tau, s = _along(_core.forward, [before, own], np.array([d2, d2]))
-            tracked, mu = Tracked(tau[-1], s[-1], ess), earlier["mu"][-1].copy()
-        mu[present], objective = self._solve(self._problem(batch.X, tracked, present), mu[present])
-        return {"mean": own.tau, **tracked._asdict(), "mu": mu, "objective": objective}
+            record = self._forward(records, history.batch(position), history, position)
+            records = appended(records, record)
+        return records
 
     def _rule(self, position: int, using: str) -> MinimaxRule:
+        record, task = self._record(position), self._task(position)
         if using == "single":
-            own = self._single(self.history.batch(position))
-            return self._solved(position, own, np.zeros(own.tau.shape))
-        record = {name: self.records[name][self._record(position)] for name in self.record_shapes()}
+            return self._solved(task, self._own(position), np.zeros(record.mu.shape))
         if using == "forward" or self.settings.backward_steps == 0:
-            return self._recorded(position, self.history.batch(position).X, record)
-        return self._solved(position, self._smoothed(position), record["mu"])
+            return self._recorded(task, record)
+        return self._solved(task, self._smoothed(position), record.mu)
 
     def _forecast(self, position: int, steps: int) -> MinimaxRule:
-        at = self._record(position)
-        d2 = self._changes_from(position, position)[0]
-        own = self._single(self.history.batch(position))
-        ess = carried(self.records["ess"][at], own.ess * own.s.max(), steps * d2.max())
-        s = self.records["s"][at] + steps * d2
-        return self._solved(
-            position, Tracked(self.records["tau"][at], s, ess), self.records["mu"][at]
-        )
+        record, d2 = self._record(position), self._changes(position, position)[0]
+        ahead = _tracker(record).forecast(record.forward, self._own(position), d2, steps)
+        return self._solved(self._task(position), ahead, record.mu)
 
-    def rule_without(self, position: int, held_out: Indices, using: str) -> MinimaxRule:
-        key, X, y = self.history.batch(position)[:3]
-        rest = Batch(key, np.delete(X, held_out, axis=0), np.delete(y, held_out))
-        earlier = self.records.sliced(0, self._record(position))
-        record = self._forward(earlier, rest, self.history.present(position))
-        return self._recorded(position, rest.X, record)
+    def held_out(self, position: int) -> tuple[Indices, Floats]:
+        """Cross-fit the forward rule. Copies share a fold; those of earlier tasks are in none."""
+        history, batch = self.history, self.history.batch(position)
+        recent = history.span(max(position - _TASKS_REMEMBERED, 0), position)
+        earlier_rows = recent.stop - recent.start - len(batch.y)
+        first_copy = copy_groups(history, recent)[earlier_rows:] - earlier_rows
+        originals = np.flatnonzero(first_copy == np.arange(len(batch.y)))
 
-    def _smoothed(self, position: int) -> Tracked:
-        """The forward estimate of a task, fused with the backward one of the next."""
-        forward = Tracked(*(self.records[name][self._record(position)] for name in Tracked._fields))
-        own, d2 = self._ahead(position)
-        if len(own) == 1:
-            return forward
-        ess = _backward_ess(own, d2)[0] - own[0].ess
-        tau, s = _along(_core.smooth, [forward, *own[1:]], d2)
-        return Tracked(tau[0], s[0], forward.ess + ess)
-
-    def _ahead(self, position: int) -> tuple[list[Tracked], Floats]:
-        """The own estimates and d² of a task and of the later ones that it learns from."""
-        steps, last = self.settings.backward_steps, len(self.history) - 1
-        last = last if steps is None else min(position + steps, last)
-        own = [self._single(self.history.batch(j)) for j in range(position, last + 1)]
-        return own, self._changes_from(position, last)
+        rows, scores = [np.empty(0, np.intp)], [np.empty((0, len(history.classes.labels)))]
+        earlier = self.records.sliced(0, self._record_index(position))
+        for fold in folds(len(originals)) if len(originals) >= _FEWEST_ROWS else []:
+            kept = ~np.isin(first_copy, originals[fold])
+            rest = Batch(batch.key, batch.X[kept], batch.y[kept], batch.w[kept])
+            record = self._forward(earlier, rest, history, position)
+            task = _task(rest, history.present(position), record.expansion)
+            rows.append(originals[fold])
+            scores.append(self._recorded(task, record).scores(batch.X[rows[-1]]))
+        return np.concatenate(rows), softmax(np.concatenate(scores))
 
     def borrowed(self, position: int, using: str) -> Floats:
-        sizes = self.history.sizes(0, len(self.history) - 1)
-        rows = np.zeros(len(sizes))
-        rows[position] = sizes[position]
+        starts = self.history.tasks["start"]
+        own = effective_rows(self.history.rows["w"], starts - starts[0])
+        rows = np.zeros(len(own))
+        rows[position] = own[position]
         if using != "single":
-            forward = self.records["ess"][self._record(0) : self._record(position) + 1]
-            rows[position::-1] = _parts(sizes[position::-1], forward[::-1])
+            forward = self.records["ess"][self._record_index(0) : self._record_index(position) + 1]
+            rows[position::-1] = contributions(own[position::-1], forward[::-1])
         if using == "all":
-            backward = _backward_ess(*self._ahead(position))
+            backward = _tracker(self._record(position)).backward_ess(*self._ahead(position))
             later = slice(position, position + len(backward))
-            rows[later] = _parts(sizes[later], backward)
+            rows[later] = contributions(own[later], backward)
         return rows
 
     def ess_and_drift(self, position: int) -> tuple[float, float]:
-        own = self._single(self.history.batch(position))
-        variance, change = own.ess * own.s.sum(), self._changes_from(position, position).sum()
-        drift = float(change / variance) if variance else np.inf if change else 0.0
-        return float(self._smoothed(position).ess), drift
+        record, (own, d2) = self._record(position), self._ahead(position)
+        tracker = _tracker(record)
+        return float(tracker.smoothed(record.forward, own, d2).ess), tracker.drift(own[0], d2[0])
 
     def choices(self) -> dict[str, Any]:
         return dict(vars(self.settings))
 
     def record_shapes(self) -> dict[str, tuple[str, tuple[int, ...]]]:
-        count = len(self.history) + min(self.history.forgotten, self.settings.window)
-        matrix = (count, len(self.history.classes.columns), self.history.rows["X"].shape[1] + 1)
-        shapes = dict.fromkeys(_MATRICES, matrix) | dict.fromkeys(("objective", "ess"), (count,))
-        return {name: ("float64", shape) for name, shape in shapes.items()}
+        history = self.history
+        count = len(history) + min(history.forgotten, self.settings.window)
+        return layout(self.records, count, len(history.classes.columns), history.rows["X"].shape[1])
 
     def records_are_sound(self) -> bool:
-        return bool(self.records["s"].min() >= 0 and self.records["ess"].min() >= 1)
+        return sound(self.records, self.history.categorical)
 
     def _records_kept_longer(self) -> int:
         return self.settings.window
 
-    def _record(self, position: int) -> int:
+    def _forward(self, earlier: Buffers, batch: Batch, history: History, position: int) -> Record:
+        """The record of a batch that follows `earlier`, and stands at a position in `history`."""
+        expansion = self._expansion(earlier, batch, history).after(batch.X, history.categorical)
+        task = _task(batch, history.present(position), expansion)
+        # The records may be wider already, where they hold later tasks too.
+        width = max(expansion.width + 1, earlier["mu"].shape[2] if len(earlier) else 0)
+        shape = (len(history.classes.columns), width)
+        own = forward = Estimate.of_rows(task.X, batch.y, batch.w, shape)
+        start = np.zeros(shape)
+        if len(earlier):
+            before, window = record_at(earlier, -1, shape), self.settings.window
+            means = [padded(mean, shape) for mean in earlier["mean"][-window:]]
+            d2 = changes(np.array([*means, own.tau]), window)[-1]
+            forward = Tracker(_factors(expansion, width) ** 2).forward(before.forward, own, d2)
+            start = before.mu.copy()
+        problem = task.problem(forward, self.settings.lambda0)
+        mu, objective = self._solution(problem, task.part_of(start))
+        start[task.present, : mu.shape[1]] = mu
+        return Record(own.tau, forward, start, objective, expansion)
+
+    def _expansion(self, earlier: Buffers, batch: Batch, history: History) -> Expansion | AsGiven:
+        """The expansion that a batch finds. The first task decides on its kind."""
+        if len(earlier):
+            return record_at(earlier, -1).expansion
+        is_table = history.categorical.any() or has_gaps(batch.X)
+        if is_table or self.settings.features == "standardized":
+            return Expansion.none()
+        return AsGiven(batch.X.shape[1])
+
+    def _smoothed(self, position: int) -> Estimate:
+        record = self._record(position)
+        return _tracker(record).smoothed(record.forward, *self._ahead(position))
+
+    def _ahead(self, position: int) -> tuple[list[Estimate], Floats]:
+        """The own estimates and d² of a task and of the later ones that it learns from."""
+        steps, last = self.settings.backward_steps, len(self.history) - 1
+        last = last if steps is None else min(position + steps, last)
+        return [self._own(j) for j in range(position, last + 1)], self._changes(position, last)
+
+    def _changes(self, first: int, last: int) -> Floats:
+        """d² of the tasks from `first` to `last`."""
+        start = max(self._record_index(first) - self.settings.window, 0)
+        means = self.records["mean"][start : self._record_index(last) + 1]
+        means = padded(means, (len(means), *self._shape))
+        return changes(means, self.settings.window)[-(last - first + 1) :]
+
+    def _own(self, position: int) -> Estimate:
+        batch = self.history.batch(position)
+        return Estimate.of_rows(self._task(position).X, batch.y, batch.w, self._shape)
+
+    def _task(self, position: int) -> _Task:
+        batch, present = self.history.batch(position), self.history.present(position)
+        return _task(batch, present, self._record(position).expansion)
+
+    def _record(self, position: int) -> Record:
+        return record_at(self.records, self._record_index(position), self._shape)
+
+    def _record_index(self, position: int) -> int:
         return position + len(self.records) - len(self.history)
 
-    def _single(self, batch: Batch) -> Tracked:
-        codes = len(self.history.classes.columns)
-        return Tracked(
-            *_core.moments(batch.X, batch.y, np.ones(len(batch.y)), codes), float(len(batch.y))
-        )
+    @property
+    def _shape(self) -> tuple[int, int]:
+        """That of τ, s and μ: class codes × features, the constant first."""
+        return len(self.history.classes.columns), self.records["mu"].shape[2]
 
-    def _changes(self, means: Floats) -> Floats:
-        return _core.change(means.reshape(len(means), -1), self.settings.window).reshape(
-            means.shape
-        )
-
-    def _changes_from(self, first: int, last: int) -> Floats:
-        """d² of the tasks from `first` to `last`."""
-        start = max(self._record(first) - self.settings.window, 0)
-        means = self.records["mean"][start : self._record(last) + 1]
-        return self._changes(means)[first - last - 1 :]
-
-    def _problem(self, X: Floats, tracked: Tracked, present: Indices) -> Problem:
-        return Problem(X, tracked.tau[present], tracked.s[present], self.settings.lambda0)
-
-    def _solve(self, problem: Problem, start: Floats) -> tuple[Floats, float]:
+    def _solution(self, problem: Problem, start: Floats) -> tuple[Floats, float]:
         return problem.solve(self.settings.solver, start, self.settings.max_iter)
 
-    def _solved(self, position: int, tracked: Tracked, start: Floats) -> MinimaxRule:
-        X, present = self.history.batch(position).X, self.history.present(position)
-        mu = start.copy()
-        mu[present], objective = self._solve(self._problem(X, tracked, present), mu[present])
-        return self._recorded(position, X, {**tracked._asdict(), "mu": mu, "objective": objective})
+    def _solved(self, task: _Task, estimate: Estimate, start: Floats) -> MinimaxRule:
+        problem = task.problem(estimate, self.settings.lambda0)
+        mu, objective = self._solution(problem, task.part_of(start))
+        return self._as_rule(task, problem, mu, objective, estimate.ess)
 
-    def _recorded(self, position: int, X: Floats, record: dict[str, Any]) -> MinimaxRule:
-        present, classes = self.history.present(position), self.history.classes
-        tracked = Tracked(*(record[name] for name in Tracked._fields))
-        return MinimaxRule(
-            self._problem(X, tracked, present),
-            record["mu"][present],
-            float(record["objective"]),
-            float(tracked.ess),
-            classes.columns[present],
-            len(classes.labels),
-        )
+    def _recorded(self, task: _Task, record: Record) -> MinimaxRule:
+        problem, mu = task.problem(record.forward, self.settings.lambda0), task.part_of(record.mu)
+        return self._as_rule(task, problem, mu, record.objective, record.forward.ess)
+
+    def _as_rule(
+        self, task: _Task, problem: Problem, mu: Floats, objective: float, ess: float
+    ) -> MinimaxRule:
+        classes = self.history.classes
+        columns, labels = classes.columns[task.present], len(classes.labels)
+        return MinimaxRule(problem, mu, objective, float(ess), columns, labels, task.expansion)
 
 
-def _along(recursion: Any, tasks: Sequence[Tracked], d2: Floats) -> tuple[Floats, Floats]:
-    """Run a compiled recursion over consecutive tasks."""
-    arrays = [task.tau for task in tasks], [task.s for task in tasks], d2
-    tau, s = recursion(*(np.reshape(array, (len(tasks), -1)) for array in arrays))
-    return tau.reshape(d2.shape), s.reshape(d2.shape)
+def _task(batch: Batch, present: Indices, expansion: Expansion | AsGiven) -> _Task:
+    return _Task(filled(expansion.centred(batch.X)), present, expansion)
 
 
-def _backward_ess(own: Sequence[Tracked], d2: Floats) -> Floats:
-    ess = np.array([task.ess for task in own])
-    for j in reversed(range(len(own) - 1)):
-        ess[j] += carried(ess[j + 1], own[j].ess * own[j].s.max(), d2[j + 1].max())
-    return ess
+def _factors(expansion: Expansion | AsGiven, width: int) -> Floats:
+    """What scales each of `width` columns of a τ: 1 for the constant, 0 for a later feature."""
+    return padded(np.append(1, expansion.factor), (width,))
 
 
-def _parts(sizes: Indices, ess: Floats) -> Floats:
-    """What each task adds to the ESS of the first, where each has borrowed from the next."""
-    return sizes * np.append(1, ((ess - sizes)[:-1] / ess[1:]).cumprod())
-
-
-def _widened(records: Buffers, codes: int) -> Buffers:
-    """The records with zeros for classes that came after them."""
-    if not len(records) or records["mu"].shape[1] == codes:
-        return records
-    padding = ((0, 0), (0, codes - records["mu"].shape[1]), (0, 0))
-    return Buffers(records.columns() | {name: np.pad(records[name], padding) for name in _MATRICES})
+def _tracker(record: Record) -> Tracker:
+    return Tracker(_factors(record.expansion, record.mu.shape[1]) ** 2)

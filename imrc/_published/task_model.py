@@ -12,13 +12,15 @@ from .._model.task_model import TaskModel
 from .._util.arrays import Floats, read_only
 from .._util.parameters import option
 from . import programs
+from .advice import warn_of_no_risk
 from .minimax import NEVER, MinimaxRule
 
 
 class MinimaxTaskModel(TaskModel):
     """Adds the paper's quantities, each of shape (classes, features + 1), the constant first.
 
-    A class that does not exist yet has zeros, and in `mu` a constant of −1e30.
+    A class that does not exist yet has zeros, and in `mu` a constant of −1e30. The features
+    are a transformer's output, or those that a table was expanded into, or else the columns of X.
     """
 
     _rule: MinimaxRule
@@ -45,7 +47,7 @@ class MinimaxTaskModel(TaskModel):
 
     @property
     def rows(self) -> Floats:
-        """The rows that the uncertainty set ranges over, after any transformer."""
+        """The rows that the uncertainty set ranges over, as features."""
         return read_only(self._rule.problem.X.copy())
 
     @property
@@ -57,9 +59,13 @@ class MinimaxTaskModel(TaskModel):
     def minimax_risk(self) -> float:
         """`objective` if a linear program finds the uncertainty set non-empty, and else NaN.
 
-        It bounds the randomised rule's error if the task's distribution lies in the set.
+        It bounds the randomised rule's error if the task's distribution lies in the set. A NaN
+        comes with an `EmptyUncertaintySetWarning` that gives the reason.
         """
-        return math.nan if programs.is_empty(*self._set()) else self.objective
+        if not programs.is_empty(*self._set()):
+            return self.objective
+        warn_of_no_risk(self.task, self._rule.problem.X, self._rule.problem.tau)
+        return math.nan
 
     def optimality_gap(self) -> float:
         """How far `objective` lies above the linear program's optimum; NaN for an empty set."""
@@ -74,12 +80,13 @@ class MinimaxTaskModel(TaskModel):
                 takes `rows` and gives a label, or a probability per class, for each.
         """
         X = self._rule.problem.X
+        scores = self._rule.feature_scores(X)
         if callable(rule):
             chances = self._chances(rule(X.copy()))
         elif option("rule", rule, "randomized", "argmax") == "argmax":
-            chances = self._chances(self.classes_[_core.best_class(self._rule.scores(X))])
+            chances = self._chances(self.classes_[_core.best_class(scores)])
         else:
-            chances = self._rule.probabilities(X)
+            chances = self._rule.randomised(scores)
         return programs.error_range(*self._set(), chances[:, self._rule.columns])
 
     def _set(self) -> tuple[Floats, Floats, Floats]:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..evaluation._splits import check_count
+from . import _check
 from ._noise import add_noise, noise_levels
 from ._synthetic import DRIFTS, SyntheticStream, synthetic_stream
 
@@ -102,7 +102,7 @@ def _evolving_digits(
             'the digits come with scikit-learn: pip install "imrc-learn[sklearn]"'
         ) from error
 
-    check_count("n_tasks", n_tasks)
+    _check.count("n_tasks", n_tasks)
     digits = load_digits()
     images = digits.images / 16
     labels = (digits.target >= 5).astype(np.int64) if binary else digits.target
@@ -110,7 +110,7 @@ def _evolving_digits(
     train_pool, test_pool = np.split(rng.permutation(len(images)), [2 * len(images) // 3])
 
     def stream(pool: np.ndarray, name: str, size: int) -> Stream:
-        check_count(name, size)
+        _check.count(name, size)
         if size > len(pool):
             raise ValueError(f"{name} must be at most {len(pool)}, the images at hand; got {size}")
         chosen = [rng.choice(pool, size, replace=False) for _ in range(n_tasks)]

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..evaluation._splits import check_count
+from . import _check
 
 
 def noise_levels(n_tasks: int, max_noise: float) -> np.ndarray:
     """The share of values to replace in each task: 0 in the first, `max_noise` in the last."""
-    check_count("n_tasks", n_tasks)
+    _check.count("n_tasks", n_tasks)
     if not 0 <= max_noise <= 1:
         raise ValueError(f"max_noise must lie between 0 and 1; got {max_noise!r}")
     return max_noise * np.arange(n_tasks) / max(n_tasks - 1, 1)

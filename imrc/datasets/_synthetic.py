@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ..evaluation._splits import check_count
+from . import _check
 
 DRIFTS = ("none", "gradual", "abrupt", "recurring", "sparse", "priors")
 
@@ -36,7 +36,7 @@ class SyntheticStream:
     def sample(self, task: int, n: int, *, seed: int = 0) -> tuple[np.ndarray, np.ndarray]:
         """Draw `n` fresh rows `(X, y)` of a task, independent of the stream's own."""
         self._check(task)
-        check_count("n", n)
+        _check.count("n", n)
         return _draw(self.means[task], self.priors[task], n, _generator(seed, 1, task))
 
     def true_error(self, predict: Callable[[np.ndarray], Any], task: int, n: int = 50_000) -> float:
@@ -66,7 +66,7 @@ class SyntheticStream:
         )
 
     def _check(self, task: int) -> None:
-        check_count("task", task, least=0)
+        _check.count("task", task, least=0)
         if task >= len(self.means):
             raise ValueError(f"task must be below {len(self.means)}; got {task}")
 
@@ -103,10 +103,10 @@ def synthetic_stream(
     """
     if drift not in DRIFTS:
         raise ValueError(f"drift must be one of {DRIFTS}; got {drift!r}")
-    check_count("n_tasks", n_tasks)
-    check_count("n", n)
-    check_count("n_classes", n_classes, least=2)
-    check_count("n_features", n_features, least=2 * n_classes)
+    _check.count("n_tasks", n_tasks)
+    _check.count("n", n)
+    _check.count("n_classes", n_classes, least=2)
+    _check.count("n_features", n_features, least=2 * n_classes)
     if not 0 < separation < math.inf:
         raise ValueError(f"separation must be positive and finite; got {separation!r}")
 

@@ -1,12 +1,15 @@
 """What `IMRC` tracks, against the definitions and a dense solve that share no code with it."""
 
 import numpy as np
+import pytest
 from arrays import least_squares, randoms
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 from imrc import IMRC, _reference
+
+pytestmark = pytest.mark.filterwarnings("ignore::imrc.ConstantRuleWarning")  # from few iterations
 
 CLOSE = {"rtol": 1e-7, "atol": 1e-9}
 

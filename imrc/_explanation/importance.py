@@ -1,0 +1,44 @@
+"""How much each column moves a task's scores, over rows like the task's."""
+
+import numpy as np
+
+from .._learning.state import Place, State
+from .._util.arrays import Floats, spread
+from .reasons import reasons
+
+# A share is known to about a tenth of itself from 100 rows. A smaller task takes in the rows
+# before it, but no more than it must, since they may be unlike its own.
+_FEWEST_ROWS, _MOST_ROWS = 100, 300
+_MOST_CELLS = 2**23  # of the reasons, which are rows × columns × labels: 67 MB
+
+
+def column_sizes(state: State, place: Place) -> Floats:
+    """For each column, the mean absolute deviation of its reasons, summed over the classes.
+
+    Deviations are from the column's mean reason, so the choice of a typical row drops out.
+    """
+    rows, weights = _rows_near(state, place.position)
+    values = reasons(state, place, rows)[1]
+    values = values - values[0]  # so that equal reasons have a mean of exactly zero
+    values -= np.average(values, axis=0, weights=weights)
+    return np.average(np.abs(values).sum(axis=2), axis=0, weights=weights)
+
+
+def _rows_near(state: State, position: int) -> tuple[Floats, Floats]:
+    """Checked rows that stand for a task, and their weights."""
+    features, history = state.features, state.learner.history
+    if features.transformer is not None:  # the history holds only its output
+        if features.sample is None:
+            raise ValueError(
+                "this model was saved with its transformer's output alone, so it has no rows in "
+                "your columns; use explain(rows).importance(), or fit it again"
+            )
+        return features.sample, np.ones(len(features.sample))
+
+    span = history.span(position, position)
+    start = max(min(span.start, span.stop - _FEWEST_ROWS), 0)
+    stop = min(max(span.stop, start + _FEWEST_ROWS), len(history.rows))
+    affordable = _MOST_CELLS // (features.width * len(history.classes.labels))
+    chosen = start + spread(stop - start, min(_MOST_ROWS, max(affordable, 2)))
+    weights = history.rows["w"][chosen]
+    return history.rows["X"][chosen], weights / weights.max()

@@ -1,0 +1,139 @@
+"""From a table's columns, with their codes and gaps, to the features that the method needs.
+
+Features are only ever added at the end, and by looking at no later task. So a task's moments stay
+valid as the table grows: a feature that came later is zero there, with no variance.
+"""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from .. import _core
+from .._util.arrays import Array, Floats, Indices
+
+NUMBER, GAP = -2, -3  # in place of a level's code; −1 is the code of an unknown level
+
+# Each level costs a dense feature. The commonest of a column get one, up to this many,
+_MOST_LEVELS = 300
+# and in a very large task only as many as fit these cells (160 MB), but never fewer than 20.
+_MOST_CELLS, _FEWEST_LEVELS = 20_000_000, 20
+# A spread below this share of a column's size is rounding: hundreds of units in the last place.
+_ROUNDING = 1e-13
+
+
+class Expansion(NamedTuple):
+    """What each feature is. All four have an entry for each.
+
+    Attributes:
+        column: The table's column that it comes from.
+        level: The code that it indicates, or GAP for an empty cell, or NUMBER for the value.
+        centre: What is subtracted from a number: its mean in the first task that had it.
+        scale: What it is then divided by: for a number, its largest root mean square in any task
+            so far, and 0 while it is constant. Moments are tracked before this division, which
+            changes the minimax problem only in how well the solver does on it.
+    """
+
+    column: Indices
+    level: Indices
+    centre: Floats
+    scale: Floats
+
+    @classmethod
+    def none(cls) -> Self:
+        return cls(np.empty(0, np.intp), np.empty(0, np.intp), np.empty(0), np.empty(0))
+
+    @property
+    def width(self) -> int:
+        return len(self.column)
+
+    @property
+    def factor(self) -> Floats:
+        """1 / scale, and 0 for a constant."""
+        return 1 / np.where(self.scale > 0, self.scale, np.inf)
+
+    def after(self, X: Floats, categorical: Array) -> Self:
+        """The expansion that has also seen a task's rows."""
+        gaps = np.isnan(X)
+        numbers = self._lacking(NUMBER, ~categorical & ~gaps.all(axis=0))
+        new = [(numbers, NUMBER, known_means(X[:, numbers]), 0.0)]
+        new += [(self._lacking(GAP, gaps.any(axis=0)), GAP, 0.0, 1.0)]
+        new += [(j, self._new_levels(j, X[:, j]), 0.0, 1.0) for j in np.flatnonzero(categorical)]
+        parts = [self, *(np.broadcast_arrays(*features) for features in new)]
+        column, level, centre, scale = map(np.concatenate, zip(*parts, strict=True))
+
+        number = level == NUMBER
+        spread = np.sqrt(known_means((X[:, column[number]] - centre[number]) ** 2))
+        spread[spread <= _ROUNDING * np.abs(centre[number])] = 0
+        scale[number] = np.maximum(scale[number], spread)
+        return type(self)(column, level, centre, scale)
+
+    def centred(self, X: Floats) -> Floats:
+        """The features of the rows before the division by `scale`. A number's gap stays NaN."""
+        cells = X.take(self.column, axis=1)
+        indicators = np.where(self.level == GAP, np.isnan(cells), cells == self.level)
+        return np.where(self.level == NUMBER, cells - self.centre, indicators)
+
+    def scaled(self, centred: Floats) -> Floats:
+        return centred * self.factor
+
+    def in_table_units(self, coef: Floats, intercept: Floats) -> tuple[Floats, Floats] | None:
+        """Linear scores of the features as those of the table, if that has numbers alone."""
+        if np.any(self.level != NUMBER):
+            return None
+        coef = coef * self.factor
+        return coef, intercept - coef @ self.centre
+
+    def _lacking(self, level: int, wanted: Array) -> Indices:
+        """Those of the `wanted` columns, a boolean for each, that have no such feature yet."""
+        wanted[self.column[self.level == level]] = False
+        return np.flatnonzero(wanted)
+
+    def _new_levels(self, column: int, codes: Floats) -> Indices:
+        known = self.level[(self.column == column) & (self.level >= 0)]
+        levels, counts = np.unique(codes[codes >= 0].astype(np.intp), return_counts=True)
+        levels = levels[np.argsort(-counts, kind="stable")]
+        most = min(_MOST_LEVELS, max(_MOST_CELLS // len(codes), _FEWEST_LEVELS))
+        return levels[~np.isin(levels, known)][: max(most - len(known), 0)]
+
+
+class AsGiven(NamedTuple):
+    """The published method's own features: a table's numbers, neither shifted nor scaled."""
+
+    width: int
+
+    @property
+    def column(self) -> Indices:
+        return np.arange(self.width)
+
+    @property
+    def factor(self) -> Floats:
+        return np.ones(self.width)
+
+    def after(self, X: Floats, categorical: Array) -> Self:
+        return self
+
+    def centred(self, X: Floats) -> Floats:
+        return X
+
+    def scaled(self, centred: Floats) -> Floats:
+        return centred
+
+    def in_table_units(self, coef: Floats, intercept: Floats) -> tuple[Floats, Floats]:
+        return coef, intercept
+
+
+def known_means(X: Floats) -> Floats:
+    """The mean of each column without its gaps, and 0 for one that is empty."""
+    known = ~np.isnan(X)
+    return np.where(known, X, 0).sum(axis=0) / np.maximum(known.sum(axis=0), 1)
+
+
+def has_gaps(X: Floats) -> bool:
+    return _core.first_beyond(X, np.inf) >= 0
+
+
+def filled(X: Floats, values: Floats | None = None) -> Floats:
+    """X with each gap taking its column's value, by default the mean of its other cells."""
+    if not has_gaps(X):
+        return X
+    return np.where(np.isnan(X), known_means(X) if values is None else values, X)
