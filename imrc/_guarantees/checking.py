@@ -67,7 +67,8 @@ def _faults(
         if state.features.transformer is None and state.features.columns.kind(j) == "clock":
             continue
         novel = _novel(history.rows["X"][:, j], reference) if history.categorical[j] else None
-        column = Column(new[:, j], old[:, j], reference.periods, novel, steps, _writer(state, j))
+        values = new[:, j], old[:, j], reference.periods
+        column = Column(*values, novel, steps, new.shape[1], _writer(state, j))
         if fault := fault_of(column):
             faults[j] = fault
     return faults
@@ -125,7 +126,7 @@ def _of_sparse_rows(new: Any, old: Any, reference: Reference, steps: int) -> tup
         "The sum of a row's absolute values": lambda X: abs(X).sum(axis=1),
     }
     for name, measure in measures.items():
-        column = Column(measure(new), measure(old), reference.periods, None, steps, _number)
+        column = Column(measure(new), measure(old), reference.periods, None, steps, len(measures), _number)
         if fault := fault_of(column):
             return (Finding(None, fault.kind, _sentence(f"{name} {fault.text}")),)
     return ()

@@ -10,15 +10,17 @@ from typing import NamedTuple
 import numpy as np
 
 from .._util.arrays import Array, Floats, Indices
-from .reference import medians, shares
+from .reference import false_alarm, medians, shares
 
 _MORE_GAPS = 0.45  # from none to a fifth, or from a third to three quarters
 _MORE_UNKNOWN = 0.2
-_CONSTANT_BY_CHANCE = 1e-4
 # Beyond the range by this many of its widths, and the margin for the share of such values.
 _NEAR, _FAR = (0.25, 0.3), (10.0, 0.07)
+_WILD_SHARE = 0.01  # of far values; fewer are slips, and no fault of the column
+_ROUNDING = 1e-9  # the width of a constant column, as a share of its value
 _TAIL = 0.005  # the share at each end that a range leaves out, so that a typo does not stretch it
 _RESCALED, _SHIFTED = 0.14, 0.35  # margins for a mean rank: of 1/2 to 0.64, and to 0.82
+_ENOUGH_VALUES = 8  # to tell a column's size and width, besides its zeros or its commonest value
 _OTHER_UNIT = 1.5  # the least factor; miles are 1.6 kilometres
 
 
@@ -35,6 +37,7 @@ class Column(NamedTuple):
     Attributes:
         novel: For a category, whether each old row's level was new in its period; else None.
         steps: How many periods of further drift to allow for.
+        among: How many columns are tested.
         show: Writes one of its values for people.
     """
 
@@ -43,6 +46,7 @@ class Column(NamedTuple):
     periods: Indices
     novel: Array | None
     steps: int
+    among: int
     show: Callable[[float], str]
 
 
@@ -51,7 +55,7 @@ def fault_of(column: Column) -> Fault | None:
     new_gaps, old_gaps = np.isnan(column.new), np.isnan(column.old)
     if new_gaps.any():
         gaps = shares(new_gaps, old_gaps, column.periods)
-        if gaps.exceed_by(_MORE_GAPS) or (new_gaps.all() and _never_all(old_gaps, column)):
+        if gaps.exceed_by(_MORE_GAPS, column.among) or (new_gaps.all() and _never_all(old_gaps, column)):
             return Fault("empty", f"is empty in {_against(gaps.now, gaps.usual)}")
     if new_gaps.all() or old_gaps.all():
         return None
@@ -67,9 +71,10 @@ def _unknown_levels(column: Column, novel: Array) -> Fault | None:
     unknown = column.new < 0
     if not unknown.any():
         return None
-    later = column.periods >= np.median(column.periods)  # at first, every level is new
+    # At first every level is new, so only the later periods say how often that happens now.
+    later = column.periods >= np.quantile(column.periods, 0.75, method="lower")
     found = shares(unknown, novel[later], column.periods[later])
-    if not found.exceed_by(_MORE_UNKNOWN):
+    if not found.exceed_by(_MORE_UNKNOWN, column.among):
         return None
     return Fault("levels", f"has a level that is new in {_against(found.now, found.usual)}")
 
@@ -82,7 +87,7 @@ def _constant(column: Column) -> Fault | None:
     as_the_last = (old[1:] == old[:-1])[periods[1:] == periods[:-1]]
     if as_the_last.all() or not _never_all(old == new[0], column):
         return None
-    if as_the_last.mean() ** (len(new) - 1) > _CONSTANT_BY_CHANCE:
+    if as_the_last.mean() ** (len(new) - 1) > false_alarm(column.among):
         return None
     return Fault("constant", f"is {column.show(new[0])} in every row, where it used to vary")
 
@@ -98,44 +103,61 @@ def _never_all(marked: Array, column: Column) -> bool:
     # Under a uniform prior, n new rows are all marked with the chance Π (k + 1 + i) / (N + 2 + i).
     drawn = np.arange(len(column.new))
     log_chance = np.log((marked.sum() + 1 + drawn) / (len(marked) + 2 + drawn)).sum()
-    return bool(log_chance < np.log(_CONSTANT_BY_CHANCE))
+    return bool(log_chance < np.log(false_alarm(column.among)))
 
 
 def _moved(column: Column) -> Fault | None:
     """Numbers that changed their units, left their range, or shifted within it."""
-    new, old, periods, _, steps, show = column
-    middles, own_middles = medians(old, periods)
+    new, old, show = column.new, column.old, column.show
+    middles, own_middles = medians(old, column.periods)
+    middle = float(np.median(new))
+    # A trend or a season may carry on at twice the pace that most of its steps had.
+    pace = np.quantile(np.abs(np.diff(middles)), 0.75) if len(middles) > 1 else 0.0
+    drift = 2 * column.steps * float(pace)
     low, high = np.quantile(old, [_TAIL, 1 - _TAIL], method="nearest")
     if low == high:  # all but constant, so its rare values are its range
         low, high = old.min(), old.max()
-    drift = steps * np.quantile(np.abs(np.diff(middles)), 0.75) if len(middles) > 1 else 0.0
-    width = max(high - low, 1e-9 * abs(high))  # rounding alone is no departure
+    left = _left_range(column, low - drift, high + drift, max(high - low, _ROUNDING * abs(high)))
 
-    def outside(widths: float, margin: float) -> bool:
-        reach = widths * width + 2 * drift
-        now, before = ((values < low - reach) | (values > high + reach) for values in (new, old))
-        if not now.any():
-            return False
-        if (widths, margin) == _FAR and high > low and not before.any():
-            return bool(now.mean() >= 0.01)  # however few rows there are
-        return shares(now, before, periods).exceed_by(margin)
-
-    middle = float(np.median(new))
-    left = outside(*_FAR) or outside(*_NEAR)
     factor = _factor(new, old)
-    if max(factor, 1 / factor) >= _OTHER_UNIT:
-        sized = old != 0
-        larger = _outranks(np.abs(new[new != 0]), np.abs(old[sized]), periods[sized], _RESCALED)
-        widened = _factor(new - middle, old - own_middles)
-        # Another unit scales the spread as it does the size; a shift leaves the spread alone.
-        if (left or larger) and abs(np.log(widened / factor)) < abs(np.log(widened)) + 1e-9:
-            size = f"{factor:,.3g} times" if factor > 1 else f"1/{1 / factor:,.3g} of"
+    if max(factor, 1 / factor) >= _OTHER_UNIT and np.count_nonzero(old) >= _ENOUGH_VALUES:
+        # Another unit scales the spread as it does the size, where a shift leaves it alone.
+        spread_factor = _factor(new - middle, old - own_middles)
+        scaled = abs(np.log(spread_factor / factor)) <= abs(np.log(spread_factor))
+        if scaled and (left or _outranks(_sizes(column), _RESCALED)):
+            size = f"{_rounded(factor)} times" if factor > 1 else f"1/{_rounded(1 / factor)} of"
             return Fault("units", f"has values about {size} the usual size; is it in other units?")
-    if left or (abs(middle - middles[-1]) > 2 * drift and _outranks(new, old, periods, _SHIFTED)):
+    if left or (abs(middle - middles[-1]) > drift and _outranks(column, _SHIFTED)):
         was = f"{show(low)} to {show(high)} with a median of {show(float(np.median(old)))}"
         now = f"{show(new.min())} to {show(new.max())} with a median of {show(middle)}"
         return Fault("range", f"runs from {now}, where it ran from {was}")
     return None
+
+
+def _left_range(column: Column, low: float, high: float, width: float) -> bool:
+    new, old = column.new, column.old
+    for widths, margin in _FAR, _NEAR:
+        reach = widths * width
+        now, before = ((values < low - reach) | (values > high + reach) for values in (new, old))
+        if now.any() and shares(now, before, column.periods).exceed_by(margin, column.among):
+            return True
+        # So far out, a few values are enough, if the old ones say how wide the range is.
+        is_wild = widths == _FAR[0] and now.mean() >= _WILD_SHARE and not before.any()
+        if is_wild and np.count_nonzero(old != np.median(old)) >= _ENOUGH_VALUES:
+            return True
+    return False
+
+
+def _sizes(column: Column) -> Column:
+    """The absolute values, without the zeros."""
+    new, old, periods = column[:3]
+    return column._replace(
+        new=np.abs(new[new != 0]), old=np.abs(old[old != 0]), periods=periods[old != 0]
+    )
+
+
+def _rounded(factor: float) -> str:
+    return f"{float(f'{factor:.2g}'):,g}"
 
 
 def _factor(new: Floats, old: Floats) -> float:
@@ -144,8 +166,9 @@ def _factor(new: Floats, old: Floats) -> float:
     return float(np.median(new) / np.median(old)) if len(new) and len(old) else 1.0
 
 
-def _outranks(new: Floats, old: Floats, periods: Indices, margin: float) -> bool:
+def _outranks(column: Column, margin: float) -> bool:
     """Whether the new values rank higher or lower among the old than any period's did."""
+    new, old, periods = column[:3]
     ordered = np.sort(old)
 
     def ranks(values: Floats) -> Floats:
@@ -156,7 +179,7 @@ def _outranks(new: Floats, old: Floats, periods: Indices, margin: float) -> bool
     now, before = ranks(new), ranks(old)
     if now.mean() < 0.5:
         now, before = 1 - now, 1 - before
-    return shares(now, before, periods).exceed_by(margin)
+    return shares(now, before, periods).exceed_by(margin, column.among)
 
 
 def _against(now: float, usual: float) -> str:

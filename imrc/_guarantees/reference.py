@@ -1,6 +1,7 @@
 """A sample of the held rows by period, which says how much a share may differ without alarm."""
 
 from dataclasses import dataclass
+from statistics import NormalDist
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -12,7 +13,9 @@ from .error_rate import angle
 _PERIOD_ROWS = 8  # smaller tasks are joined into periods of about this many rows
 _NEAR_PERIODS, _FAR_PERIODS = 60, 60  # five years of months, and as many spread over all the rest
 _LEAST_WOBBLE = 0.02  # of a share's angle from period to period, where too few periods show it
-_SURE = 3.5  # standard deviations, which one of 4,000 shares passes by chance
+# A test should raise a false alarm about once in 10,000 times, and among more than ten tests of its
+# kind as much more seldom as they are many. The exponent allows for tails heavier than normal ones.
+_FALSE_ALARM, _USUAL_TESTS, _HEAVY_TAILS = 1e-4, 10, 2
 
 
 class Shares(NamedTuple):
@@ -29,9 +32,15 @@ class Shares(NamedTuple):
     excess: float
     deviation: float
 
-    def exceed_by(self, margin: float) -> bool:
+    def exceed_by(self, margin: float, tests: int = 1) -> bool:
         """Whether the excess is both beyond chance and large enough to matter."""
-        return self.excess > max(_SURE * self.deviation, margin)
+        sure = -NormalDist().inv_cdf(false_alarm(tests))
+        return self.excess > max(sure * self.deviation, margin)
+
+
+def false_alarm(tests: int) -> float:
+    """The chance of one that each of so many tests may have."""
+    return _FALSE_ALARM / max(tests / _USUAL_TESTS, 1) ** _HEAVY_TAILS
 
 
 @dataclass(frozen=True, eq=False)
