@@ -14,13 +14,14 @@ from .reference import false_alarm, medians, shares
 
 _MORE_GAPS = 0.45  # from none to a fifth, or from a third to three quarters
 _MORE_UNKNOWN = 0.2
+_RARE, _NO_ACCIDENT = 0.06, 0.05  # a share of rows, and a chance
 # Beyond the range by this many of its widths, and the margin for the share of such values.
 _NEAR, _FAR = (0.25, 0.3), (10.0, 0.07)
 _WILD_SHARE = 0.01  # of far values; fewer are slips, and no fault of the column
 _ROUNDING = 1e-9  # the width of a constant column, as a share of its value
 _TAIL = 0.005  # the share at each end that a range leaves out, so that a typo does not stretch it
 _RESCALED, _SHIFTED = 0.14, 0.35  # margins for a mean rank: of 1/2 to 0.64, and to 0.82
-_ENOUGH_VALUES = 8  # to tell a column's size and width, besides its zeros or its commonest value
+_ENOUGH_VALUES = 6  # to tell a column's size and width, besides its zeros or its commonest value
 _OTHER_UNIT = 1.5  # the least factor; miles are 1.6 kilometres
 
 
@@ -64,7 +65,7 @@ def fault_of(column: Column) -> Fault | None:
     )
     if column.novel is not None:
         return _unknown_levels(filled, column.novel[~old_gaps]) or _constant(filled)
-    return _constant(filled) or _moved(filled)
+    return _constant(filled) or _moved(filled) or _fractions(filled)
 
 
 def _unknown_levels(column: Column, novel: Array) -> Fault | None:
@@ -96,9 +97,10 @@ def _never_all(marked: Array, column: Column) -> bool:
     """Whether the old rows make it implausible that every new one is marked."""
     sizes, counts = np.bincount(column.periods), np.bincount(column.periods, marked)
     usual = (marked.sum() + 1) / (len(marked) + 2)
-    # A period that was all marked excuses the new rows, unless chance explains that period.
+    # A period that was all marked excuses the new rows, unless chance explains that period. Rare
+    # events such as rain come in runs, so for them any period without one is an excuse.
     whole = sizes[(counts == sizes) & (sizes > 0)]
-    if len(whole) and usual ** whole.max() * len(sizes) < 0.05:
+    if len(whole) and (usual > 1 - _RARE or usual ** whole.max() * len(sizes) < _NO_ACCIDENT):
         return False
     # Under a uniform prior, n new rows are all marked with the chance Π (k + 1 + i) / (N + 2 + i).
     drawn = np.arange(len(column.new))
@@ -111,9 +113,7 @@ def _moved(column: Column) -> Fault | None:
     new, old, show = column.new, column.old, column.show
     middles, own_middles = medians(old, column.periods)
     middle = float(np.median(new))
-    # A trend or a season may carry on at twice the pace that most of its steps had.
-    pace = np.quantile(np.abs(np.diff(middles)), 0.75) if len(middles) > 1 else 0.0
-    drift = 2 * column.steps * float(pace)
+    drift = column.steps * _pace(middles)
     low, high = np.quantile(old, [_TAIL, 1 - _TAIL], method="nearest")
     if low == high:  # all but constant, so its rare values are its range
         low, high = old.min(), old.max()
@@ -134,16 +134,34 @@ def _moved(column: Column) -> Fault | None:
     return None
 
 
+def _fractions(column: Column) -> Fault | None:
+    """A conversion too small to show in the values' size still makes fractions of whole numbers."""
+    new, old = _sizes(column)[:2]
+    if min(len(new), len(old)) < _ENOUGH_VALUES or np.any(old % 1) or np.mean(new % 1 > 0) < 0.5:
+        return None
+    return Fault("units", "has fractions where it had whole numbers; is it in other units?")
+
+
+def _pace(middles: Floats) -> float:
+    """The most by which a period's median passed all earlier ones, as a trend does.
+
+    A season stops doing so once it has come round, so the first third of the periods is left out.
+    """
+    records = np.diff(np.maximum.accumulate(middles)) - np.diff(np.minimum.accumulate(middles))
+    return float(records[len(records) // 3 :].max(initial=0))
+
+
 def _left_range(column: Column, low: float, high: float, width: float) -> bool:
     new, old = column.new, column.old
+    usual = np.median(old)  # a flag or a rare count shows a fault only in its other values
     for widths, margin in _FAR, _NEAR:
         reach = widths * width
         now, before = ((values < low - reach) | (values > high + reach) for values in (new, old))
         if now.any() and shares(now, before, column.periods).exceed_by(margin, column.among):
             return True
         # So far out, a few values are enough, if the old ones say how wide the range is.
-        is_wild = widths == _FAR[0] and now.mean() >= _WILD_SHARE and not before.any()
-        if is_wild and np.count_nonzero(old != np.median(old)) >= _ENOUGH_VALUES:
+        is_wild = now.sum() > _WILD_SHARE * np.count_nonzero(new != usual) and not before.any()
+        if widths == _FAR[0] and is_wild and np.count_nonzero(old != usual) >= _ENOUGH_VALUES:
             return True
     return False
 
