@@ -16,6 +16,28 @@ def blobs(tasks=5, n=12, d=3, classes=2, seed=0):
     return X, y, task
 
 
+def customers(tasks=5, n=20, seed=0):
+    """A pandas table with text, a boolean, a date and gaps; y; and task."""
+    import pandas as pd
+
+    random, size = np.random.default_rng(seed), tasks * n
+    y = np.arange(size) % 2
+    plans = np.where(random.random(size) < 0.7, y, 2)
+    table = pd.DataFrame(
+        {
+            "spend": random.normal(size=size) + 2 * y,
+            "visits": random.integers(4, size=size),
+            "plan": np.array(["basic", "plus", "family"])[plans],
+            "town": [f"town {number}" for number in random.geometric(0.25, size)],
+            "member": random.random(size) < 0.5,
+            "joined": np.datetime64("2000-01-01") + random.integers(700, size=size),
+        }
+    )
+    for name in ("spend", "town", "joined"):
+        table[name] = table[name].mask(random.random(size) < 0.1)
+    return table, y, np.repeat(np.arange(tasks), n)
+
+
 def task_by_task(model, X, y, task):
     for label in np.unique(task):
         model.partial_fit(X[task == label], y[task == label], task=label)

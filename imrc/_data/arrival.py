@@ -28,7 +28,7 @@ class Arrival(NamedTuple):
 def by_task(keys: Array, w: Floats) -> list[tuple[Any, Indices]]:
     """In time order, each task's key and the positions of its rows that have weight."""
     kept = w.nonzero()[0]
-    if len(keys) == 1:
+    if np.all(keys == keys[0]):
         return [(keys[0], kept)] if len(kept) else []
     return [(keys[kept[some[0]]], kept[some]) for some in groups(keys[kept])]
 

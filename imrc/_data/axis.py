@@ -186,11 +186,7 @@ class Axis:
         """Keys of numbered text; a new label lies half a step behind the known one before it."""
         grown = self._with_categories(values, None)
         known = np.isin(grown.categories, self.categories)
-        keys = (known.cumsum() - np.where(known, 1, 0.5))[grown._category_keys(values)]
-        if keys.min() < 0:
-            label = values[keys.argmin()]
-            raise ValueError(f"task {label} lies before the first task, {self.categories[0]}")
-        return keys
+        return (known.cumsum() - np.where(known, 1, 0.5))[grown._category_keys(values)]
 
     def _category_keys(self, values: Array) -> Array:
         positions = {name: position for position, name in enumerate(self.categories)}

@@ -11,8 +11,9 @@ from .. import _core
 from .._util.arrays import Array, Floats, Indices
 from .cells import date_in, kind_of, level_of, number_in
 from .input import LARGEST_VALUE, cell_name, is_missing, shown
+from .libraries import Coded
 from .periods import DAYS_A_YEAR, shares_of_period
-from .tables import Cells, Coded
+from .tables import Cells
 
 KINDS = ("number", "category", "date", "clock", "empty")
 UNKNOWN_LEVEL = -1

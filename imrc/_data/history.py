@@ -13,6 +13,7 @@ from .axis import Axis
 from .classes import Classes
 from .periods import Pace
 from .sparse import SparseBuffers
+from .task_labels import plain
 
 RECENT_GAPS = 1000  # the usual gap is taken over these, so that it costs the same at any length
 MOST_STEPS = 10**9  # farther than any model remembers, and safe as an integer
@@ -123,11 +124,16 @@ class History:
         beyond = pace.steps(keys - np.clip(keys, first, last))
         return within + np.clip(beyond, -MOST_STEPS, MOST_STEPS)
 
-    def place(self, keys: Array) -> Indices:
-        """The position of the task at or before each key; an error for a key before them all."""
+    def place(self, keys: Array, task: Any = None) -> Indices:
+        """The position of the task at or before each key; an error for a key before them all.
+
+        `task` has the labels that the keys came from, for those that the axis cannot name.
+        """
         positions = np.searchsorted(self.keys, keys, side="right") - 1
         if len(positions) and positions.min() < 0:
-            label = self.axis.name(keys[positions.argmin()])
+            row = positions.argmin()
+            is_text = self.axis.unit == "natural" and task is not None
+            label = plain(task, None)[row] if is_text else self.axis.name(keys[row])
             why = (
                 "was forgotten, as max_tasks asks; the oldest task held is"
                 if self.forgotten

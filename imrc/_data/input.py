@@ -7,7 +7,7 @@ import numpy as np
 
 from .. import _core
 from .._util.arrays import Array, Floats
-from .libraries import as_frame, as_series, is_pandas, is_sparse
+from .libraries import as_frame, as_numpy, first_null, is_sparse
 
 MOST_FEATURES = 200_000  # of rows that are held dense
 MOST_SPARSE_CELLS = 250_000_000  # 2 GB once dense
@@ -16,12 +16,9 @@ LARGEST_VALUE = 1e100  # so that sums of squares stay finite
 
 def column_names(X: Any) -> tuple[str, ...] | None:
     """The names of a table's columns, if it has them and all are strings."""
-    if is_pandas(X, "DataFrame"):
-        names = X.columns.tolist()
-    else:
-        frame = as_frame(X)
-        names = () if frame is None else frame.columns
-    return tuple(names) if names and all(isinstance(name, str) for name in names) else None
+    frame = as_frame(X)
+    names: Any = () if frame is None else frame.names
+    return names if names and all(isinstance(name, str) for name in names) else None
 
 
 def matrix(X: Any, name: str = "X") -> Floats:
@@ -81,12 +78,10 @@ def check_shape(shape: tuple[int, ...], name: str, widest: int = MOST_FEATURES) 
 
 def vector(values: Any, name: str, rows: int | None = None) -> Array:
     """One value per row, none of them missing. Values of mixed kinds are left as objects."""
-    series = as_series(values)
-    if series is not None and series.null_count():  # NumPy would hide a dictionary's nulls
-        row = series.is_null().to_numpy().argmax()
+    if (row := first_null(values)) is not None:
         raise ValueError(f"{name} is missing or not finite in row {row}: null")
     try:
-        array = np.asarray(values)
+        array = as_numpy(values)
     except ValueError:
         raise ValueError(f"{name} must hold one plain value per row") from None
     if isinstance(values, Sequence) and _may_be_coerced(array):
@@ -104,7 +99,7 @@ def vector(values: Any, name: str, rows: int | None = None) -> Array:
     if hasattr(type(values), "filled"):
         missing |= np.ma.getmaskarray(values).ravel()
     if missing.any():
-        row = missing.argmax()
+        row = int(missing.argmax())
         raise ValueError(f"{name} is missing or not finite in row {row}: {shown(array[row])}")
     return array
 

@@ -1,17 +1,40 @@
-"""Tell whose table or column an argument is, without importing a library that it is not from."""
+"""All that differs between pandas, Polars and Arrow. None of them is imported unless it is in use.
+
+Each is read by its own calls: wrapping a dozen columns in narwhals takes longer than learning a
+small task does, and hides pandas' periods and repeated names.
+"""
 
 import sys
-from typing import Any
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from typing import Any, NamedTuple
 
-from .._util.arrays import Array
+import numpy as np
 
-_NARWHALS_READS = ("polars", "pyarrow", "narwhals")
+from .._util.arrays import Array, Indices, numbered
+
+_FEW_ROWS = 2000  # up to here a Python dict numbers a column's values faster than Polars does
 
 
-def is_pandas(value: Any, *kinds: str) -> bool:
-    """Whether `value` is of one of the pandas classes with these names."""
-    pandas = sys.modules.get("pandas")
-    return pandas is not None and isinstance(value, tuple(getattr(pandas, kind) for kind in kinds))
+class Coded(NamedTuple):
+    """A column whose row i holds `values[ids[i]]`, or nothing where `ids[i]` is −1.
+
+    Attributes:
+        declared: "category" if its type says so; "nothing" for an array that is all text and so
+            cannot tell text from numbers; else "objects".
+    """
+
+    values: list[Any]
+    ids: Indices
+    declared: str = "objects"
+
+
+class Frame(NamedTuple):
+    """A table of any library. Each column is a NumPy array, with NaN or NaT for a gap, or coded."""
+
+    names: tuple[str | int, ...]
+    rows: int
+    columns: Iterable[Array | Coded]
 
 
 def is_sparse(value: Any) -> bool:
@@ -19,58 +42,166 @@ def is_sparse(value: Any) -> bool:
     return sparse is not None and sparse.issparse(value)
 
 
-def as_frame(X: Any) -> Any:
-    """A Polars or Arrow table as a narwhals DataFrame; None for anything else."""
-    if _library(X) not in _NARWHALS_READS:
+def as_frame(X: Any) -> Frame | None:
+    """None for what is not a table. The columns are read only as they are asked for."""
+    if type(X) is np.ndarray:
         return None
-    import narwhals
-
-    if _library(X) == "pyarrow" and isinstance(X, sys.modules["pyarrow"].RecordBatch):
-        X = sys.modules["pyarrow"].Table.from_batches([X])
-    frame = narwhals.from_native(X, pass_through=True)
-    if isinstance(frame, narwhals.LazyFrame):
+    if _is(X, "pandas", "DataFrame"):
+        names = tuple(name if type(name) is str else _name(name) for name in _listed(X.columns))
+        return Frame(names, len(X), map(_pandas_column, _pandas_arrays(X)))
+    if _is(X, "polars", "DataFrame"):
+        return Frame(tuple(X.columns), X.height, map(_polars_column, X.get_columns()))
+    if _is(X, "pyarrow", "Table", "RecordBatch"):
+        return Frame(tuple(X.schema.names), X.num_rows, map(_arrow_column, X.columns))
+    if _is(X, "polars", "LazyFrame"):
         raise ValueError("X is a lazy table, which has no rows yet; collect it first")
-    return frame if isinstance(frame, narwhals.DataFrame) else None
+    return as_frame(X.to_native()) if _is(X, "narwhals", "DataFrame") else None
 
 
-def as_series(values: Any) -> Any:
-    """A Polars or Arrow column, or a table of one, as a narwhals Series; None for anything else."""
-    if _library(values) not in _NARWHALS_READS:
-        return None
-    import narwhals
+def take_rows(X: Any, positions: Indices) -> Any:
+    """Some rows of a table, or values of a column, in a container of the same kind."""
+    if _is(X, "pandas", "DataFrame", "Series"):
+        return X.iloc[positions]
+    if _is(X, "pyarrow", "Table", "RecordBatch", "Array", "ChunkedArray"):
+        return X.take(positions)
+    if is_sparse(X):
+        return X.tocsr()[positions]
+    return [X[row] for row in positions.tolist()] if isinstance(X, Sequence) else X[positions]
 
-    if _library(values) == "pyarrow" and isinstance(values, sys.modules["pyarrow"].Array):
-        values = sys.modules["pyarrow"].chunked_array([values])
-    series = narwhals.from_native(values, allow_series=True, pass_through=True)
-    if isinstance(series, narwhals.DataFrame) and len(series.columns) == 1:
-        return series[:, 0]
-    return series if isinstance(series, narwhals.Series) else None
+
+def take_columns(X: Any, names: Sequence[str]) -> Any:
+    """These columns of a table, in this order."""
+    return X[list(names)] if _is(X, "pandas", "DataFrame") else X.select(list(names))
+
+
+def as_numpy(values: Any) -> Array:
+    """`np.asarray` of a column, which takes a long way round for one of pandas."""
+    if _is(values, "pandas", "Series") and isinstance(values.dtype, np.dtype):
+        return values.values
+    return np.asarray(values)
+
+
+def first_null(values: Any) -> int | None:
+    """The row of the first null in an Arrow column; NumPy would show a dictionary's as a value."""
+    if _is(values, "pyarrow", "Table") and values.num_columns == 1:
+        values = values.column(0)
+    if _is(values, "pyarrow", "Array", "ChunkedArray") and values.null_count:
+        return int(np.asarray(values.is_null()).argmax())
+    return None
+
+
+def ordered_categories(values: Any) -> Array | None:
+    """The categories of an ordered column; None for anything else."""
+    if _is(values, "pandas", "Series", "Index", "Categorical"):
+        dtype = values.dtype
+        if _is(dtype, "pandas", "ArrowDtype"):
+            return ordered_categories(values.array.__arrow_array__())
+        return np.asarray(dtype.categories) if getattr(dtype, "ordered", False) else None
+    if _is(values, "polars", "Series") and _is(values.dtype, "polars", "Enum"):
+        return np.asarray(values.dtype.categories)
+    if _is(values, "pyarrow", "Array", "ChunkedArray") and getattr(values.type, "ordered", False):
+        return np.asarray(_whole(values).dictionary)
+    return None
 
 
 def zoned_times(values: Any, local: bool) -> Array | None:
     """A column of times with a zone as datetime64, by the local clock or by UTC; else None."""
-    if is_pandas(values, "Series", "Index", "DatetimeIndex"):
-        return _pandas_zoned_times(values.array, local)
-    series = as_series(values)
-    if series is None or getattr(series.dtype, "time_zone", None) is None:
-        return None
-    if not local:
-        return series.dt.convert_time_zone("UTC").dt.replace_time_zone(None).to_numpy()
-    return local_times(series)
+    if _is(values, "pandas", "Series", "Index") and getattr(values.dtype, "tz", None):
+        return (values.array.tz_localize(None) if local else values.array.tz_convert(None)).to_numpy()
+    if _is(values, "polars", "Series") and getattr(values.dtype, "time_zone", None):
+        return (values.dt.replace_time_zone(None) if local else values).to_numpy()
+    if _is(values, "pyarrow", "Array", "ChunkedArray") and getattr(values.type, "tz", None):
+        from pyarrow.compute import local_timestamp
+
+        return np.asarray(local_timestamp(values) if local else values)
+    return None
 
 
-def local_times(series: Any) -> Array:
-    """A narwhals Series of dates or times as datetime64, by the local clock."""
-    if getattr(series.dtype, "time_zone", None) is not None:
-        series = series.dt.replace_time_zone(None)
-    return series.to_numpy()
+def _is(value: Any, library: str, *classes: str) -> bool:
+    return _is_subclass(type(value), library, classes)
 
 
-def _pandas_zoned_times(array: Any, local: bool) -> Array | None:
-    if getattr(array.dtype, "tz", None) is None:
-        return None
-    return (array.tz_localize(None) if local else array.tz_convert(None)).to_numpy()
+@lru_cache(maxsize=1024)
+def _is_subclass(kind: type, library: str, classes: tuple[str, ...]) -> bool:
+    """A library that has not been imported has made no value, so the answer never changes."""
+    module = sys.modules.get(library)
+    return any(issubclass(kind, getattr(module, name, ())) for name in classes)
 
 
-def _library(value: Any) -> str:
-    return type(value).__module__.partition(".")[0]
+def _pandas_arrays(table: Any) -> Iterable[Any]:
+    if hasattr(table, "_iter_column_arrays"):  # private, but twenty times faster than a Series each
+        return table._iter_column_arrays()
+    return (c.to_numpy() if isinstance(c.dtype, np.dtype) else c.array for _, c in table.items())
+
+
+def _pandas_column(array: Any) -> Array | Coded:
+    dtype = array.dtype
+    if isinstance(dtype, np.dtype):
+        return np.asarray(array)
+    pandas = sys.modules["pandas"]
+    if isinstance(dtype, pandas.CategoricalDtype):
+        categories, ids = dtype.categories, array.codes
+        if len(categories) > max(len(ids), 100):  # few rows of a table that has kept all its levels
+            used, ids = np.unique(ids, return_inverse=True)
+            categories, ids = categories[used[used >= 0]], ids - np.count_nonzero(used < 0)
+        return Coded(_listed(categories), ids, "category")
+    if isinstance(array, pandas.arrays.ArrowExtensionArray):
+        return _arrow_column(array.__arrow_array__())
+    if isinstance(dtype, pandas.PeriodDtype):
+        return array.to_timestamp().to_numpy()
+    if isinstance(dtype, pandas.DatetimeTZDtype):
+        return array.tz_localize(None).to_numpy()
+    if dtype.kind in "biuf":
+        return np.asarray(array.to_numpy(np.float64, na_value=np.nan))
+    ids, values = array.factorize()
+    return Coded(values.tolist(), ids)
+
+
+def _polars_column(series: Any) -> Array | Coded:
+    polars, dtype = sys.modules["polars"], series.dtype
+    if dtype.is_numeric() or isinstance(dtype, polars.Boolean | polars.Null):
+        is_plain = dtype.is_float() or isinstance(dtype, polars.Int64)
+        return (series if is_plain else series.cast(polars.Float64)).to_numpy()
+    if isinstance(dtype, polars.Date | polars.Datetime | polars.Duration):
+        zoned = zoned_times(series, local=True)
+        return series.to_numpy() if zoned is None else zoned
+    is_category = isinstance(dtype, polars.Categorical | polars.Enum)
+    if not (is_category or isinstance(dtype, polars.String)):
+        return np.fromiter(series.to_list(), object)
+    declared = "category" if is_category else "objects"
+    if len(series) <= _FEW_ROWS:
+        return Coded(*numbered(series.to_list()), declared)
+    text = series.cast(polars.String)
+    values = text.drop_nulls().unique()
+    ids = text.cast(polars.Enum(values)).to_physical().cast(polars.Int32).fill_null(-1)
+    return Coded(values.to_list(), ids.to_numpy(), declared)
+
+
+def _arrow_column(column: Any) -> Array | Coded:
+    arrow, kind = sys.modules["pyarrow"], column.type
+    types = arrow.types
+    if types.is_floating(kind) or types.is_integer(kind) or types.is_duration(kind):
+        return column.to_numpy(zero_copy_only=False)
+    if types.is_dictionary(kind):
+        return _arrow_coded(_whole(column), "category")
+    if types.is_large_string(kind) or types.is_string(kind):
+        return _arrow_coded(_whole(column.dictionary_encode()), "objects")
+    if types.is_boolean(kind) or types.is_decimal(kind) or types.is_null(kind):
+        return column.cast(arrow.float64()).to_numpy(zero_copy_only=False)
+    if types.is_timestamp(kind) or types.is_date(kind):
+        zoned = zoned_times(column, local=True)
+        return column.to_numpy(zero_copy_only=False) if zoned is None else zoned
+    return np.fromiter(column.to_pylist(), object)
+
+
+def _arrow_coded(column: Any, declared: str) -> Coded:
+    ids = column.indices
+    ids = ids.cast("int64").fill_null(-1) if ids.null_count else ids
+    return Coded(column.dictionary.to_pylist(), ids.to_numpy(), declared)
+
+
+def _whole(column: Any) -> Any:
+    """An Arrow column in one piece, and so with one dictionary."""
+    if not hasattr(column, "chunks"):
+        return column
+    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()

@@ -18,6 +18,8 @@ def warn_of_odd_times(axis: Axis, held: Array, new: Array, keys: Array) -> None:
     if axis.kind == "category":
         return
     recent = held[-RECENT_GAPS:]
+    if len(new) == 1 and len(held) > 1 and 0 <= new[0] - held[-1] <= 2 * (held[-1] - held[-2]):
+        return  # the usual case, told quickly: one more task at about the last pace
     every = np.union1d(recent, new)
     if len(every) == len(recent):
         return

@@ -41,7 +41,7 @@ def next_starts(starts: Array, every: str) -> Array:
 def shares_of_period(dates: Array, every: str) -> Floats:
     """How far into its period each date lies, from 0 to 1; NaN for no date."""
     starts = period_starts(dates, every)
-    first, stop = (day.astype("datetime64[D]") for day in (starts, next_starts(starts, every)))
+    first, stop = (day.astype(dates.dtype) for day in (starts, next_starts(starts, every)))
     return (dates - first) / (stop - first)
 
 

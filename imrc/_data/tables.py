@@ -3,30 +3,17 @@
 Nothing here knows the model, so a table gives the same cells whatever has been learned.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._util.arrays import Array, Floats, Indices, numbered
-from .input import as_array, check_shape
-from .libraries import as_frame, as_series, is_pandas, is_sparse, local_times
+from .._util.arrays import Array, Floats, numbered
+from .input import as_array, check_shape, column_names
+from .libraries import Coded, as_frame, take_columns
+from .libraries import take_rows as take_rows
 
 _ONE_DAY = np.timedelta64(1, "D")
-_FEW_ROWS = 3000  # up to here a Python dict numbers a column's values faster than its library
-
-
-class Coded(NamedTuple):
-    """A column whose row i holds `values[ids[i]]`, or nothing where `ids[i]` is −1.
-
-    Attributes:
-        declared: "category" if its type says so; "nothing" for an array that is all text and so
-            cannot tell text from numbers; else "objects".
-    """
-
-    values: list[Any]
-    ids: Indices
-    declared: str = "objects"
 
 
 class Cells(NamedTuple):
@@ -49,42 +36,30 @@ class Cells(NamedTuple):
 
 
 def cells_of(X: Any) -> Cells:
-    if is_pandas(X, "DataFrame"):
-        return _pandas_cells(X)
     if (frame := as_frame(X)) is not None:
-        return _narwhals_cells(frame)
+        shape = frame.rows, len(frame.names)
+        check_shape(shape, "X")
+        return _gathered(frame.names, shape, frame.columns)
     array = as_array(X, "X")
     check_shape(array.shape, "X")
     if array.dtype.kind in "biuf":
         return Cells(None, np.ascontiguousarray(array, np.float64), {})
-    return _gathered(None, array.shape, map(_array_column, array.T))
+    return _gathered(None, array.shape, array.T)
 
 
 def named_columns(X: Any, names: tuple[str, ...]) -> Any:
     """These columns of a table, in this order."""
-    is_frame = is_pandas(X, "DataFrame")
-    present = set(X.columns if is_frame else as_frame(X).columns)
+    present = set(column_names(X) or ())
     if missing := [name for name in names if name not in present]:
         listed = ", ".join(map(repr, missing[:10])) + ", …" * (len(missing) > 10)
         raise ValueError(f"X lacks columns that the model was fitted on: {listed}")
-    return X[list(names)] if is_frame else as_frame(X)[:, list(names)]
+    return take_columns(X, names)
 
 
-def take_rows(X: Any, positions: Indices) -> Any:
-    """Some rows of a table, or values of a column, in a container of the same kind."""
-    if is_pandas(X, "DataFrame", "Series"):
-        return X.iloc[positions]
-    if is_sparse(X):
-        return X.tocsr()[positions]
-    for wrapped in (as_frame(X), as_series(X)):
-        if wrapped is not None:
-            return wrapped[positions].to_native()
-    return [X[row] for row in positions.tolist()] if isinstance(X, Sequence) else X[positions]
-
-
-def _gathered(names: Any, shape: tuple[int, ...], columns: Any) -> Cells:
+def _gathered(names: Any, shape: tuple[int, ...], columns: Iterable[Array | Coded]) -> Cells:
     numbers, others = np.empty(shape), {}
-    for position, column in enumerate(columns):
+    for position, given in enumerate(columns):
+        column = given if isinstance(given, Coded) else _array_column(given)
         if isinstance(column, Coded) or column.dtype.kind == "M":
             others[position] = column
         else:
@@ -121,64 +96,3 @@ def _is_hashable(item: Any) -> bool:
     except TypeError:
         return False
     return True
-
-
-def _pandas_cells(table: Any) -> Cells:
-    """pandas is read directly: it allows periods, intervals and repeated names, unlike narwhals."""
-    check_shape(table.shape, "X")
-    names = tuple(name if type(name) is int else str(name) for name in table.columns.tolist())
-    if all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in table.dtypes.tolist()):
-        return Cells(names, np.ascontiguousarray(table.to_numpy(np.float64)), {})
-    return _gathered(names, table.shape, (_pandas_column(column) for _, column in table.items()))
-
-
-def _pandas_column(column: Any) -> Array | Coded:
-    dtype = column.dtype
-    if isinstance(dtype, np.dtype):
-        return _array_column(column.values)
-    array = column.array
-    if is_pandas(dtype, "CategoricalDtype"):
-        categories, ids = dtype.categories, array.codes
-        if len(categories) > len(ids):  # a few rows of a long table, which has kept all its levels
-            used, ids = np.unique(ids, return_inverse=True)
-            categories, ids = categories[used[used >= 0]], ids - np.count_nonzero(used < 0)
-        return Coded(categories.tolist(), ids, "category")
-    if is_pandas(dtype, "PeriodDtype"):
-        return array.to_timestamp().to_numpy()
-    if is_pandas(dtype, "DatetimeTZDtype"):
-        return array.tz_localize(None).to_numpy()
-    if is_pandas(dtype, "ArrowDtype"):
-        return _narwhals_column(as_series(array.__arrow_array__()))
-    if dtype.kind in "biuf":
-        return column.to_numpy(np.float64, na_value=np.nan)
-    ids, values = array.factorize()
-    return Coded(values.tolist(), ids)
-
-
-def _narwhals_cells(frame: Any) -> Cells:
-    check_shape(frame.shape, "X")
-    return _gathered(tuple(frame.columns), frame.shape, map(_narwhals_column, frame.iter_columns()))
-
-
-def _narwhals_column(series: Any) -> Array | Coded:
-    import narwhals as nw
-
-    dtype = series.dtype
-    if dtype.is_float() or dtype.is_integer():
-        return series.to_numpy()
-    if dtype.is_numeric() or dtype == nw.Boolean:
-        return series.cast(nw.Float64).to_numpy()
-    if dtype in (nw.Date, nw.Datetime):
-        return local_times(series)
-    if dtype == nw.Duration:
-        return series.to_numpy() / _ONE_DAY
-    declared = "category" if dtype in (nw.Categorical, nw.Enum) else "objects"
-    if len(series) <= _FEW_ROWS or not (declared == "category" or dtype == nw.String):
-        items = series.to_list()
-        return (
-            Coded(*numbered(items), declared) if declared == "category" else _object_column(items)
-        )
-    text = series.cast(nw.String)
-    values = text.drop_nulls().unique().to_list()
-    ids = text.replace_strict([*values, None], [*range(len(values)), -1], return_dtype=nw.Int64)
-    return Coded(values, ids.fill_null(-1).to_numpy(), declared)

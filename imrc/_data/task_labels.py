@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._util.arrays import Array, numbered
+from . import libraries
 from .dates import as_date, is_period
 from .input import vector
-from .libraries import zoned_times
 from .natural import natural_order
 
 LARGEST_INTEGER = 2**62  # so that any gap fits in 64 bits
@@ -44,7 +44,7 @@ def plain(task: Any, rows: int | None, local: bool = True) -> Array:
     if is_single(task):
         task = task.as_py() if hasattr(task, "as_py") else task
         return vector(np.asarray(task).reshape(1), "task")
-    times = zoned_times(task, local)
+    times = libraries.zoned_times(task, local)
     return vector(task if times is None else times, "task", rows)
 
 
@@ -56,13 +56,8 @@ def category_names(values: Any) -> list[Any]:
 
 def ordered_categories(task: Any) -> tuple[Any, ...] | None:
     """The categories of an ordered pandas, Polars or Arrow column; None for anything else."""
-    dtype = getattr(task, "dtype", None)
-    if getattr(dtype, "ordered", False) or type(dtype).__name__ == "Enum":
-        return tuple(category_names(np.asarray(dtype.categories)))  # type: ignore[union-attr]
-    if getattr(getattr(task, "type", None), "ordered", False) and not is_single(task):
-        whole = task.combine_chunks() if hasattr(task, "combine_chunks") else task
-        return tuple(category_names(np.asarray(whole.dictionary)))
-    return None
+    categories = libraries.ordered_categories(task)
+    return None if categories is None else tuple(category_names(categories))
 
 
 def is_undated_text(values: Array) -> bool:

@@ -128,7 +128,7 @@ class State:
         keys = history.axis.locate(task, rows)
         if len(keys) > 1 and np.all(keys == keys[0]):
             keys = keys[:1]
-        positions, steps = history.place(keys), history.steps(len(history) - 1, keys)
+        positions, steps = history.place(keys, task), history.steps(len(history) - 1, keys)
         if len(keys) == 1:
             return [(Place(int(positions[0]), int(steps[0])), slice(None))]
         shared = groups(positions + steps)
