@@ -79,13 +79,9 @@ class Classes:
                     f"the {_kind(self.labels[0])} '{self.labels[0]}'"
                 )
 
-    def codes(self, y: Array) -> Indices:
-        """The code of each label; −1 for one that has had no rows."""
-        return np.array([self._codes.get(label, -1) for label in y.tolist()], np.intp)
-
     def known(self, y: Array) -> Indices:
         """The codes of labels that must all have had rows."""
-        codes = self.codes(y)
+        codes = np.array([self._codes.get(label, -1) for label in y.tolist()], np.intp)
         if np.any(codes < 0):
             row = codes.argmin()
             raise ValueError(f"y holds '{y[row]}' in row {row}, a class that has had no rows")

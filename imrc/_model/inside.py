@@ -9,10 +9,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._data.copies import fingerprints
-from .._data.input import vector
+from .._data.one_hot import OneHotRecipe
 from .._learning.state import Place
-from .._util.arrays import Array, Floats, Indices, groups, read_only
+from .._util.arrays import Array, Floats, Indices, read_only
 from .estimator import Estimator
 
 Model = Estimator[Any]
@@ -63,6 +62,14 @@ def pick_columns_by_name(model: Model) -> None:
     with model._turns:
         state = model._fitted()
         model._state = replace(state, features=replace(state.features, by_name=True))
+
+
+def reread_one_hot(model: Model) -> None:
+    """Follow a change to the one-hot recipe in the metadata of a format 1 command-line model."""
+    with model._turns:
+        state = model._fitted()
+        recipe = OneHotRecipe.in_metadata(model.metadata, state.features.width)
+        model._state = replace(state, features=replace(state.features, recipe=recipe))
 
 
 def reserve(model: Model, rows: int) -> None:
@@ -150,35 +157,6 @@ def held(model: Model, position: int | None = None) -> Held:
     tasks = np.repeat(np.arange(first, last + 1), history.sizes(first, last))
     labels = history.classes.labels[history.classes.columns[y]]
     return Held(read_only(X) if isinstance(X, np.ndarray) else X, labels, read_only(w), tasks)
-
-
-def already_held(model: Model, X: Any, y: Any, task: Any) -> Array:
-    """For each row, whether its task holds an equal one with its label that no earlier row matched.
-
-    So of five equal rows, of which the task holds three, the first three are marked.
-    """
-    rows, history = coded(model, X), model._fitted().learner.history
-    size = rows.shape[0]
-    tasks = positions(model, task, size)
-    codes = history.classes.codes(vector(y, "y", size))
-    marked = np.zeros(size, bool)
-    for members in groups(tasks):
-        if tasks[members[0]] >= 0:
-            _, X_held, y_held, _ = history.batch(int(tasks[members[0]]))
-            own = fingerprints(rows[members]) + codes[members].astype(np.uint64)
-            marked[members] = _matched(own, fingerprints(X_held) + y_held.astype(np.uint64))
-    return marked
-
-
-def _matched(values: Array, stock: Array) -> Array:
-    """Whether each value finds an equal in `stock`, where each of those serves once."""
-    order, stock = np.argsort(values, kind="stable"), np.sort(stock)
-    ordered, matched = values[order], np.empty(len(values), bool)
-    equals_before = np.arange(len(values)) - ordered.searchsorted(ordered)
-    matched[order] = equals_before < stock.searchsorted(ordered, "right") - stock.searchsorted(
-        ordered
-    )
-    return matched
 
 
 def _for_each_row(values: Array, rows: int | None) -> Array:

@@ -29,6 +29,10 @@ class Memo:
                     del self._answers[next(iter(self._answers))]
         return answer
 
+    def peek(self, key: Hashable) -> Any:
+        """The answer if it is remembered, and else None."""
+        return self._answers.get(key)
+
     def keeping(self, wanted: Callable[[Any], bool]) -> "Memo":
         with self._lock:
             return Memo(self._limit, {k: v for k, v in self._answers.items() if wanted(k)})

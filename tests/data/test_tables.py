@@ -246,11 +246,3 @@ def test_the_users_array_keeps_its_gaps_and_is_not_held():
     model.predict(X)
     assert_array_equal(X[:, 0], 5)
     assert np.isnan(inside.held(model).X[:, 0]).all()
-
-
-def test_rows_that_are_already_held():
-    model = quick().fit(TABLE[:30], Y[:30], task=TASK[:30])
-    rows = np.array([29, 3, 3, 31, 4, 5])
-    y, task = Y[rows] ^ (rows == 4), TASK[rows] + (rows == 5)
-    marked = inside.already_held(model, TABLE.iloc[rows], y, task)
-    assert marked.tolist() == [True, True, False, False, False, False]
