@@ -107,7 +107,9 @@ def ordered_categories(values: Any) -> Array | None:
 def zoned_times(values: Any, local: bool) -> Array | None:
     """A column of times with a zone as datetime64, by the local clock or by UTC; else None."""
     if _is(values, "pandas", "Series", "Index") and getattr(values.dtype, "tz", None):
-        return (values.array.tz_localize(None) if local else values.array.tz_convert(None)).to_numpy()
+        return (
+            values.array.tz_localize(None) if local else values.array.tz_convert(None)
+        ).to_numpy()
     if _is(values, "polars", "Series") and getattr(values.dtype, "time_zone", None):
         return (values.dt.replace_time_zone(None) if local else values).to_numpy()
     if _is(values, "pyarrow", "Array", "ChunkedArray") and getattr(values.type, "tz", None):
@@ -126,6 +128,17 @@ def _is_subclass(kind: type, library: str, classes: tuple[str, ...]) -> bool:
     """A library that has not been imported has made no value, so the answer never changes."""
     module = sys.modules.get(library)
     return any(issubclass(kind, getattr(module, name, ())) for name in classes)
+
+
+def _listed(index: Any) -> list[Any]:
+    """`index.tolist()`, which is slow for the text that pandas keeps in Arrow."""
+    if getattr(index.dtype, "storage", None) == "pyarrow":
+        return index.array.__arrow_array__().to_pylist()
+    return index.tolist()
+
+
+def _name(name: Any) -> str | int:
+    return int(name) if isinstance(name, int | np.integer) else str(name)
 
 
 def _pandas_arrays(table: Any) -> Iterable[Any]:

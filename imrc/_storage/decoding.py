@@ -70,18 +70,28 @@ def decoded_state(contents: Contents, features: Features, start: Callable[..., L
             parameters.count("mistakes", total["mistakes"], 0),
             history,
         )
-        learner = start(history, Buffers(records), track)
-        if hasattr(learner, "migrated_records"):
-            records = learner.migrated_records(history, Buffers(records)).columns()
     else:
         track = TrackRecord.restored(content["track"], arrays, history)
+    return State(_learner(start, history, records, track, "migrated" in content), features)
+
+
+def _learner(
+    start: Callable[..., Any], history: History, records: Arrays, track: TrackRecord, old: bool
+) -> Learner:
+    """`old` says that the records are those of format 1."""
+    learner = start(history, Buffers(records), track)
+    if old and hasattr(learner, "migrated_records"):
+        records = learner.migrated_records(history, records)
+        records = records if isinstance(records, dict) else records.columns()
+    if hasattr(learner, "restored_records"):
+        return start(history, learner.restored_records(records), track)
     learner = start(history, Buffers(records), track)
     shapes = learner.record_shapes()
     _require(shapes.keys() == records.keys(), "records")
     for name, (dtype, shape) in shapes.items():
         _require(records[name].dtype == dtype and records[name].shape == shape, "records")
     _require(learner.records_are_sound(), "records")
-    return State(learner, features)
+    return learner
 
 
 def _columns(content: dict[str, Any], every: str | None, sparse: bool) -> Columns:

@@ -39,7 +39,11 @@ FORMS = {
     "ISO text": lambda table: table.assign(joined=table["joined"].dt.strftime("%Y-%m-%d")),
     "Polars": pl.from_pandas,
     "Polars categories": lambda table: pl.from_pandas(table).cast(
-        {"plan": pl.Categorical, "town": pl.Enum(table["town"].dropna().unique()), "joined": pl.Date}
+        {
+            "plan": pl.Categorical,
+            "town": pl.Enum(sorted(set(table["town"].dropna()))),
+            "joined": pl.Date,
+        }
     ),
     "Arrow": lambda table: pa.Table.from_pandas(table, preserve_index=False),
     "Arrow batch": lambda table: pa.RecordBatch.from_pandas(table, preserve_index=False),
@@ -107,7 +111,11 @@ def test_rows_and_codes_do_not_depend_on_the_order_of_the_input(seed):
             "two": random.choice(list("uvwxyz"), size),
         }
     )
-    y, task, w = random.integers(3, size=size), random.integers(2, size=size), 1 + np.arange(size) % 2
+    y, task, w = (
+        random.integers(3, size=size),
+        random.integers(2, size=size),
+        1 + np.arange(size) % 2,
+    )
     order = random.permutation(size)
     assert_same_rows(
         quick().fit(table, y, task=task, sample_weight=w),

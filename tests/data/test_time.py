@@ -66,7 +66,9 @@ def test_every_stays_fixed_until_the_next_fit():
 
 
 MONTHS = ["2024-01", "2024-02", "2024-03"]
-TOKYO = pd.Series(pd.to_datetime(["2024-02-01 08:00", "2024-01-31 23:00"]).tz_localize("Asia/Tokyo"))
+TOKYO = pd.Series(
+    pd.to_datetime(["2024-02-01 08:00", "2024-01-31 23:00"]).tz_localize("Asia/Tokyo")
+)
 
 
 @pytest.mark.parametrize(
@@ -80,7 +82,8 @@ TOKYO = pd.Series(pd.to_datetime(["2024-02-01 08:00", "2024-01-31 23:00"]).tz_lo
     ],
 )
 @pytest.mark.parametrize(
-    "form", [pd.Series, list, pl.from_pandas, pa.array, lambda times: [t.isoformat() for t in times]]
+    "form",
+    [pd.Series, list, pl.from_pandas, pa.array, lambda times: [t.isoformat() for t in times]],
 )
 def test_a_time_falls_in_the_period_of_its_local_date(model, form):
     assert inside.places_by_row(model, form(TOKYO))[0].tolist() == [1, 0]
