@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import csv
 import re
+import warnings
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
@@ -29,15 +30,22 @@ class Records:
 
     Attributes:
         names: The column names, "" where there is none.
+        footnotes: Whether a row of a single cell is a remark to skip, or else a short row.
         lines: The lines that are still to be read.
         number: That of the last row read.
     """
 
     def __init__(
-        self, path: Path, lines: Iterator[str], wanted: Sequence[str], notices: Notices
+        self,
+        path: Path,
+        lines: Iterator[str],
+        wanted: Sequence[str],
+        notices: Notices,
+        *,
+        footnotes: bool = True,
     ) -> None:
         csv.field_size_limit(max(csv.field_size_limit(), _MOST_CELL_CHARACTERS))
-        self.path, self.notices = path, notices
+        self.path, self.notices, self.footnotes = path, notices, footnotes
         top = [line.lstrip("\ufeff") for line in islice(lines, HEAD_ROWS)]
         if top and "\x00" in top[0]:
             raise UserError(f"{path} is not a table; if it is text, pass its --encoding")
@@ -85,7 +93,7 @@ class Records:
                     f"{self.path}, row {self.number} has {len(cells)} cells under {width} column "
                     "names; a cell that holds the separator needs quotation marks"
                 )
-            if len(cells) == 1 and self._named > 2:
+            if self.footnotes and len(cells) == 1 and self._named > 2:
                 self.notices.note(f"skipped row {self.number}, a single cell: {quoted(cells[0])}")
                 continue
             if len(cells) < self._named:
@@ -108,27 +116,33 @@ class Records:
                 cells = next(reader)
             except csv.Error:  # a cell beyond any sensible length
                 raise self._misquoted() from None
-            if len(spanned) > 1 and (rows := self._whole_rows(spanned)):
+            sound = '"' not in spanned[0] or self._well_quoted.fullmatch("".join(spanned))
+            # Many programs write tabs without any quoting, so there a stray mark is no damage.
+            if (len(spanned) > 1 and sound) or (not sound and self.separator == "\t"):
+                rows = self._whole_rows(spanned)
+            else:
+                rows = None
+            if rows:
                 self.notices.warn(
-                    f"a quotation mark in row {self.number + 1} would join {len(rows)} rows "
-                    "into one, so it was taken as text"
+                    f"took a quotation mark in row {self.number + 1} as text, since its line "
+                    "is a whole row without it"
                 )
                 yield from rows
-            elif '"' in spanned[0] and not self._well_quoted.fullmatch("".join(spanned)):
-                raise self._misquoted()
-            else:
+            elif sound:
                 yield cells
+            else:
+                raise self._misquoted()
 
     def _whole_rows(self, lines: list[str]) -> list[list[str]] | None:
         """The lines as rows, if they are that rather than one row with line breaks in a cell."""
         rows = [line.rstrip("\r\n").split(self.separator) for line in lines if line.strip()]
-        if len(self.names) < 2 or len(rows) < 2 or any(len(r) != len(self.names) for r in rows):
+        if len(self.names) < 2 or any(len(r) != len(self.names) for r in rows):
             return None
         if self.separator == "\t":
             return rows
         # Prose has commas too, so the lines must also agree on where their numbers are.
         numeric = {tuple(cell.lstrip(' "-')[:1].isdigit() for cell in row[:2]) for row in rows}
-        return rows if len(numeric) == 1 and any(numeric.pop()) else None
+        return rows if len(rows) > 1 and len(numeric) == 1 and any(numeric.pop()) else None
 
     def _repeats_header(self, cells: list[str]) -> bool:
         if len(self.names) < 2 or cells[0].strip().lstrip("\ufeff").strip('"') != self.names[0]:
@@ -147,7 +161,7 @@ def named_cells(
     """For each row of a small file, where it is and its cells in the named columns."""
     content, notices = path.read_bytes(), Notices()
     lines = lines_of(path, content, encoding or find_encoding(path, content, notices))
-    records = Records(path, lines, names, notices)
+    records = Records(path, lines, names, notices, footnotes=False)
     positions = {name_key(name): position for position, name in enumerate(records.names)}
     if absent := [name for name in names if name_key(name) not in positions]:
         raise UserError(f"{path} has no column {listed(absent)}; it has {listed(records.names)}")
@@ -155,6 +169,9 @@ def named_cells(
     for block in records.blocks():
         for number, cells in records.rows(block):
             yield f"{path}, row {number}", [cells[position].strip() for position in chosen]
+    for notice in notices.all:
+        if notice.level == "warning":
+            warnings.warn(notice.text.replace("--encoding", "encoding"), stacklevel=2)
 
 
 def _reader(lines: Iterable[str], separator: str) -> Reader:
