@@ -12,10 +12,11 @@ from typing import Any
 
 import numpy as np
 
+from .._util import parameters
 from ..datasets._noise import noise_levels
-from ..evaluation._splits import check_count
-from ._encoders import Encoder, load_encoder, open_image, require, with_noise
+from ._encoders import Encoder, load_encoder, require
 from ._image_sets import ImageSet, image_files, read_folder, read_table
+from ._pixels import open_image, with_noise
 
 __all__ = ["Embeddings", "ImageSet", "embed", "read_folder", "read_table", "rising_noise"]
 
@@ -73,8 +74,8 @@ def embed(
         progress: Whether to show a progress bar on standard error.
         seed: Fixes the noise of a set from `rising_noise`.
     """
-    check_count("batch_size", batch_size)
-    check_count("seed", seed, least=0)
+    parameters.count("batch_size", batch_size, wrong_type=TypeError)
+    parameters.count("seed", seed, least=0, wrong_type=TypeError)
     if isinstance(images, str | os.PathLike):
         images = image_files(Path(images)) if not Path(images).is_file() else [images]
     if not isinstance(images, ImageSet):
@@ -118,6 +119,7 @@ def rising_noise(
         raise ValueError(f"{len(images)} images cannot fill {n_tasks} tasks")
     shuffled = np.random.default_rng(seed).permutation(len(images))
     by_class = shuffled[np.argsort(images.y[shuffled], kind="stable")]
+    # Deal the images out like cards, class after class: argsort gives each its place in the deck.
     task = np.argsort(by_class) % n_tasks
     return ImageSet(images.paths, images.y, task, levels[task])
 

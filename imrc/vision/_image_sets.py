@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import csv
-import io
 import os
 import re
 import warnings
@@ -14,9 +12,12 @@ from typing import Any
 
 import numpy as np
 
+from .._util import parameters
+
 _SUFFIX = re.compile(r"\.(avif|bmp|gif|hei[cf]|jfif|jp2|jpe?g|png|p[bgnp]m|tiff?|webp)", re.I)
 _LAYOUTS = ("task/class", "class/task", "class")
 _MISSING = {"", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "-"}
+# The first pattern that fits every name gives the tasks' type; 18 digits always fit in an int64.
 _TASK_KINDS = {
     r"[+-]?\d{1,18}": "int64",
     r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d\d?)?": "float64",
@@ -80,9 +81,7 @@ def read_folder(
             needed unless the names are numbers or ISO dates.
         classes: Keep only the classes with these names.
     """
-    if layout not in _LAYOUTS:
-        raise ValueError(f"layout must be one of {_LAYOUTS}; got {layout!r}")
-    levels = layout.split("/")
+    levels = parameters.option("layout", layout, *_LAYOUTS).split("/")
     rows, strays = [], []
     for path in image_files(Path(folder)):
         names = path.relative_to(folder).parts[:-1]
@@ -109,18 +108,20 @@ def read_table(
     root: str | os.PathLike[str] | None = None,
     order: Sequence[Any] | None = None,
     classes: Iterable[Any] | None = None,
-    encoding: str = "utf-8-sig",
+    encoding: str | None = None,
 ) -> ImageSet:
     """List the images of a table with a header, separated by commas, semicolons, tabs or bars.
 
     `path`, `label` and `task` name its columns, in any case; `task=None` reads no task. Relative
     paths start from `root`, by default the table's folder. `order` and `classes` are as in
-    `read_folder`.
+    `read_folder`. Without `encoding`, the text's own is detected.
     """
+    from .._files.formats.records import named_cells
+
     names = [path, label] if task is None else [path, label, task]
     start = Path(file).parent if root is None else Path(root)
     rows = []
-    for place, cells in _records(Path(file), names, encoding):
+    for place, cells in named_cells(Path(file), names, encoding):
         for name, cell in zip(names, cells, strict=True):
             if cell in _MISSING:
                 raise ValueError(f"{place}: the {name} is missing (the cell holds {cell!r})")
@@ -151,46 +152,18 @@ def image_files(folder: Path) -> list[Path]:
 
 @dataclass
 class _Row:
+    """One image. `place` says where it was listed, for messages."""
+
     path: Path
     label: str
     task: str | None
     place: str
 
 
-def _records(file: Path, names: list[str], encoding: str) -> Iterator[tuple[str, list[str]]]:
-    """Where each row under the header stands, and its cells in the named columns."""
-    try:
-        text = file.read_text(encoding)
-    except UnicodeError as error:
-        raise ValueError(
-            f"{file} is not {encoding} text; save it as CSV in UTF-8, or pass encoding="
-        ) from error
-    wanted = [name.strip().casefold() for name in names]
-    for delimiter in ",;\t|":
-        reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
-        lines = ([cell.strip() for cell in line] for line in reader)
-        try:
-            headers = ([cell.casefold() for cell in line] for line in lines)
-            if header := next((line for line in headers if set(wanted) <= set(line)), None):
-                for line in filter(any, lines):
-                    place = f"{file}, line {reader.line_num}"
-                    yield place, _named_cells(line, header, wanted, place)
-                return
-        except csv.Error as error:
-            raise ValueError(f"{file}, line {reader.line_num}: {error}") from error
-    first = text.strip().partition("\n")[0][:200]
-    raise ValueError(f"{file} has no header with the columns {names}; it starts with {first!r}")
-
-
-def _named_cells(line: list[str], header: list[str], wanted: list[str], place: str) -> list[str]:
-    if any(line[len(header) :]):
-        raise ValueError(f"{place} has {len(line)} cells under a header of {len(header)}")
-    return [line[i] if i < len(line) else "" for i in map(header.index, wanted)]
-
-
 def _assemble(
     rows: list[_Row], order: Sequence[Any] | None, classes: Iterable[Any] | None
 ) -> ImageSet:
+    """The images of the chosen classes. Labels that are all plain integers become numbers."""
     if classes is not None:
         kept = {classes} if isinstance(classes, str) else set(map(str, classes))
         if not kept or (absent := kept - {row.label for row in rows}):
@@ -204,6 +177,7 @@ def _assemble(
 
 
 def _task_labels(rows: list[_Row], order: Sequence[Any] | None) -> np.ndarray:
+    """Positions in `order`, or else the names as numbers or dates."""
     places = {str(row.task): row.place for row in rows}
     if order is not None:
         position = {str(name): j for j, name in enumerate(order)}
@@ -217,6 +191,7 @@ def _task_labels(rows: list[_Row], order: Sequence[Any] | None) -> np.ndarray:
         misfits.append([name for name in places if not re.fullmatch(pattern, name, re.ASCII)])
         if not misfits[-1]:
             return np.array([row.task for row in rows], dtype=dtype)
+    # Blame a name that stands out from the kind that fits the most.
     name = min(misfits, key=len)[0]
     raise ValueError(
         f"{places[name]}: the task {name!r} has no known place in time. Make all tasks numbers or "

@@ -82,18 +82,23 @@ def test_a_table_is_read_as_people_save_it(tmp_path, text):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("file,label,task\na.png,x,1", "no header with the columns.*'file,label,task'"),
+        ("file,label,task\na.png,x,1", "no column 'path'; it has 'file'"),
         ("path,label,task\n", "no rows"),
-        ("path,label,task\na.png,x,1\nb.png,,1", "line 3: the label is missing"),
-        ("path,label,task\na.png,x", "line 2: the task is missing"),
-        ("path,label,task\na,b.png,x,1", "line 2 has 4 cells"),
-        ("path,label,task\na.png,x,2020-02-01\nb.png,x,01/02/2020", "line 3: the task '01/02"),
-        ("path,label,task\né.png,x,1", "pass encoding="),
+        ("path,label,task\na.png,x,1\nb.png,,1", "row 3: the label is missing"),
+        ("path,label,task\na.png,x", "row 2: the task is missing"),
+        ("path,label,task\na,b.png,x,1", "row 2 has 4 cells"),
+        ("path,label,task\na.png,x,2020-02-01\nb.png,x,01/02/2020", "row 3: the task '01/02"),
     ],
 )
 def test_a_bad_table_is_explained(tmp_path, text, message):
     with pytest.raises(ValueError, match=message):
         read_table(table(tmp_path, text, "cp1252"))
+
+
+@pytest.mark.parametrize(("saved", "given"), [("utf-16", None), ("cp1252", "cp1252")])
+def test_a_table_in_another_encoding(tmp_path, saved, given):
+    file = table(tmp_path, "path,label,task\né.png,x,1", saved)
+    assert read_table(file, encoding=given).paths == (tmp_path / "é.png",)
 
 
 def test_unreadable_images_are_named_and_the_rest_stay_aligned(tmp_path):
@@ -120,6 +125,36 @@ def test_depth_transparency_and_rotation_are_honoured(tmp_path):
     upside_down[0x0112] = 3
     Image.fromarray(np.array([[100, 0]], dtype=np.uint8)).save(tmp_path / "3.png", exif=upside_down)
     assert run(tmp_path).X[:, ::3].tolist() == [[100, 0], [100, 255], [0, 100]]
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        np.array([[0, 100, 255]], np.int32),
+        np.array([[0, 100, 255]], np.uint16),
+        np.array([[0, 100 * 16, 4095]], np.int32),
+        np.array([[0, 100 * 257, 65535]], np.int32),
+        np.array([[0, 100 * 2**16, 2**24 - 1]], np.int32),
+        np.array([[0, 100, 255]], np.float32),
+        np.array([[0, 100 / 255, 1]], np.float32),
+    ],
+)
+def test_a_deep_tiff_gives_its_picture(tmp_path, values):
+    Image.fromarray(values).save(tmp_path / "a.tif")
+    assert run(tmp_path).X[:, ::3].tolist() == [[0, 100, 255]]
+
+
+def test_floats_of_no_known_range_are_named(tmp_path):
+    Image.fromarray(np.array([[-3, 900]], np.float32)).save(tmp_path / "a.tif")
+    with pytest.raises(ValueError, match="from -3 to 900"):
+        run(tmp_path)
+
+
+def test_a_heic_file_names_its_decoder(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "pillow_heif", None)
+    (draw(tmp_path, "a.png") / "b.HEIC").write_bytes(b"\0\0\0\x18ftypheic\0\0\0\0mif1heic")
+    with pytest.warns(UserWarning, match="b.HEIC.*pip install pillow-heif"):
+        assert len(run(tmp_path).X) == 1
 
 
 def test_noise_rises_over_balanced_tasks(tmp_path):
