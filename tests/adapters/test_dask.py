@@ -1,5 +1,8 @@
+import gc
 import os
+import pickle
 
+import dask
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
@@ -8,8 +11,9 @@ from distributed import Client, LocalCluster
 from numpy.testing import assert_array_equal
 from streams import assert_same, blobs
 
-from imrc import AutoIMRC
+from imrc import IMRC, AutoIMRC
 from imrc.dask import fit_groups, predict
+from imrc.dask._store import ModelStore
 
 FEATURES = list("abc")
 ROLES = {"group": "store", "task": "week"}
@@ -35,7 +39,7 @@ def lazy(frame, partitions=4):
 def assert_local(models, predictions, frame, model):
     assert list(models) == sorted(set(frame["store"]))
     for store, rows in frame.groupby("store"):
-        model.fit(rows[FEATURES], rows["y"], task=rows["week"])
+        model.fit(rows[FEATURES], rows["y"], task=rows["week"], sample_weight=rows.get("w"))
         assert_same(models[store], model, rows[FEATURES])
         assert_array_equal(
             predictions[rows.index], model.predict(rows[FEATURES], task=rows["week"])
@@ -63,12 +67,12 @@ def test_one_model_or_many_keep_the_labels_type(frame, labels):
 
 
 def test_a_bad_group_is_reported_and_the_rest_are_kept(frame):
-    frame.loc[0, "b"], frame.loc[40, "store"] = np.nan, None
-    with pytest.warns(UserWarning, match="'s0'.*NaN.*'b'"):
+    frame.loc[0, "b"], frame.loc[40, "store"] = np.inf, None
+    with pytest.warns(UserWarning, match="'s0'.*infinity.*'b'"):
         models = fit_groups(AutoIMRC(), lazy(frame), label="y", **ROLES)
     assert set(models.errors) == {"s0", None}
     assert list(models) == ["s1", "s2", "s3", "s4", "s5"]
-    frame.loc[80, "c"], frame.loc[120, "week"] = np.inf, -1
+    frame.loc[80, "c"], frame.loc[81, "c"], frame.loc[120, "week"] = np.inf, np.nan, -1
     with pytest.warns(UserWarning, match="left predictions missing"):
         predictions = predict(models, lazy(frame), **ROLES).compute()
     assert sorted(predictions.index[predictions.isna()]) == [*range(36), 40, 80, 120]
@@ -83,28 +87,102 @@ def test_mistakes_are_refused_before_any_work(frame):
         predict(AutoIMRC().fit(frame[FEATURES], frame["y"]), lazy(frame[["a", "b"]]))
 
 
+def test_raw_columns_periods_and_weights(estimator, frame):
+    frame["a"] = np.where(frame["a"] > 0, "light", "dark")
+    frame.loc[::7, "a"], frame.loc[::5, "b"] = None, np.nan
+    frame["week"] = pd.to_datetime(31 * frame["week"] + frame.index % 9, unit="D")
+    frame["w"] = frame.index % 4
+    model = estimator(every="month", class_weight="balanced")
+    models = fit_groups(model, lazy(frame), label="y", weight="w", **ROLES)
+    assert_local(models, predict(models, lazy(frame), **ROLES).compute(), frame, model)
+
+
+@pytest.fixture(scope="module")
+def client(tmp_path_factory):
+    cluster = LocalCluster(
+        n_workers=2,
+        threads_per_worker=1,
+        host="127.0.0.1",
+        dashboard_address=None,
+        local_directory=str(tmp_path_factory.mktemp("cluster")),
+    )
+    with cluster, Client(cluster, set_as_default=False) as client:
+        yield client
+
+
+@pytest.fixture
+def on_cluster(client):
+    with dask.config.set(scheduler=client), client.as_current():
+        yield
+
+
+@pytest.mark.usefixtures("on_cluster")
+def test_tasks_from_pd_cut_on_a_cluster(frame):
+    frame["week"] = pd.cut(9 + frame["week"], [8, 9, 10, 11])  # as text, (10, 11] would be first
+    models = fit_groups(IMRC(), lazy(frame), label="y", **ROLES)
+    predictions = predict(models, lazy(frame), **ROLES).compute()
+    for store, rows in frame.groupby("store"):
+        local = IMRC().fit(rows[FEATURES], rows["y"], task=rows["week"])
+        assert models[store].tasks_.tolist() == local.tasks_.tolist()
+        assert_array_equal(
+            predictions[rows.index], local.predict(rows[FEATURES], task=rows["week"])
+        )
+
+
+@pytest.mark.usefixtures("on_cluster")
+def test_a_worker_receives_only_the_models_that_it_scores_with(client, frame, tmp_path):
+    class Traced:
+        """Leaves a mark in each process that unpickles it, and in each that uses it."""
+
+        def __init__(self, store):
+            self.store = store
+
+        def __setstate__(self, state):
+            vars(self).update(state)
+            (tmp_path / f"has {self.store} {os.getpid()}").touch()
+
+        def transform(self, X):
+            (tmp_path / f"uses {self.store} {os.getpid()}").touch()
+            return X
+
+    def on_workers(verb):
+        marks = (path.name.split()[1:] for path in tmp_path.glob(f"{verb} *"))
+        return {(store, pid) for store, pid in marks if int(pid) != os.getpid()}
+
+    models = {
+        store: IMRC(features=Traced(store)).fit(rows[FEATURES], rows["y"])
+        for store, rows in frame.groupby("store")
+    }
+    some = lazy(frame[frame["store"] < "s3"].sort_values("store"), 3)
+    scored = some.assign(guess=predict(models, some, group="store")).persist()
+    gc.collect()  # the scheduler alone now holds the models' store
+    scored = scored.compute()
+    assert (scored["guess"] == scored["y"]).mean() > 0.9
+    assert on_workers("has") == on_workers("uses")
+    assert {store for store, _ in on_workers("has")} == {"s0", "s1", "s2"}
+
+
+def test_the_store_leaves_the_scheduler_empty(client):
+    at_scheduler = pickle.loads(pickle.dumps(ModelStore({"a": bytes(10_000)})))
+    assert at_scheduler.models_of(["a", "b"]) == [bytes(10_000), None]
+    assert len(pickle.dumps(at_scheduler)) < 200
+
+
+@pytest.mark.usefixtures("on_cluster")
 def test_a_worker_may_end_midway(frame, tmp_path):
-    mark, parent = tmp_path / "ended", os.getpid()
+    parent = os.getpid()
 
     class EndsItsWorkerOnce:
         def transform(self, X):
+            mark = tmp_path / ("in predict" if (tmp_path / "fitted").exists() else "in fit")
             if os.getpid() != parent and not mark.exists():
                 mark.touch()
                 os._exit(1)
             return X
 
-    model = AutoIMRC(features=EndsItsWorkerOnce())
-    with (
-        LocalCluster(
-            n_workers=2,
-            threads_per_worker=1,
-            host="127.0.0.1",
-            dashboard_address=None,
-            local_directory=str(tmp_path),
-        ) as cluster,
-        Client(cluster),
-    ):
-        models = fit_groups(model, lazy(frame), label="y", **ROLES)
-        predictions = predict(models, lazy(frame), **ROLES).compute()
-    assert mark.exists()
+    model = IMRC(features=EndsItsWorkerOnce())
+    models = fit_groups(model, lazy(frame), label="y", **ROLES)
+    (tmp_path / "fitted").touch()
+    predictions = predict(models, lazy(frame), **ROLES).compute()
+    assert {path.name for path in tmp_path.iterdir()} == {"in fit", "fitted", "in predict"}
     assert_local(models, predictions, frame, model)

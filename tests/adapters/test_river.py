@@ -1,6 +1,7 @@
 import numpy as np
+import pandas as pd
 import pytest
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 from river import checks, datasets, evaluate, metrics, preprocessing
 from streams import blobs
 
@@ -59,7 +60,7 @@ def test_a_feature_and_a_class_that_come_late_are_learned():
     ("row", "y", "task", "match"),
     [
         ({0: "red"}, 0, 9, r"x\[0\] is 'red'"),
-        ({0: np.nan}, 0, 9, "finite"),
+        ({0: np.inf}, 0, 9, "finite"),
         ({0: 1}, "a", 9, "one kind"),
         ({0: 1}, None, 9, "missing"),
         ({0: 1}, 0, "soon", "no known order"),
@@ -76,3 +77,61 @@ def test_a_bad_row_is_refused_and_the_stream_goes_on(row, y, task, match):
                 model.learn_one(row, y, task)
     model.flush()
     assert [(one.task, one.rows) for one in model.model_.summary()] == [(3, 12), (4, 12)]
+
+
+def test_text_gaps_and_weights_give_the_plain_estimators_model(estimator):
+    raw = pd.DataFrame({"shade": np.where(X[:, 0] > 0, "light", "dark"), "size": X[:, 1]})
+    raw.loc[::7, "size"], raw.loc[::11, "shade"] = np.nan, None
+    w = np.arange(len(Y)) % 4
+    model = Classifier(estimator(), task_size=99)
+    for row, y, task, weight in zip(raw.to_dict("records"), Y, TASK, w, strict=True):
+        model.learn_one(row, y, task, w=weight)
+    model.flush()
+    expected = estimator().fit(raw, Y, task=TASK, sample_weight=w).predict_proba(raw, task=TASK)
+    assert_allclose(model.predict_proba_many(raw, task=TASK), expected, rtol=0, atol=1e-6)
+
+
+def test_text_that_comes_late_and_reads_like_a_number_is_a_category():
+    model = Classifier(task_size=12)
+    for row, y in zip(ROWS[:12], Y, strict=False):
+        model.learn_one({"noise": row[2], "version": None}, y)
+    for labels in (["1.5", "2.5"], ["1.5", "2.5"], ["old", "new"], ["old", "new"]):
+        for row, y in zip(ROWS[:12], Y, strict=False):
+            model.learn_one({"noise": row[2] + len(model._learned), "version": labels[y]}, y)
+    found = [model.predict_one({"version": text}) for text in ("1.5", "2.5", "old", "new")]
+    assert found == [0, 1, 0, 1]
+
+
+def test_many_rows_at_once_equal_one_at_a_time():
+    frame = pd.DataFrame(X, index=np.arange(len(Y))[::-1]).assign(t=TASK)
+    one, many = (Classifier(AutoIMRC(class_weight={0: 1, 1: 30}), 10, "t") for _ in range(2))
+    w, records = np.linspace(0.5, 2, len(Y)), frame.to_dict("records")
+    assert many.predict_many(frame[:2]).tolist() == [None, None]
+    for row, y, weight in zip(records, Y, w, strict=True):
+        one.learn_one(row, y, w=weight)
+    many.learn_many(frame, pd.Series(Y), w)
+    assert many.predict_many(frame).tolist() == [one.predict_one(row) for row in records]
+    expected = pd.DataFrame(map(one.predict_proba_one, records), frame.index)
+    pd.testing.assert_frame_equal(many.predict_proba_many(frame), expected, rtol=0, atol=1e-6)
+
+
+def test_a_refused_batch_leaves_nothing_behind():
+    frame, model = pd.DataFrame(X), Classifier(task_size=10)
+    model.learn_many(frame[:25], Y[:25])
+    before = model.predict_proba_many(frame)
+    with pytest.raises(ValueError, match="is inf"):
+        model.learn_many(frame.replace(X[-1, 0], np.inf), Y)
+    with pytest.raises(ValueError, match="negative"):
+        model.learn_one(ROWS[0], 0, w=-1)
+    assert_array_equal(model.predict_proba_many(frame), before)
+    model.flush()
+    assert [one.rows for one in model.model_.summary()] == [10, 10, 5]
+
+
+def test_the_days_of_a_period_wait_together():
+    days = np.datetime64("2024-01-01") + 31 * TASK + np.arange(len(Y)) % 12
+    model = Classifier(AutoIMRC(every="month"), task_size=99)
+    model.learn_many(pd.DataFrame(X), Y, task=days)
+    model.flush()
+    expected = AutoIMRC(every="month").fit(X, Y, task=days)
+    assert_array_equal(model.model_.predict_proba(X), expected.predict_proba(X))

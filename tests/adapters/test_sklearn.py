@@ -1,15 +1,22 @@
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 import sklearn
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
+from sklearn.ensemble import StackingClassifier
+from sklearn.feature_extraction import DictVectorizer
 from sklearn.model_selection import GridSearchCV, KFold, cross_val_predict, cross_validate
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from sklearn.utils.estimator_checks import parametrize_with_checks
+from sklearn.utils.estimator_checks import (
+    check_dataframe_column_names_consistency,
+    parametrize_with_checks,
+)
 from streams import blobs
 
 import imrc.sklearn
@@ -23,7 +30,15 @@ FRAME = pd.DataFrame(X, columns=list("abc")).assign(
 FOLDS = KFold(3, shuffle=True, random_state=0)
 
 
-@parametrize_with_checks([IMRC(), AutoIMRC()])
+def weights_are_no_repeats(_):
+    reason = "a weight scales a row's say, while a repeated row would count as more evidence"
+    return {
+        f"check_sample_weight_equivalence_on_{kind}_data": reason for kind in ("dense", "sparse")
+    }
+
+
+@pytest.mark.filterwarnings("ignore::imrc.ConstantRuleWarning")  # the checks' labels are random
+@parametrize_with_checks([IMRC(), AutoIMRC()], expected_failed_checks=weights_are_no_repeats)
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
 
@@ -95,3 +110,111 @@ def test_the_splitter_tests_on_later_tasks():
     assert found == [[[0, 1], [2, 3]], [[0, 1, 2, 3], [4, 5]]]
     with pytest.raises(ValueError, match="needs 7 tasks; got 6"):
         next(TaskSplit(6).split(X, groups=TASK))
+
+
+def tasks_of(splits):
+    return [[sorted(set(TASK[rows])) for rows in split] for split in splits]
+
+
+def test_the_splitter_leaves_a_gap_and_groups_dates():
+    assert tasks_of(TaskSplit(2, gap=2).split(X, groups=TASK)) == [[[0, 1], [4]], [[0, 1, 2], [5]]]
+    with pytest.raises(ValueError, match="needs 7 tasks; got 6"):
+        next(TaskSplit(2, gap=4).split(X, groups=TASK))
+    days = np.datetime64("2024-01-03") + 31 * TASK + np.arange(len(Y)) % 9
+    assert tasks_of(TaskSplit(1, every="quarter").split(X, groups=days)) == [[[0, 1, 2], [3, 4, 5]]]
+
+
+def test_the_splitter_keeps_copies_apart():
+    rows = np.r_[:200, :10, 210:240]  # the last task starts with ten rows of the first
+    [(train, test)] = TaskSplit(1).split(X[rows], Y[rows], TASK)
+    assert (train.tolist(), test.tolist()) == ([*range(200)], [*range(210, 240)])
+    [(_, test)] = TaskSplit(1, copies="ignore").split(X[rows], Y[rows], TASK)
+    assert len(test) == 40
+
+    rows = np.r_[:200, :40]  # and now it is the first task again
+    [(train, test)] = TaskSplit(1).split(X[rows], Y[rows], TASK)
+    assert (train.tolist(), test.tolist()) == ([*range(40, 200)], [*range(200, 240)])
+
+
+def test_the_splitter_keeps_rows_that_are_equal_by_chance():
+    [(train, test)] = TaskSplit(1).split(X > 0, Y, TASK)
+    assert (len(train), len(test)) == (200, 40)
+
+
+def test_the_splitter_takes_rows_that_only_a_pipeline_can_read():
+    records = [dict(zip("abc", row, strict=True)) for row in X]
+    pipeline = make_pipeline(DictVectorizer(), IMRC())
+    scores = cross_validate(pipeline, records, Y, groups=TASK, cv=TaskSplit(2))
+    assert scores["test_score"].min() > 0.85
+    assert len(list(TaskSplit(2).split(list(map(str, records)), Y, TASK))) == 2
+
+
+@pytest.mark.parametrize(
+    "convert", [pd.DataFrame, pl.from_pandas, pa.table, np.array, lambda t: t.to_numpy().tolist()]
+)
+def test_a_raw_table_gives_the_plain_estimators_model(estimator, adapter, convert):
+    raw = pd.DataFrame({"size": X[:, 1], "shade": np.where(X[:, 0] > 0, "light", "dark")})
+    raw.loc[::7, "size"], raw.loc[::11, "shade"] = np.nan, None
+    expected = estimator().fit(raw, Y, task=TASK).predict_proba(raw, task=TASK)
+    table = convert(raw.assign(task=TASK))
+    assert_array_equal(adapter(task_column=-1).fit(table, Y).predict_proba(table), expected)
+
+
+def test_an_infinity_is_refused_by_its_cell(adapter):
+    with pytest.raises(ValueError, match="infinity in row 1, column 0"):
+        adapter().fit([[0.0], [np.inf]], [0, 1])
+
+
+def test_periods_and_weights_reach_the_model(estimator, adapter):
+    settings = {"every": "week", "class_weight": {0: 1, 1: 50}}
+    w, days = np.linspace(0, 2, len(Y)), FRAME["day"]
+    expected = estimator(**settings).fit(X, Y, task=days, sample_weight=w)
+    whole = adapter(task_column="day", **settings).fit(FRAME, Y, w)
+    stepwise = adapter(task_column="day", **settings).partial_fit(FRAME, Y, sample_weight=w)
+    for found in (whole, stepwise):
+        assert len(found.model_.tasks_) == 2
+        assert_array_equal(found.predict(FRAME), expected.predict(X, task=days))
+        assert_array_equal(found.predict_proba(FRAME), expected.predict_proba(X, task=days))
+
+
+def test_routing_carries_the_weights_that_are_asked_for(adapter):
+    wrong = np.arange(len(Y)) % 5 < 3
+    with sklearn.config_context(enable_metadata_routing=True):
+        model = adapter().set_fit_request(sample_weight=True).set_score_request(sample_weight=True)
+        params = {"task": TASK, "sample_weight": np.where(wrong, 1e-3, 1)}
+        scores = cross_validate(model, X, Y ^ wrong, cv=TaskSplit(2), params=params)
+    assert scores["test_score"].min() > 0.85
+
+
+@pytest.mark.parametrize(
+    "around",
+    [
+        lambda model: GridSearchCV(model, {"max_tasks": [None]}, error_score="raise"),
+        CalibratedClassifierCV,
+        lambda model: StackingClassifier([("imrc", model)]),
+    ],
+)
+def test_default_folds_on_rows_in_time_order_work_and_warn(adapter, around):
+    with pytest.warns(UserWarning, match="TaskSplit"):
+        fitted = around(adapter(task_column="day")).fit(FRAME, Y)
+    assert fitted.score(FRAME, Y) > 0.9
+
+
+def test_only_the_early_rows_get_the_first_tasks_classifier(adapter):
+    model = adapter(task_column="day").fit(FRAME[TASK >= 2], FLIPPED[TASK >= 2])
+    with pytest.warns(UserWarning, match="TaskSplit"):
+        found = model.predict_proba(FRAME)
+    expected = model.predict_proba(FRAME.assign(day=FRAME["day"].clip(lower=FRAME["day"][80])))
+    assert_allclose(found, expected, rtol=0, atol=1e-6)
+
+
+@pytest.mark.filterwarnings("ignore::imrc.ConstantRuleWarning")
+def test_column_names_are_held_to(adapter):
+    check_dataframe_column_names_consistency(adapter.__name__, adapter())
+
+
+@pytest.mark.parametrize("seed", [None, np.random.RandomState(0)])
+def test_scikit_learns_kinds_of_seed(seed):
+    model = AutoIMRC(random_state=seed).partial_fit(X[:99], Y[:99]).partial_fit(X[99:], Y[99:])
+    assert model.score(X, Y) > 0.9
+    assert model.random_state is seed

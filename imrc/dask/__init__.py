@@ -1,17 +1,19 @@
 """Many streams and many rows: a model for each group of a Dask DataFrame, and lazy predictions."""
 
 import copy
-import os
 import warnings
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ._data.input import LARGEST_VALUE
-from ._model.estimator import Estimator
-from ._util.arrays import groups
+from .._data.input import LARGEST_VALUE
+from .._model import inside
+from .._model.estimator import Estimator
+from .._util.arrays import groups
+from .._util.errors import NotFittedError
 
 try:
     import dask
@@ -21,9 +23,12 @@ try:
 except ImportError as error:
     raise ImportError('imrc.dask needs Dask: pip install "imrc-learn[dask]"') from error
 
+from ._store import ModelStore
+
 __all__ = ["GroupModels", "fit_groups", "predict"]
 
 _ORDER = "__imrc_order__"
+_ROW_BITS = 40  # of a row's place in the frame; the bits above them number its partition
 _NAMED_IN_WARNING = 5
 
 
@@ -52,6 +57,19 @@ class GroupModels(Mapping[Any, Any]):
         return f"<GroupModels: {len(self):,} fitted, {len(self.errors):,} failed>"
 
 
+class _Roles(NamedTuple):
+    """The columns that are no features."""
+
+    group: str | None
+    task: str | None
+    label: str | None = None
+    weight: str | None = None
+
+    @property
+    def columns(self) -> list[str]:
+        return [name for name in self if name is not None]
+
+
 def fit_groups(
     model: Estimator,
     frame: Any,
@@ -60,6 +78,7 @@ def fit_groups(
     label: str,
     task: str | None = None,
     columns: Sequence[str] | None = None,
+    weight: str | None = None,
 ) -> GroupModels:
     """Fit a copy of `model` on each group, as `fit` would on that group's rows.
 
@@ -72,24 +91,27 @@ def fit_groups(
         label: The column of classes.
         task: The column of task labels; without it, each group is one task.
         columns: The features; by default, all other columns.
+        weight: The column of each row's `sample_weight`.
     """
     if not isinstance(model, Estimator):
         raise TypeError(f"model must be an imrc.AutoIMRC or imrc.IMRC; got {model!r}")
-    model._settings()
-    roles = [name for name in (group, label, task) if name is not None]
-    _check_columns(frame, [*roles, *(columns or ())])
-    features = [name for name in frame.columns if name not in roles] if columns is None else columns
+    inside.check_settings(model)
+    roles = _Roles(group, task, label, weight)
+    _check_columns(frame, [*roles.columns, *(columns or ())])
+    features = _other_columns(frame, roles) if columns is None else list(columns)
     if not len(features) or label in features or not all(isinstance(n, str) for n in features):
         raise ValueError(
             f"the features must be named by strings, and omit the label; got {features}"
         )
 
-    frame = frame[list(dict.fromkeys([*roles, *features]))]
+    frame = frame[list(dict.fromkeys([*roles.columns, *features]))]
     numbered = frame.map_partitions(_numbered, meta=_numbered(frame._meta))
     blank = type(model)(**model.get_params())
-    fit = dask.delayed(_fit_partition)
-    parts = numbered.shuffle(group, ignore_index=True).to_delayed()
-    found = dask.compute(*(fit(part, blank, group, label, task, list(features)) for part in parts))
+    # A partial keeps Dask from looking into the arguments.
+    fit = dask.delayed(partial(_fit_partition, blank=blank, roles=roles, features=features))
+    method = None if all(map(_survives_arrow, frame.dtypes)) else "tasks"
+    parts = numbered.shuffle(group, ignore_index=True, shuffle_method=method).to_delayed()
+    found = dask.compute(*map(fit, parts))
     results = dict(sorted((item for part in found for item in part), key=_by_group))
     errors = {name: why for name, why in results.items() if isinstance(why, str)}
     if errors:
@@ -122,24 +144,19 @@ def predict(
         raise TypeError("models must be a fitted model, or a mapping that holds at least one")
     if grouped and group is None:
         raise ValueError("with a model per group, name the column of groups in group=")
-    roles = [name for name in (group, task) if name is not None]
-    _check_columns(frame, roles)
+    roles = _Roles(group, task)
+    _check_columns(frame, roles.columns)
     needed = [name for model in every for name in _features(model, frame, roles)]
     _check_columns(frame, needed)
 
     labels = pd.unique(np.concatenate([model.classes_.astype(object) for model in every]))
     dtype = pd.array(labels.tolist()).dtype if grouped else pd.Series(labels).infer_objects().dtype
-    held = dask.delayed(_Held(models), name=f"models-{os.urandom(16).hex()}", traverse=False)
-    return frame[list(dict.fromkeys([*roles, *needed]))].map_partitions(
-        _predict_partition, held, group, task, dtype, meta=("prediction", dtype)
+    store = ModelStore(models if isinstance(models, Mapping) else {None: models})
+    in_graph = dask.delayed(store, name=f"models-{store.token}", traverse=False)
+    function = _predict_groups if grouped else _predict_all
+    return frame[list(dict.fromkeys([*roles.columns, *needed]))].map_partitions(
+        function, in_graph, group, task, dtype, meta=("prediction", dtype)
     )
-
-
-class _Held:
-    """Keeps Dask from looking into the models, so that each worker gets them once."""
-
-    def __init__(self, models: Any) -> None:
-        self.models = models
 
 
 def _check_columns(frame: Any, names: Sequence[Hashable]) -> None:
@@ -149,70 +166,96 @@ def _check_columns(frame: Any, names: Sequence[Hashable]) -> None:
         raise ValueError(f"frame has no column {absent[0]!r}; it has {list(frame.columns[:30])}")
 
 
-def _features(model: Estimator, frame: Any, roles: Sequence[str | None]) -> list[Any]:
-    names = model._fitted().features.names
-    return list(names or [name for name in frame.columns if name not in roles])
+def _other_columns(frame: Any, roles: _Roles) -> list[Any]:
+    return [name for name in frame.columns if name not in roles.columns]
+
+
+def _features(model: Estimator, frame: Any, roles: _Roles) -> list[Any]:
+    if not inside.is_fitted(model):
+        raise NotFittedError(f"this {type(model).__name__} is not fitted yet; call fit first")
+    return list(getattr(model, "feature_names_in_", ())) or _other_columns(frame, roles)
+
+
+def _survives_arrow(dtype: Any) -> bool:
+    """A cluster's usual shuffle goes through Arrow, which fails on the intervals of `pd.cut`."""
+    if isinstance(dtype, pd.CategoricalDtype):
+        return False  # its categories may be unknown yet, and their order must be kept
+    return isinstance(dtype, pd.StringDtype) or dtype.kind in "biufM"
 
 
 def _numbered(part: Any, partition_info: Any = None) -> Any:
     """With each row's place in the frame, which a shuffle would lose."""
-    first = (partition_info or {"number": 0})["number"] << 40
+    first = (partition_info or {"number": 0})["number"] << _ROW_BITS
     return part.assign(**{_ORDER: first + np.arange(len(part), dtype=np.int64)})
 
 
-def _groups(part: Any, group: str) -> Iterator[tuple[Any, np.ndarray]]:
+def _groups(part: Any, group: str | None) -> Iterator[tuple[Any, np.ndarray]]:
+    """Each group with the positions of its rows. Rows without one, coded −1, go under None."""
     codes, names = pd.factorize(part[group])
     keys = [*names.tolist(), None]
     return ((keys[codes[rows[0]]], rows) for rows in groups(codes))
 
 
 def _fit_partition(
-    part: Any, blank: Estimator, group: str, label: str, task: str | None, features: list[str]
+    part: Any, blank: Estimator, roles: _Roles, features: list[str]
 ) -> list[tuple[Any, Any]]:
     """Each group's model, or the reason why it has none."""
     part, results = part.sort_values(_ORDER), []
-    for name, positions in _groups(part, group):
+    for name, positions in _groups(part, roles.group):
         rows = part.iloc[positions]
         try:
             if name is None:
-                raise ValueError(f"{len(rows):,} rows have no value in column {group!r}")
-            result: Any = copy.deepcopy(blank).fit(rows[features], rows[label], task=rows.get(task))
+                raise ValueError(f"{len(rows):,} rows have no value in column {roles.group!r}")
+            result: Any = copy.deepcopy(blank).fit(
+                rows[features],
+                rows[roles.label],
+                task=rows.get(roles.task),
+                sample_weight=rows.get(roles.weight),
+            )
         except Exception as error:  # a user's transformer may raise anything
             result = f"{type(error).__name__}: {error}"
         results.append((name, result))
     return results
 
 
-def _predict_partition(part: Any, held: _Held, group: Any, task: str | None, dtype: Any) -> Any:
-    def predicted(model: Estimator, rows: Any) -> np.ndarray:
-        return model.predict(rows[_features(model, rows, [group, task])], task=rows.get(task))
+def _predicted(model: Estimator, rows: Any, roles: _Roles) -> np.ndarray:
+    return model.predict(rows[_features(model, rows, roles)], task=rows.get(roles.task))
 
-    if not isinstance(held.models, Mapping):
-        return pd.Series(predicted(held.models, part), part.index, dtype, "prediction")
+
+def _predict_all(part: Any, store: ModelStore, group: Any, task: Any, dtype: Any) -> Any:
+    [model] = store.models_of([None])
+    return pd.Series(_predicted(model, part, _Roles(group, task)), part.index, dtype, "prediction")
+
+
+def _predict_groups(part: Any, store: ModelStore, group: str, task: Any, dtype: Any) -> Any:
+    roles, members = _Roles(group, task), dict(_groups(part, group))
     answers, errors = np.full(len(part), None), {}
-    for name, positions in _groups(part, group):
-        model, rows = held.models.get(name), part.iloc[positions]
+    for (name, positions), model in zip(members.items(), store.models_of(members), strict=True):
+        rows = part.iloc[positions]
         if model is None:
             errors[name] = "it has no model"
             continue
         try:
-            answers[positions] = predicted(model, rows)
+            answers[positions] = _predicted(model, rows, roles)
         except ValueError as error:
             errors[name] = str(error)
-            for some in _sound_parts(rows[_features(model, rows, [group, task])], rows.get(task)):
+            for some in _sound_parts(model, rows, roles):
                 with suppress(ValueError):
-                    answers[positions[some]] = predicted(model, rows.iloc[some])
+                    answers[positions[some]] = _predicted(model, rows.iloc[some], roles)
     if errors:
         warn(f"left predictions missing in {_listed(errors)}")
     return pd.Series(answers, part.index, dtype, "prediction")
 
 
-def _sound_parts(features: Any, tasks: Any) -> list[np.ndarray]:
-    """The rows of finite numbers, task by task, so that a fault costs only its own rows."""
-    numbers = features.apply(pd.to_numeric, errors="coerce").to_numpy(float, na_value=np.nan)
-    sound = np.flatnonzero((np.abs(numbers) <= LARGEST_VALUE).all(axis=1))
-    codes = np.zeros(len(features)) if tasks is None else pd.factorize(tasks)[0]
-    return [sound[rows] for rows in groups(codes[sound])]
+def _sound_parts(model: Estimator, rows: Any, roles: _Roles) -> list[np.ndarray]:
+    """The rows whose numbers are finite or gaps, task by task, so a fault costs only its rows."""
+    kinds = zip(_features(model, rows, roles), inside.columns(model), strict=False)
+    names = [name for name, column in kinds if column.kind == "number"]
+    numbers = rows[names].apply(pd.to_numeric, errors="coerce").to_numpy(float, na_value=np.nan)
+    usable = (np.abs(numbers) <= LARGEST_VALUE) | rows[names].isna().to_numpy(bool)
+    sound = np.flatnonzero(usable.all(axis=1))
+    codes = np.zeros(len(rows)) if roles.task is None else pd.factorize(rows[roles.task])[0]
+    return [sound[some] for some in groups(codes[sound])]
 
 
 def _by_group(item: tuple[Any, Any]) -> tuple[str, Any]:
