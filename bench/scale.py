@@ -156,7 +156,8 @@ def threads(options: Options) -> Iterator[str]:
         }
         for name, calls in work.items():
             one, two = interleaved(calls, rounds=3, clock=time.perf_counter).values()
-            same = np.array_equal(*(model.predict_proba(data[0]) for model in models))
+            first, second = (model.predict_proba(data[0]) for model in models)
+            same = np.array_equal(first, second)
             shown = [duration(one), duration(two), times(one / two), "yes" if same else "no"]
             rows.append([f"{kind.__name__}, {name}", *shown])
     yield table(["Work", "n_jobs=1", "n_jobs=2", "Ratio", "Identical"], rows)

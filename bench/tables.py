@@ -120,24 +120,45 @@ def mean_score(run: Run | None, measure: str, view: str) -> float:
     return float(np.nanmean([stop[measure] for stop in run[view]]))
 
 
-def report(runs: dict[str, dict[str, list[Run | None]]], by_table: Sequence[str]) -> Iterator[str]:
-    """Paragraphs of Markdown, from runs by method, table and seed. A dash marks missing runs."""
+def report(
+    runs: dict[str, list[list[Run | None]]], names: Sequence[str], by_table: Sequence[str]
+) -> Iterator[str]:
+    """Paragraphs of Markdown, from each method's runs by seed and table.
 
-    def by_name(method: str, measure: str, view: str) -> np.ndarray:
-        tables = runs[method].values()
-        return np.mean([[mean_score(run, measure, view) for run in seeds] for seeds in tables], 1)
+    A method's means cover the seeds that it has on every table. Methods with none are left out.
+    """
+    whole = {m: {s for s, row in enumerate(runs[m]) if None not in row} for m in runs}
+    if not (methods := [method for method in runs if whole[method]]):
+        return
+
+    def means(method: str, measure: str, view: str, seeds: set[int]) -> np.ndarray:
+        """One for each table."""
+        rows = [[mean_score(run, measure, view) for run in runs[method][seed]] for seed in seeds]
+        return np.mean(rows, axis=0) if rows else np.full(len(names), np.nan)
 
     columns = [(measure, view) for measure in MEASURES for view in VIEWS]
     yield table(
-        ["Method", *(f"{measure.replace('_', ' ')}, {view}" for measure, view in columns)],
-        [[m, *(decimal(by_name(m, *column).mean()) for column in columns)] for m in runs],
+        ["Method", "Seeds", *(f"{name.replace('_', ' ')}, {view}" for name, view in columns)],
+        [
+            [m, str(len(whole[m])), *(decimal(means(m, *c, whole[m]).mean()) for c in columns)]
+            for m in methods
+        ],
     )
-    names = list(next(iter(runs.values())))
+    *others, last = methods
+
+    def lead(method: str, view: str) -> str:
+        seeds = whole[last] & whole[method]
+        gains = means(last, "skill", view, seeds) - means(method, "skill", view, seeds)
+        return f"{decimal(gains.mean(), signed=True)} ({decimal(gains.min(), signed=True)})"
+
+    if others:
+        yield f"The lead of {last} in skill on shared seeds, with the worst table's in brackets:"
+        yield table(["Over", *VIEWS], [[m, *(lead(m, view) for view in VIEWS)] for m in others])
     for view in by_table:
-        skills = np.transpose([by_name(method, "skill", view) for method in runs])
+        skills = np.transpose([means(m, "skill", view, whole[m]) for m in methods])
         rows = zip([*names, "mean"], [*skills, skills.mean(axis=0)], strict=True)
         yield f"Skill on the {view} period, by table:"
-        yield table(["Table", *runs], [[name, *map(decimal, row)] for name, row in rows])
+        yield table(["Table", *methods], [[name, *map(decimal, row)] for name, row in rows])
 
 
 def _estimator(text: str) -> Any:
@@ -180,14 +201,14 @@ def main(arguments: Sequence[str] | None = None) -> None:
 
     for n in options.n:
         runs = {
-            method: {
-                data.name: [run(method, data, n, seed) for seed in range(options.seeds)]
-                for data in tqdm(tables, f"n = {n}, {method}", leave=False, disable=None)
-            }
+            method: [
+                [run(method, data, n, seed) for data in tables]
+                for seed in tqdm(range(options.seeds), method, leave=False, disable=None)
+            ]
             for method in options.methods
         }
-        print(f"## n = {n}, {options.seeds} seed(s)", end="\n\n")
-        print(*report(runs, options.by_table), sep="\n\n", end="\n\n", flush=True)
+        print(f"## n = {n}", end="\n\n")
+        print(*report(runs, names, options.by_table), sep="\n\n", end="\n\n", flush=True)
 
 
 if __name__ == "__main__":
