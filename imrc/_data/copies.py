@@ -37,6 +37,12 @@ _CELLS_AT_ONCE = 2**15  # so that hashing stays in the cache
 # An arriving row is compared with this many held rows, or this many for each row of its batch, so
 # that a task costs the same however long the stream is.
 _LOOK_BACK, _LOOK_BACK_PER_ROW = 20_000, 200
+_CANDIDATES_PER_ROW = 4  # where more held rows than this look equal, the latest will do
+_SPLITMIX_ROUNDS = [
+    (np.uint64(30), np.uint64(0xBF58476D1CE4E5B9)),
+    (np.uint64(27), np.uint64(0x94D049BB133111EB)),
+]
+_SPLITMIX_SHIFT = np.uint64(31)
 
 
 def copy_groups(history: "History", rows: Indices | slice) -> Indices:
@@ -68,31 +74,38 @@ def first_comers(history: "History", prints: Array, new: Indices) -> Array:
         new: The positions of the new ones, ascending.
     """
     start = max(new[0] - max(_LOOK_BACK, _LOOK_BACK_PER_ROW * len(new)), 0)
-    equal = start + _positions_of(prints[new], prints[start:])
-    own = np.sort(prints[new])
-    if len(equal) == len(new) and np.all(own[1:] != own[:-1]):
+    wanted = np.sort(prints[new])
+    old = start + _candidates(wanted, prints[start:])
+    old = old[new.take(new.searchsorted(old), mode="clip") != old]
+    old = old[-_CANDIDATES_PER_ROW * len(new) - _USUAL_ROWS :]
+    old = old[wanted.take(wanted.searchsorted(prints[old]), mode="clip") == prints[old]]
+    if not len(old) and (wanted[1:] != wanted[:-1]).all():
         return np.ones(len(new), bool)
-    # Earlier rows go first: the latest of the equal ones, and others to tell what is usual.
-    old = np.setdiff1d(equal, new, assume_unique=True)[-3 * len(new) - _USUAL_ROWS :]
-    usual = np.setdiff1d(np.arange(max(new[0] - _USUAL_ROWS, 0), new[0]), old, assume_unique=True)
-    rows = np.concatenate([usual, old, new])
-    X, y = history.rows["X"][rows], history.rows["y"][rows]
-    first = _grouped(X, prints[rows], y, _tasks_of(history, rows), len(prints) - start)
-    return (first == np.arange(len(rows)))[-len(new) :]
+
+    # Earlier rows go first: the equal ones, and the latest others to tell what is usual.
+    usual = np.arange(max(new[0] - _USUAL_ROWS, 0), new[0])
+    rows = np.concatenate([np.union1d(usual, old), new])
+    X, y, tasks = history.rows["X"][rows], history.rows["y"][rows], _tasks_of(history, rows)
+    asked = slice(len(rows) - len(new), None)
+    first = _grouped(X, prints[rows], y, tasks, len(prints) - start, asked)
+    return first[asked] == np.arange(asked.start, len(rows))
 
 
 def fingerprints(X: Any) -> Array:
-    """A 64-bit hash of each row, so that two unequal rows of a billion share one by 3% chance."""
+    """A 64-bit hash of each row, of which a million unequal rows share one with a chance of 3e-8."""
     if not isinstance(X, np.ndarray):
         running = np.append(np.uint64(0), _cells(X)[1].cumsum())
         return np.diff(running[X.indptr])
-    step, salts = max(_CELLS_AT_ONCE // X.shape[1], 1), _salts(X.shape[1])
-    blocks = [_hashed(X[i : i + step], salts).sum(axis=1) for i in range(0, len(X) or 1, step)]
-    return np.concatenate(blocks)
+    step = max(_CELLS_AT_ONCE // X.shape[1], 1)
+    if len(X) <= step:
+        return _hashed(X, _salts(X.shape[1])).sum(axis=1)
+    return np.concatenate([fingerprints(X[i : i + step]) for i in range(0, len(X), step)])
 
 
-def _grouped(X: Any, prints: Array, y: Array, task: Array, population: int) -> Indices:
-    """`copy_groups_of` rows that were taken from a table of `population` rows."""
+def _grouped(
+    X: Any, prints: Array, y: Array, task: Array, population: int, asked: slice = slice(None)
+) -> Indices:
+    """`copy_groups_of` rows taken from a table of `population` rows, right for those `asked`."""
     _, firsts, group, sizes = np.unique(
         prints, return_index=True, return_inverse=True, return_counts=True
     )
@@ -109,6 +122,8 @@ def _grouped(X: Any, prints: Array, y: Array, task: Array, population: int) -> I
     if np.sum(unlikely & disagreeing) > _DISAGREEING_SHARE * unlikely.sum() + 1:
         unlikely[:] = False
     copied = (unlikely & ~disagreeing)[group]
+    if np.isin(task[asked], task[sizes[group] == 1]).all():  # a lone row rules out a whole repeat
+        return np.where(copied, firsts[group], own)
     labelled = prints + _mixed(y.astype(np.uint64))
     return np.where(copied, firsts[group], _whole_repeats(labelled, task))
 
@@ -184,13 +199,12 @@ def _tasks_of(history: "History", rows: Indices) -> Indices:
     return history.tasks["stop"].searchsorted(rows + history.tasks["start"][0], "right")
 
 
-def _positions_of(wanted: Array, prints: Array) -> Indices:
-    """Where `prints` has one of `wanted`. A table of 16 of their bits rules out most at once."""
-    possible = np.zeros(2**16, bool)
-    possible[wanted.view(np.uint16)[::4]] = True
-    candidates = np.flatnonzero(possible.take(prints.view(np.uint16)[::4]))
-    ordered, found = np.sort(wanted), prints[candidates]
-    return candidates[ordered.take(ordered.searchsorted(found), mode="clip") == found]
+def _candidates(wanted: Array, prints: Array) -> Indices:
+    """Where `prints` may have one of `wanted`, by a table of their lowest bits."""
+    size = 2 ** min(max(len(wanted).bit_length() + 8, 14), 26)  # so that one in 256 passes wrongly
+    possible = np.zeros(size, bool)
+    possible[wanted.view(np.int64) & (size - 1)] = True
+    return possible.take(prints.view(np.int64) & (size - 1)).nonzero()[0]
 
 
 def _cells(X: Any) -> tuple[Indices, Array]:
@@ -213,6 +227,6 @@ def _salts(columns: int) -> Array:
 
 def _mixed(bits: Array) -> Array:
     """The finaliser of SplitMix64, after which each bit depends on every bit that went in."""
-    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return bits ^ (bits >> np.uint64(31))
+    for shift, factor in _SPLITMIX_ROUNDS:
+        bits = (bits ^ (bits >> shift)) * factor
+    return bits ^ (bits >> _SPLITMIX_SHIFT)

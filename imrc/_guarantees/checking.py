@@ -66,7 +66,9 @@ def _faults(
     for j in spread(new.shape[1], _MOST_COLUMNS).tolist():
         if state.features.transformer is None and state.features.columns.kind(j) == "clock":
             continue
-        novel = _novel(history.rows["X"][:, j], reference) if history.categorical[j] else None
+        novel = None
+        if history.categorical[j]:
+            novel = _novel(history.rows["X"][:, j], reference, max(steps - 2, 0))
         values = new[:, j], old[:, j], reference.periods
         column = Column(*values, novel, steps, new.shape[1], _writer(state, j))
         if fault := fault_of(column):
@@ -74,9 +76,10 @@ def _faults(
     return faults
 
 
-def _novel(codes: Floats, reference: Reference) -> Array:
+def _novel(codes: Floats, reference: Reference, skipped: int) -> Array:
     """Whether the level of each reference row had no held row before its period.
 
+    The `skipped` periods before it count with it, as the new rows follow so many unlearned ones.
     With one period only, whether it has no other row at all, as in Good and Turing's estimate.
     """
     codes = np.nan_to_num(codes, nan=-1).astype(np.intp) + 1
@@ -84,7 +87,7 @@ def _novel(codes: Floats, reference: Reference) -> Array:
         return np.bincount(codes)[codes[reference.rows]] == 1
     first_rows = np.full(codes.max() + 1, len(codes))
     np.minimum.at(first_rows, codes, np.arange(len(codes)))
-    return first_rows[codes[reference.rows]] >= reference.starts[reference.periods]
+    return first_rows[codes[reference.rows]] >= reference.starts[np.maximum(reference.periods - skipped, 0)]
 
 
 def _writer(state: State, column: int) -> Callable[[float], str]:
