@@ -16,6 +16,7 @@ from streams import answers, assert_same, blobs, pickled
 
 import imrc
 from imrc import IMRC, AutoIMRC
+from imrc._model import inside
 
 PROBES = np.random.default_rng(0).normal(size=(5, 3))
 KINDS = [
@@ -138,3 +139,12 @@ def test_a_task_model_stays_as_it_was(estimator):
     model.partial_fit(X, 1 - y, task=task)
     assert_array_equal(rule.decision_function(X), before)
     assert not np.array_equal(model.decision_function(X, task=2), before)
+
+
+def test_threads_that_learn_at_once_lose_nothing(estimator):
+    X, y, task = blobs(tasks=16)
+    model = estimator()
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda t: model.partial_fit(X[task == t], y[task == t]), range(16)))
+    assert model.tasks_.tolist() == list(range(16))
+    assert sorted(inside.held(model).X[:, 0]) == sorted(X[:, 0])

@@ -13,10 +13,11 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.preprocessing import PolynomialFeatures
-from streams import assert_same, blobs
+from streams import assert_same, blobs, customers
 
 import imrc
 from imrc import AutoIMRC, ModelFileError, RandomFourierFeatures
+from imrc._model import inside
 from imrc._storage import container
 
 X, Y, TASK = blobs()
@@ -67,6 +68,33 @@ def test_task_labels_survive(labels, path):
     assert_array_equal(*(one.predict_proba(X, task=labels[TASK]) for one in (loaded, model)))
 
 
+@pytest.mark.parametrize("settings", [{}, {"features": RandomFourierFeatures(n_components=20)}])
+def test_a_table_with_weights_goes_on_as_the_original(estimator, settings, path):
+    table, y, task = customers()
+    table["note"] = np.where(task < 4, None, "später")
+    dates, w = np.datetime64("2024-01-15") + 31 * task, 1 + np.arange(len(y)) % 3
+    model = estimator(every="month", class_weight={1: 2.0}, **settings)
+    model.fit(table[:60], y[:60], task=dates[:60], sample_weight=w[:60])
+    loaded = reloaded(model, path)
+    assert repr(loaded) == repr(model)
+    for one in (model, loaded):
+        one.partial_fit(table[50:], y[50:], task=dates[50:], sample_weight=w[50:])
+    assert inside.columns(loaded) == inside.columns(model)
+    assert_array_equal(*(one.predict_proba(table, task=dates) for one in (loaded, model)))
+    assert_array_equal(loaded.predict_set(table), model.predict_set(table))
+    assert loaded.importance() == model.importance()
+    assert loaded.summary() == model.summary()
+
+
+@pytest.mark.parametrize("levels", [3, 2000])
+def test_a_file_is_at_most_twice_its_rows(levels, path):
+    random = np.random.default_rng(0)
+    table = pd.DataFrame(random.integers(levels, size=(3000, 3))).map("product {}".format)
+    table[3] = random.normal(size=3000)
+    AutoIMRC().fit(table, table[3] > 0, task=np.arange(3000) // 300).save(path)
+    assert path.stat().st_size <= 2 * 8 * table.size
+
+
 def test_a_users_own_transformer_is_never_saved_and_must_match(estimator, path):
     model = estimator(features=PolynomialFeatures()).fit(X, Y, task=TASK)
     with pytest.raises(ValueError, match="omit_transformer=True"):
@@ -94,9 +122,43 @@ def test_files_of_every_version_open_whole(file):
     assert model.classes_.tolist() == then["classes"]
     assert [[str(row.task), row.rows] for row in model.summary()] == then["tasks"]
     assert model.mean_error_bound() == pytest.approx(then["mean_error_bound"])
-    assert_allclose(model.predict_proba(then["X"]), then["probabilities"], rtol=0, atol=0.02)
+    probabilities, expected = model.predict_proba(then["X"]), np.array(then["probabilities"])
+    if isinstance(model, AutoIMRC) and file.parent.name == "v1":
+        # Another model is now fitted to the same rows, so only clear decisions must stand.
+        clear = expected.max(axis=1) > 0.9
+        assert_array_equal(probabilities.argmax(axis=1)[clear], expected.argmax(axis=1)[clear])
+    else:
+        assert_allclose(probabilities, expected, rtol=0, atol=0.02)
     model.partial_fit(then["X"], model.predict(then["X"]), task=model.tasks_[-1])
     assert model.summary()[-1].rows == then["tasks"][-1][1] + len(then["X"])
+
+
+@pytest.mark.parametrize("name", ["auto", "command_line", "fourier", "published"])
+def test_a_migrated_model_keeps_its_rows_and_saves_as_itself(name, path):
+    file = FIXTURES / "v1" / f"{name}.imrc"
+    model, (_, (content, arrays)) = imrc.load(file), container.read(file)
+    held, loaded = inside.held(model), reloaded(model, path)
+    assert_array_equal(held.X, arrays["X"])
+    assert_array_equal(held.y, arrays["labels"][arrays["columns"][arrays["y"]]])
+    assert container.read(path)[0] == container.VERSION
+    assert (repr(loaded), loaded.metadata) == (repr(model), content["metadata"])
+    assert loaded.summary() == model.summary()
+
+
+def test_a_one_hot_model_of_the_command_line_takes_the_raw_table_too(path):
+    model = reloaded(imrc.load(FIXTURES / "v1" / "command_line.imrc"), path)
+    number = {entry["name"]: entry for entry in model.metadata["imrc.cli"]["features"]}
+    numbers = ("data_gb", "monthly_fee", "support_wait", "tenure_months")
+    table = pd.DataFrame({name: [number[name]["centre"]] * 2 for name in numbers})
+    table["monthly_fee"] += number["monthly_fee"]["scale"]
+    table = table.assign(customer=[1, 2], plan=["Plus ", None], channel=["fax", "app"])
+    table.loc[1, "data_gb"] = None
+    fill = (number["data_gb"]["fill"] - number["data_gb"]["centre"]) / number["data_gb"]["scale"]
+    encoded = np.zeros((2, 17))
+    encoded[0, [5, 8, 10]], encoded[1, [0, 6, 7, 8]] = 1, [1, fill, 1, 1]
+    assert_allclose(model.predict_proba(table), model.predict_proba(encoded), rtol=0, atol=1e-9)
+    model.partial_fit(table, model.classes_, task=model.tasks_[-1] + 1)
+    assert_allclose(inside.held(model, 3).X.sum(axis=0), encoded.sum(axis=0), rtol=0, atol=1e-12)
 
 
 @pytest.mark.parametrize(
