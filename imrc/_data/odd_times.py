@@ -7,10 +7,12 @@ from .._util.errors import TimeWarning, warn
 from .axis import Axis
 from .history import RECENT_GAPS
 
-# A time is far from the rest if the gap to it is longer than all of these:
-_USUAL_GAPS = 20  # so many usual gaps, which a pause seldom is and a slip in a year's digits is,
-_SPANS = 1  # the whole span of the rest,
-_DAYS = 300  # and for dates most of a year, so that no night, weekend or summer counts.
+# A gap is wide if it has more usual gaps than most pauses do, and for dates so many days that no
+# night, weekend or summer counts.
+_WIDE_GAPS, _WIDE_DAYS = 20, 300
+# What lies beyond a wide gap is far if the gap is longer than the span of the rest, or if it is
+# just a task or two, this many usual gaps away: a slip in the decade of a month makes 120.
+_LONE_TASKS, _LONE_GAPS = 2, 100
 
 
 def warn_of_odd_times(axis: Axis, held: Array, new: Array, keys: Array) -> None:
@@ -62,14 +64,18 @@ def far_keys(every: Array, new: Array, axis: Axis) -> Array:
     if len(gaps) < 2:
         return every[:0]
     usual = float(np.partition(gaps, (len(gaps) - 1) // 2)[(len(gaps) - 1) // 2])
-    wide = np.flatnonzero(gaps > max(_USUAL_GAPS * usual, _DAYS * (axis.keys_a_day or 0)))
-    # From the outside in, so that one slip does not hide another.
+    wide = np.flatnonzero(gaps > max(_WIDE_GAPS * usual, _WIDE_DAYS * (axis.keys_a_day or 0)))
+    if not len(wide):
+        return every[:0]
+    # The widest first, so that one slip does not hide another.
     first, last = 0, len(every) - 1
     for gap in sorted(wide.tolist(), key=lambda gap: -gaps[gap]):
         if not first <= gap < last or not np.isin(every[gap : gap + 2], new).any():
             continue
         inner = (first, gap) if gap >= middle else (gap + 1, last)
-        if gaps[gap] > _SPANS * (every[inner[1]] - every[inner[0]]):
+        beyond = (last - first) - (inner[1] - inner[0])
+        is_lone = beyond <= _LONE_TASKS and gaps[gap] > _LONE_GAPS * usual
+        if is_lone or gaps[gap] > every[inner[1]] - every[inner[0]]:
             first, last = inner
     far = np.concatenate([every[:first], every[last + 1 :]])
     return far if np.isin(far, new).any() else every[:0]

@@ -89,5 +89,5 @@ def _is_monthly(days: Floats) -> bool:
         return False
     months = days / _DAYS_A_MONTH
     whole = np.abs(months - np.maximum(np.rint(months), 1)) <= _MONTH_SLACK
-    four_weekly = len(days) > 1 and not np.any(days % 28)
+    four_weekly = len(days) > 1 and not np.any(np.rint(days) % 28)
     return bool(whole.mean() >= _MONTHLY_SHARE) and not four_weekly

@@ -131,6 +131,7 @@ def test_dates_written_as_numbers_are_warned_of(labels):
         (np.arange("2021-01-01", "2021-01-09", dtype="M8[D]"), np.datetime64("1970-01-01")),
         (np.arange(2015, 2022), 2201),
         (np.arange(12), 9999),
+        (np.arange("2000-01", "2022-01", dtype="M8[M]"), np.datetime64("2031-12")),
     ],
 )
 def test_a_time_far_from_the_rest_is_warned_of(usual, far):
@@ -146,7 +147,7 @@ def test_a_time_far_from_the_rest_is_warned_of(usual, far):
     "labels",
     [
         [1990, 1991, 1992, 2000, 2010],
-        2 ** np.arange(12),
+        [*range(60), *range(100, 110)],
         ["2024-01-05T09:00", "2024-01-05T09:01", "2024-01-05T09:02", "2024-01-08T09:00"],
         [202410, 202411, 202412, 202413],
     ],
