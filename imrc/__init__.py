@@ -24,6 +24,8 @@ __all__ = [
     "RandomFourierFeatures",
     "TimeWarning",
     "load",
+    "new_rows",
+    "read_table",
 ]
 
 # A name is imported on first use, so a program pays only for the estimator that it runs.
@@ -32,12 +34,15 @@ _HOMES = {
     "IMRC": "._published.estimator",
     "RandomFourierFeatures": "._data.fourier",
     "load": "._load",
+    "new_rows": "._files.public",
+    "read_table": "._files.public",
 }
 _MODULES = ("dask", "datasets", "evaluation", "plot", "river", "sklearn", "theory", "vision")
 
 if _TYPE_CHECKING:
     from ._auto.estimator import AutoIMRC
     from ._data.fourier import RandomFourierFeatures
+    from ._files.public import new_rows, read_table
     from ._load import load
     from ._published.estimator import IMRC
 else:

@@ -15,6 +15,7 @@ from .._data.features import Features
 from .._data.history import Batch, History
 from .._data.input import vector, weights
 from .._data.odd_times import warn_of_odd_times
+from .._util import memory
 from .._util.arrays import Array, Floats, Indices, groups
 from .learner import Learner
 
@@ -151,10 +152,28 @@ class State:
             )
         return label
 
+    def _check_size(self, checked: _Checked, policy: Policy) -> None:
+        classes, width, history = len(checked.classes.labels), self.width, self.learner.history
+        if classes * width > MOST_PARAMETERS and not checked.features.sparse:
+            raise ValueError(
+                f"{classes:,} classes × {width:,} features is beyond the limit of "
+                f"{MOST_PARAMETERS:,} parameters; reduce the features or merge classes"
+            )
+        sizes = [len(task.rows) for task in checked.arrivals]
+        tasks, rows = len(history) + len(sizes), len(history.rows) + sum(sizes)
+        if policy.max_tasks is not None and tasks > policy.max_tasks:
+            tasks, rows = policy.max_tasks, rows * policy.max_tasks // tasks + max(sizes)
+        estimate = getattr(self.learner, "bytes_needed", lambda *_: 0)
+        needed = estimate(classes, width, max(sizes), rows, tasks)
+        memory.require(
+            needed,
+            f"learning {sum(sizes):,} rows of {width:,} features and {classes:,} classes",
+            "reduce the features, merge classes, or set max_tasks",
+        )
+
     def _learned(self, checked: _Checked, policy: Policy) -> Self:
         features, axis, classes, X, w, arrivals = checked
-        if not features.sparse:
-            _check_size(len(classes.labels), self.width)
+        self._check_size(checked, policy)
         classes.check_weighted(policy.class_weight)
         learner, history = self.learner, self.learner.history
         if axis != history.axis:
@@ -215,11 +234,3 @@ def _with_categories(learner: Learner, categories: tuple[int, ...]) -> Learner:
     categorical = np.zeros(len(history.categorical), bool)
     categorical[list(categories)] = True
     return learner.changed(history=replace(history, categorical=categorical))
-
-
-def _check_size(classes: int, width: int) -> None:
-    if classes * width > MOST_PARAMETERS:
-        raise ValueError(
-            f"{classes:,} classes × {width:,} features is beyond the limit of "
-            f"{MOST_PARAMETERS:,} parameters; reduce the features or merge classes"
-        )

@@ -19,7 +19,7 @@ from .._learning.learner import Learner
 from .._learning.rule import Rule, decide
 from .._learning.state import Lesson, Place, Policy, State
 from .._util import parameters
-from .._util.arrays import Array, Floats, read_only
+from .._util.arrays import Array, Floats, Indices, read_only
 from .._util.threads import Turns, allowing, each
 from .assuring import Assuring
 from .explaining import Explaining
@@ -27,6 +27,8 @@ from .task_model import TaskModel
 
 _T = TypeVar("_T", bound=TaskModel)
 _CELLS_AT_ONCE = 2**18  # 2 MB of rows, which stay in the cache between check and score
+_SCORES_AT_ONCE = 2**21  # 16 MB, so that working arrays stay small however many the classes
+_ROWS_AT_ONCE = 2**14  # so that a large query has blocks for every thread
 
 
 class Estimator(Assuring, Explaining, ABC, Generic[_T]):
@@ -133,7 +135,8 @@ class Estimator(Assuring, Explaining, ABC, Generic[_T]):
         def best(rule: Rule, rows: Floats) -> Array:
             return labels.take(decide(rule, rows, factors))
 
-        if task is None and type(X) is np.ndarray and X.ndim == 2 and X.size > _CELLS_AT_ONCE:
+        is_large = type(X) is np.ndarray and X.ndim == 2 and X.size > _CELLS_AT_ONCE
+        if is_large and task is None and self.n_jobs is None:
             # Each block is checked and then scored while it is still in the cache.
             blocks = np.array_split(X, min(X.size // _CELLS_AT_ONCE, len(X) // 1024 + 1))
             with suppress(ValueError):  # checking X whole then names the fault's true row
@@ -266,21 +269,30 @@ class Estimator(Assuring, Explaining, ABC, Generic[_T]):
         self, state: State, ask: Callable[[Rule, Floats], Array], X: Any, task: Any
     ) -> Array:
         """Ask the rule of each row's task."""
-        rows = state.mapped(X)
-
-        def answer(group: tuple[Place, Any]) -> Array:
-            (position, steps), members = group
-            return ask(state.learner.rule(position, "all", steps), rows[members])
-
-        shared = [] if task is None else state.places(task, rows.shape[0])
+        rows, labels = state.mapped(X), state.learner.history.classes.labels
+        size, step = rows.shape[0], min(_SCORES_AT_ONCE // len(labels), _ROWS_AT_ONCE)
+        shared = [] if task is None else state.places(task, size)
         shared = shared or [(state.place(None), slice(None))]
+
+        def rule_at(place: Place) -> Rule:
+            return state.learner.rule(place.position, "all", place.steps)
+
+        def answer(group: tuple[Place, Any]) -> list[tuple[Any, Array]]:
+            rule, blocks = rule_at(group[0]), _blocks(group[1], size, step)
+            return each(lambda block: (block, ask(rule, rows[block])), blocks)
+
         with allowing(self.n_jobs):
-            if len(shared) == 1:
-                return ask(
-                    state.learner.rule(shared[0][0].position, "all", shared[0][0].steps), rows
-                )
-            parts = each(answer, shared)
-        answers = np.empty((rows.shape[0], *parts[0].shape[1:]), parts[0].dtype)
-        for (_, members), part in zip(shared, parts, strict=True):
-            answers[members] = part
+            if len(shared) == 1 and size <= step:
+                return ask(rule_at(shared[0][0]), rows)
+            parts = [part for some in each(answer, shared) for part in some]
+        answers = np.empty((size, *parts[0][1].shape[1:]), parts[0][1].dtype)
+        for block, part in parts:
+            answers[block] = part
         return answers
+
+
+def _blocks(members: Indices | slice, size: int, step: int) -> list[Any]:
+    """Some rows, or for a slice all `size` of them, in parts of at most `step`."""
+    if isinstance(members, slice):
+        return [slice(start, start + step) for start in range(0, size, step)]
+    return [members[start : start + step] for start in range(0, len(members), step)]
