@@ -28,7 +28,7 @@ browser: .venv/.test
 	$(BIN)/python -m pytest -q -m browser
 
 floors: .venv/.build
-	.ci/floors "$(CURDIR)/$(BIN)/python"
+	.ci/floors "$(CURDIR)/$(BIN)/python" -n auto --maxprocesses 4
 
 sanitize: .venv/.test .venv/.build
 	.ci/sanitize "$(CURDIR)/$(BIN)/python"
