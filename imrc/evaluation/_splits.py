@@ -233,7 +233,3 @@ def _assembled(
         # Counting from the end makes a single scored task the last one.
         scored = scored[np.linspace(len(scored) - 1, 0, max_scored).round().astype(int)[::-1]]
     return Split(labels, train, test, scored)
-
-
-def check_count(name: str, value: Any, least: int = 1) -> None:
-    parameters.count(name, value, least, wrong_type=TypeError)

@@ -38,7 +38,11 @@ class Table(NamedTuple):
         return "\n".join([self.title, *body])
 
 
-def next_period(found: Findings) -> Table:
+def all_tables(found: Findings) -> list[Table]:
+    return [table(found) for table in (_next_period, _errors, _by_class, _confusion)]
+
+
+def _next_period(found: Findings) -> Table:
     trial = found.trial
     rows = []
     for who, name in trial.names.items():
@@ -55,7 +59,7 @@ def next_period(found: Findings) -> Table:
     )
 
 
-def errors(found: Findings) -> Table:
+def _errors(found: Findings) -> Table:
     trial = found.trial
     return Table(
         f"Error on {counted(len(trial.tested.y), 'held-out row')}",
@@ -69,7 +73,7 @@ def errors(found: Findings) -> Table:
     )
 
 
-def by_class(found: Findings) -> Table:
+def _by_class(found: Findings) -> Table:
     scores = found.trial.scores["next", "model"]
     recall, precision = list(scores.recall.values()), list(scores.precision.values())
     rows = [
@@ -92,7 +96,7 @@ def by_class(found: Findings) -> Table:
     )
 
 
-def confusion(found: Findings) -> Table:
+def _confusion(found: Findings) -> Table:
     counts, shown = found.trial.scores["next", "model"].confusion, _shown_classes(found)
     return Table(
         "True class (down) and predicted class (across)",
@@ -103,10 +107,6 @@ def confusion(found: Findings) -> Table:
             for true in shown
         ],
     )
-
-
-def all_tables(found: Findings) -> list[Table]:
-    return [table(found) for table in (next_period, errors, by_class, confusion)]
 
 
 def _cell(figure: Interval, shown: Callable[[float], str]) -> Cell:

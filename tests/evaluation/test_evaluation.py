@@ -5,11 +5,15 @@ import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
+from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LogisticRegression, RidgeClassifier
-from sklearn.metrics import brier_score_loss, log_loss
+from sklearn.metrics import average_precision_score, brier_score_loss, log_loss, roc_auc_score
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
 
+from imrc import IMRC
 from imrc.datasets import synthetic_stream
-from imrc.evaluation import draw_split, evaluate, holdout_split
+from imrc.evaluation import copy_groups, draw_split, evaluate, holdout_split
 
 SIZES = [400, 19, 20, 50, 1, 35]
 TASK = np.random.default_rng(0).permutation(np.repeat([3, 5, 8, 9, 20, 21], SIZES))
@@ -171,3 +175,99 @@ def test_any_table_and_no_probabilities(table):
 def test_bad_arguments_are_named(call, error, message):
     with pytest.raises(error, match=message):
         call()
+
+
+def test_draws_are_those_that_the_benchmarks_rest_on():
+    assert_array_equal(draw_split(TASK, 3, seed=1).train_rows(2), [237, 367, 278, 182, 297, 252])
+    assert_array_equal(holdout_split(TASK, 0.2, seed=1).test[1], [182, 297, 252, 82])
+
+
+@pytest.mark.parametrize("split", [draw_split, holdout_split])
+@pytest.mark.parametrize("subject", [np.arange(1200) // 3, np.arange(1200) % 150])
+def test_a_group_stays_on_one_side(split, subject):
+    drawn = split(np.arange(1200) // 150, groups=[f"s{number}" for number in subject])
+    assert len(drawn.scored) == 7
+    assert not set(subject[drawn.train_rows()]) & set(subject[np.concatenate(drawn.test)])
+
+
+def test_copies_do_not_flatter_unless_the_caller_says_so():
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(400, 3)).repeat(4, axis=0), rng.integers(2, size=400).repeat(4)
+    task = np.arange(1600) // 400
+
+    def error(**options):
+        result = evaluate(KNeighborsClassifier(1), X, y, task, views="past", **options)
+        return result.scores["past"].error.value
+
+    careless = holdout_split(task, 0.7)
+    assert error(split=careless, copies="ignore") < 0.25
+    assert min(error(), error(split=careless)) > 0.4
+    assert error(split=holdout_split(task, groups=copy_groups(X, y)), copies="ignore") > 0.4
+    with pytest.raises(ValueError, match="nothing is left to score"):
+        error(split=careless, groups=task)
+
+
+def test_rows_that_are_equal_by_chance_all_count():
+    rng = np.random.default_rng(0)
+    X, y, task = rng.integers(2, size=(600, 2)), rng.integers(2, size=600), np.arange(600) // 200
+    assert_array_equal(evaluate(LogisticRegression(), X, y, task).rows, [190, 190])
+
+
+def test_late_labels_are_withheld_from_the_next_task_only():
+    task = np.repeat(np.arange(8), 30)
+    X = np.arange(240)[:, None]
+    late = evaluate(Incremental(), X, task - 2, task, gap=2)
+    assert_array_equal(late.tasks, [3, 4, 5, 6, 7])
+    assert not late.error["next"].any()
+    assert not evaluate(Incremental(), X, task + 1, task, gap=2).error["current"].any()
+
+
+def test_several_splits_pool_their_test_rows():
+    s = synthetic_stream(n_tasks=4, n=60)
+    splits = [holdout_split(s.task, seed=seed) for seed in range(3)]
+    each = [evaluate(LogisticRegression(), s.X, s.y, s.task, split=one) for one in splits]
+    together = evaluate(LogisticRegression(), s.X, s.y, s.task, split=splits)
+    assert_array_equal(together.rows, [54] * 3)
+    mean = np.mean([one.error["next"] for one in each], axis=0)
+    assert_allclose(together.error["next"], mean, rtol=1e-12, atol=0)
+    assert together.scores["next"].confusion.sum() == 162
+
+
+def test_skill_auc_and_average_precision_of_a_task():
+    s = synthetic_stream(n_tasks=3, n=150)
+    y, split = s.y * (s.X[:, 0] > 0), draw_split(s.task, 50)
+    result = evaluate(LogisticRegression(), s.X, y, s.task, split=split, views="next")
+    train, test = split.train_rows(2), split.test[2]
+    proba = LogisticRegression().fit(s.X[train], y[train]).predict_proba(s.X[test])[:, 1]
+    guessing = brier_score_loss(y[test], np.full(len(test), y[train].mean()))
+    assert_allclose(
+        [figure["next"][1] for figure in (result.skill, result.auc, result.average_precision)],
+        [
+            1 - brier_score_loss(y[test], proba) / guessing,
+            roc_auc_score(y[test], proba),
+            average_precision_score(y[test], proba),
+        ],
+        rtol=1e-9,
+        atol=0,
+    )
+
+
+def test_tasks_have_the_estimators_order_and_refusals():
+    seasons = ["spring", "summer", "autumn"]
+    assert list(draw_split(pl.Series(seasons * 20, dtype=pl.Enum(seasons))).tasks) == seasons
+    assert list(holdout_split(["wave 10", "wave 9"] * 3).tasks) == ["wave 9", "wave 10"]
+    with pytest.raises(ValueError, match="no known order"):
+        evaluate(LogisticRegression(), np.eye(60), np.arange(60) % 2, ["pear", "fig", "kiwi"] * 20)
+
+
+def test_the_estimators_every_makes_the_tasks():
+    s = synthetic_stream(n_tasks=3, n=30)
+    day = np.datetime64("2024-01-01") + np.arange(90)
+    result = evaluate(IMRC(every="month"), s.X, s.y, day, views="next")
+    assert_array_equal(result.tasks, np.array(["2024-02", "2024-03"], "datetime64[M]"))
+
+
+def test_an_estimator_may_read_what_is_no_table():
+    texts, y = ["good day", "bad day"] * 30, [1, 0] * 30
+    pipeline = make_pipeline(CountVectorizer(), LogisticRegression(C=100))
+    assert not evaluate(pipeline, texts, y, np.arange(60) // 30).error["past"].any()

@@ -49,7 +49,9 @@ def test_drift_marks_a_break(ax):
     assert [x for (x, _), _ in ax.collections[0].get_segments()] == [4]
 
 
-@pytest.mark.parametrize("draw", [plot.errors, plot.ess, plot.borrowing, plot.drift])
+@pytest.mark.parametrize(
+    "draw", [plot.errors, plot.ess, plot.borrowing, plot.drift, plot.importance]
+)
 @pytest.mark.parametrize(
     "labels",
     [
@@ -62,3 +64,15 @@ def test_any_task_labels_are_drawn_as_text(draw, labels, ax):
     picture = io.BytesIO()
     draw(AutoIMRC().fit(X, Y, task=labels[TASK]), ax=ax).figure.savefig(picture, format="png")
     assert picture.getvalue().startswith(b"\x89PNG")
+
+
+def test_importance_draws_the_leading_columns_by_their_own_names(estimator, ax):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(size=(600, 3)), columns=["_early", r"$\late$", "idle"])
+    task = np.arange(600) // 100
+    y = np.where(task < 3, table["_early"], table[r"$\late$"]) > 0
+    model = estimator().fit(table, y, task=task)
+    drawn = lines(plot.importance(model, columns=2, ax=ax))
+    assert {text.get_text() for text in ax.get_legend().get_texts()} == {"_early", r"$\late$"}
+    assert_array_equal(drawn["_early"], [model.importance(j)["_early"] for j in range(6)])
+    ax.figure.savefig(io.BytesIO(), format="png")

@@ -28,6 +28,7 @@ _MOST_TERMS = 150
 _MOST_PAIRED = 12  # their 66 products see a rule, such as XOR, that no single column shows
 _MOST_LEVELS = 12
 _KNOTS = (-1.0, 1.0)  # in normal scores: with the bend at 0, four straight pieces
+_TELLING = 3  # standard errors by which a column must be tied to the label
 _LEAST_SHARE = 0.001  # of the residuals' variance; below it, a change is of no use to anyone
 _PRIOR_VARIANCE = 25.0  # of the log odds: loose, yet it keeps separable classes finite
 _NEWTON_STEPS = 25
@@ -89,7 +90,7 @@ def _terms(columns: dict[int, Column], target: Floats) -> list[_Term]:
 
     That choice looks at all periods as one, so it does not favour a term that seems to change.
     """
-    single = _standardised([t for at, column in columns.items() for t in _own_terms(at, column)])
+    single = [term for at, column in columns.items() for term in _own_terms(at, column, target)]
     single.sort(key=lambda term: (not term.paired, -abs(term.values @ target)))
     factors = [term for term in single if term.paired][:_MOST_PAIRED]
     products = [
@@ -100,22 +101,26 @@ def _terms(columns: dict[int, Column], target: Floats) -> list[_Term]:
     return single[:_MOST_TERMS] + _standardised(products)
 
 
-def _own_terms(position: int, column: Column) -> list[_Term]:
+def _own_terms(position: int, column: Column, target: Floats) -> list[_Term]:
     at, empty = (position,), column.empty
     if empty.all():
         return []
-    # Where a column is empty the others stand in for it, which is no change in the rule.
-    terms = [_Term(at, empty.astype(float), tested=False, paired=True)]
     if column.levels is not None:
-        for rank, code in enumerate(column.commonest(_MOST_LEVELS)):
-            terms.append(_Term(at, _filled(column.values == code, empty), paired=rank < 2))
-        return terms
-    scores = column.normal_scores()
-    terms.append(_Term(at, _filled(scores, empty), paired=True))
-    if len(np.unique(scores[~empty])) > 2:
-        terms.append(_Term(at, _filled(np.abs(scores), empty)))
-        terms += [_Term(at, _filled(np.abs(scores - k), empty), tested=False) for k in _KNOTS]
-    return terms
+        terms = [
+            _Term(at, _filled(column.values == code, empty), paired=rank < 2)
+            for rank, code in enumerate(column.commonest(_MOST_LEVELS))
+        ]
+    else:
+        scores = column.normal_scores()
+        terms = [_Term(at, _filled(scores, empty), paired=True)]
+        if len(np.unique(scores[~empty])) > 2:
+            terms.append(_Term(at, _filled(np.abs(scores), empty)))
+            terms += [_Term(at, _filled(np.abs(scores - k), empty), tested=False) for k in _KNOTS]
+    terms = _standardised(terms)
+    # Where a telling column is empty the others stand in for it, which is no change in the rule.
+    chance = target.std() * np.sqrt(len(target))  # of a standardised term's product with the target
+    telling = any(abs(term.values @ target) > _TELLING * chance for term in terms)
+    return terms + _standardised([_Term(at, empty.astype(float), tested=False, paired=telling)])
 
 
 def _filled(values: Array, empty: Array) -> Floats:

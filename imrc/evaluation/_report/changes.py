@@ -6,7 +6,6 @@ import numpy as np
 
 from ..._util.arrays import Array, Indices, groups
 from .._charts import BLUE, COLOURS, GREY, Series
-from .._columns import Column
 from .._drift import Aspect
 from .._estimates import Z_95, wilson
 from .._findings import Findings
@@ -16,17 +15,24 @@ from .chart import Chart, merging, middles, over_time, stretches
 _ENOUGH = 25  # rows of what is counted, which know its share to about two fifths of itself
 _MOST_POINTS = 40
 _MOST_CLASSES = 4
-_MOST_COLUMNS = 3
+_MOST_COLUMNS = 5  # with the class shares, two rows of a wide page
 
 
-def class_shares(found: Findings) -> Chart:
+def charts(found: Findings) -> list[Chart]:
+    changes = found.drift.inputs
+    emptied = [Aspect(at, "emptiness") for at in changes.emptied[:1]]
+    aspects = changes.changed[: _MOST_COLUMNS - len(emptied)] + emptied
+    return [_class_shares(found), *(_input(found, aspect) for aspect in aspects)]
+
+
+def _class_shares(found: Findings) -> Chart:
     counts, classes = found.class_counts, found.stream.classes
     runs = stretches(counts.sum(axis=1) - counts[:, classes.counts.argmax()], _ENOUGH, _MOST_POINTS)
     counts = np.array([counts[run].sum(axis=0) for run in runs])
     rows = counts.sum(axis=1)
     moving = np.argsort(-np.ptp(counts / rows[:, None], axis=0), kind="stable")[:_MOST_CLASSES]
     series = [
-        _share(found.class_names[code], counts[:, code], rows, colour)
+        _share(f"class {quoted(found.class_names[code])}", counts[:, code], rows, colour)
         for code, colour in zip(
             [found.focus] if len(classes) == 2 else moving, COLOURS, strict=False
         )
@@ -37,16 +43,8 @@ def class_shares(found: Findings) -> Chart:
     return over_time(question, caption, found.period_names, middles(runs), series, "share")
 
 
-def inputs(found: Findings) -> list[Chart]:
-    changes = found.drift.inputs
-    aspects = changes.changed[:_MOST_COLUMNS] + [
-        Aspect(at, "emptiness") for at in changes.emptied[:1]
-    ]
-    return [_input(found, found.stream.columns[aspect.column], aspect) for aspect in aspects]
-
-
-def _input(found: Findings, column: Column, aspect: Aspect) -> Chart:
-    emptiness = aspect.kind == "emptiness"
+def _input(found: Findings, aspect: Aspect) -> Chart:
+    column, emptiness = found.stream.columns[aspect.column], aspect.kind == "emptiness"
     rows = np.arange(len(column.values)) if emptiness else np.flatnonzero(~column.empty)
     filled, position = np.unique(found.stream.period[rows], return_inverse=True)
     runs = stretches(np.bincount(position), 2 * _ENOUGH, _MOST_POINTS)
@@ -57,8 +55,10 @@ def _input(found: Findings, column: Column, aspect: Aspect) -> Chart:
         question, caption = f"When is {quoted(column.name)} empty?", "Share of rows."
         series = [_share_of("empty", column.empty, members)]
     elif column.levels is not None:
-        caption = "Share of its filled cells, for the value that moves most."
-        series = [_share_of(column.levels[aspect.level], column.values == aspect.level, members)]
+        caption = "Share of the value that moves most."
+        series = [
+            _share_of(quoted(column.levels[aspect.level]), column.values == aspect.level, members)
+        ]
     else:
         caption, series, scale = *_numbers([column.values[own] for own in members]), "plain"
     x = middles([filled[run] for run in runs])

@@ -93,4 +93,4 @@ def middles(runs: Sequence[Array]) -> Floats:
 
 def merging(runs: Sequence[Array]) -> str:
     """What a caption adds where periods were merged."""
-    return " Periods are merged to steady the line." if any(len(run) > 1 for run in runs) else ""
+    return " Small periods are merged." if any(len(run) > 1 for run in runs) else ""

@@ -29,7 +29,7 @@ _FEWEST_OF_A_KIND = 5
 _LEAST_EFFECT = 0.15  # of the strongest column's; a weaker one is a flat line on the same scale
 
 
-def effects(found: Findings) -> list[Chart]:
+def charts(found: Findings) -> list[Chart]:
     stream, trial = found.stream, found.trial
     rows = min(_MOST_ROWS, _MOST_REASONS // (stream.X.shape[1] * len(stream.classes)))
     if rows < _FEWEST_ROWS or not hasattr(trial.models[0], "explain"):
@@ -43,11 +43,11 @@ def effects(found: Findings) -> list[Chart]:
     strength = np.abs(reasons).mean(axis=(0, 2, 4)).max(axis=0)  # of each column, at its peak
     columns = sorted(set(stream.columns) - set(found.drift.clocks), key=lambda at: -strength[at])
     leading = [at for at in columns if strength[at] > _LEAST_EFFECT * strength[columns[0]]]
-    charts = [
+    drawn = [
         _chart(found, stream.columns[at][sample], reasons[:, :, :, at], periods)
         for at in leading[:_MOST_COLUMNS]
     ]
-    return [chart for chart in charts if chart]
+    return [chart for chart in drawn if chart]
 
 
 def _reasons(found: Findings, model: Any, sample: Indices, period: int) -> Floats:

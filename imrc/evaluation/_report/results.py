@@ -8,7 +8,7 @@ from matplotlib.ticker import PercentFormatter
 
 from ..._util.arrays import Array, Indices
 from .. import _charts
-from .._charts import GREY, ORANGE, Series
+from .._charts import BLUE, GREEN, GREY, ORANGE, Series
 from .._findings import Findings
 from .._words import quoted
 from .chart import Chart, merging, middles, over_time, stretches, with_band
@@ -18,9 +18,14 @@ _MOST_POINTS = 10
 _CHECKED = (0, 0.005, 0.01, 0.02, 0.035, 0.05, 0.075, 0.1, 0.15, *np.linspace(0.2, 1, 17))
 
 
-def skill(found: Findings) -> list[Chart]:
-    if not _has_probabilities(found):
+def charts(found: Findings) -> list[Chart]:
+    if np.isnan(found.trial.scores["next", "model"].skill.value):  # it gives no probabilities
         return []
+    focus_was_tested = found.focus in found.trial.tested.y
+    return [_skill(found), *([_caught(found)] if focus_was_tested else []), _gains(found)]
+
+
+def _skill(found: Findings) -> Chart:
     runs, members = _runs(found)
     own, logistic = (found.trial.marks["next", w] for w in ("model", found.trial.other_models[0]))
     series = [
@@ -31,13 +36,11 @@ def skill(found: Findings) -> list[Chart]:
     ]
     caption = f"Skill before a period's labels are in. Above zero beats guessing.{merging(runs)}"
     question = "Does it work in every period?"
-    return [over_time(question, caption, found.period_names, middles(runs), series)]
+    return over_time(question, caption, found.period_names, middles(runs), series)
 
 
-def caught(found: Findings) -> list[Chart]:
+def _caught(found: Findings) -> Chart:
     marks = found.trial.marks["next", "model"]
-    if not _has_probabilities(found) or found.focus not in marks.tested.y:
-        return []
     series = [
         with_band(found.method, marks.caught(_CHECKED)),
         Series("picking at random", _CHECKED, GREY, "dashed"),
@@ -45,39 +48,25 @@ def caught(found: Findings) -> list[Chart]:
 
     def paint(axes: Axes) -> None:
         _charts.draw(axes, np.array(_CHECKED), series)
-        axes.set(xlim=(0, 1), ylim=(0, 1.02), xlabel="rows checked, the likeliest first")
+        axes.set(xlim=(0, 1), ylim=(0, 1.02), xlabel="rows checked")
         axes.xaxis.label.set_color(axes.get_xticklabels()[0].get_color())
         for axis in (axes.xaxis, axes.yaxis):
             axis.set_major_formatter(PercentFormatter(1))
 
     name = quoted(found.class_names[found.focus])
-    question, caption = f"How much of class {name} is found?", "In a new period."
-    return [Chart.painted(question, caption, series, paint)]
+    question = f"How much of class {name} is found?"
+    caption = "The share that turns up when a new period's rows are checked in the model's order."
+    return Chart.painted(question, caption, series, paint)
 
 
-def gains(found: Findings) -> list[Chart]:
-    """What time adds to the model, before a period's labels and after them."""
-    if not _has_probabilities(found):
-        return []
-    (runs, members), charts = _runs(found), []
-    for view, when in (("next", "before"), ("current", "once")):
+def _gains(found: Findings) -> Chart:
+    (runs, members), series = _runs(found), []
+    for view, colour in (("next", BLUE), ("current", GREEN)):
         own, pooled = (found.trial.marks[view, who] for who in ("model", "pooled"))
         leads = [own.tested[r].interval(own[r].skill().minus(pooled[r].skill())) for r in members]
-        charts.append(
-            over_time(
-                f"What does time add on the {view} period?",
-                f"Skill less that of all rows pooled, {when} a period's labels are in. Above zero, "
-                "time helps.",
-                found.period_names,
-                middles(runs),
-                [with_band("gain in skill", leads)],
-            )
-        )
-    return charts
-
-
-def _has_probabilities(found: Findings) -> bool:
-    return not np.isnan(found.trial.scores["next", "model"].skill.value)
+        series.append(with_band(f"{view} period", leads, colour))
+    caption = f"Skill gained over pooling all rows. Above zero, time helps.{merging(runs)}"
+    return over_time("When does time help?", caption, found.period_names, middles(runs), series)
 
 
 def _runs(found: Findings) -> tuple[list[Indices], list[Array]]:
