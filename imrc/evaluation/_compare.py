@@ -142,7 +142,7 @@ def compare(
         stream=stream,
         trial=run_trial(model, baselines, stream, gap, seed, progress or _unshown),
         drift=measure_drift(stream.columns, stream.classes.y, stream.period, stream.subject, seed),
-        leaks=leaking(stream.columns.values(), stream.classes.y),
+        leaks=leaking(stream.columns, stream.classes.y),
         gap=gap,
         title=title,
         label=label or _name_of(y),

@@ -95,8 +95,8 @@ class Tested:
         if math.isnan(share):
             return Interval(share, share, share)
         spread, variance = share * (1 - share), (self.margin(estimate) / Z_95) ** 2
-        # As many independent rows would give a share this variance.
-        rows = spread / variance if min(spread, variance) > 1e-12 else estimate.rows
+        # As many independent rows would give a share this variance. At either end it has none.
+        rows = spread / max(variance, 1e-24) if spread > 1e-12 else estimate.rows
         low, high = wilson(np.array(share), np.array(rows))
         return Interval(share, float(low), float(high))
 

@@ -47,7 +47,7 @@ def facts(found: Findings, verdict: dict[str, list[str]]) -> Facts:
         },
         "confusion": {view: trial.scores[view, "model"].confusion.tolist() for view in VIEWS},
         "class_movement": drift.classes._asdict(),
-        "leaks": list(found.leaks),
+        "leaks": [str(found.stream.columns[at].label) for at in found.leaks],
         "held_out_rows": int(np.sum(trial.tested.split == 0)),
         "tested_rows": len(trial.tested.y),
         "splits": len(trial.splits),

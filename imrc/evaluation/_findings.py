@@ -26,10 +26,12 @@ class Notice(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Findings:
+    """Columns go by their position, and classes by their code."""
+
     stream: Stream
     trial: Trial
     drift: Drift
-    leaks: list[str | int]
+    leaks: list[int]
     gap: int
     title: str | None
     label: str | None

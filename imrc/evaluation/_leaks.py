@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -22,12 +21,13 @@ def find_leaks(table: Any, y: Any) -> list[str | int]:
     """The columns that alone all but determine the label: their names, or else their positions."""
     X, columns = read_table(table)
     codes = np.unique(vector(y, "y", X.shape[0]), return_inverse=True)[1]
-    return leaking(columns.values(), codes)
+    return [columns[at].label for at in leaking(columns, codes)]
 
 
-def leaking(columns: Iterable[Column], y: Indices) -> list[str | int]:
+def leaking(columns: dict[int, Column], y: Indices) -> list[int]:
+    """The positions of the columns that give the label away."""
     rows = np.random.default_rng(0).permutation(len(y))[:_MOST_ROWS]
-    return [column.label for column in columns if _gives_away(column[rows], y[rows])]
+    return [at for at, column in columns.items() if _gives_away(column[rows], y[rows])]
 
 
 def _gives_away(column: Column, y: Indices) -> bool:

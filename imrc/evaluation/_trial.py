@@ -47,6 +47,7 @@ class Duel(NamedTuple):
     """
 
     rival: str
+    measure: str
     gain: float
     margin: float
 
@@ -86,7 +87,7 @@ class Trial:
         own, sign = getattr(self.marks[view, "model"], measure)(), 1 if measure == "skill" else -1
         leads = {who: own.minus(getattr(self.marks[view, who], measure)()) for who in rivals}
         best = min(leads, key=lambda who: (math.isnan(leads[who].value), sign * leads[who].value))
-        return Duel(best, sign * leads[best].value + 0.0, self.tested.margin(leads[best]))
+        return Duel(best, measure, sign * leads[best].value + 0.0, self.tested.margin(leads[best]))
 
 
 class _Contender(NamedTuple):
@@ -112,7 +113,8 @@ def run_trial(
         _, learner, models_at = contenders[who]
         shares, found = _learners.shares_so_far(data, split), {}
         with warnings.catch_warnings():
-            if who in BASELINES:  # the user did not make these, and can do nothing about them
+            # The user can do nothing about the built-in baselines, and needs to hear only once.
+            if who in BASELINES or split is not splits[0]:
                 warnings.simplefilter("ignore")
             for stop, fitted in models_at(learner, split, _learners.stops(split, VIEWS, gap)):
                 answers = _learners.answers_at(

@@ -49,7 +49,9 @@ def _signal(found: Findings, view: str = "next") -> str:
 def _on_prediction(found: Findings) -> list[str]:
     scores, signal = found.trial.scores["next", "model"], _signal(found)
     if found.leaks:
-        headline = f"Suspiciously well: the label can be read off {listed(found.leaks)}."
+        headline = (
+            f"Suspiciously well: the label can be read off {listed(found.names(found.leaks))}."
+        )
     elif signal != "yes" and _signal(found, "current") == "yes":
         headline = "Only once some of a period's own labels are in."
     elif signal == "unknown":
@@ -149,13 +151,22 @@ def _on_help(found: Findings) -> list[str]:
         headline = f"A baseline wins on {losses}: {found.method} does not help here."
     elif wins:
         headline = f"{subject} helps on {wins}."
+    elif _beats_pooling(found):
+        headline = (
+            f"Time matters, but {found.method} does not clearly help: a baseline does as well."
+        )
     else:
         headline = f"{subject} does not clearly help: a baseline does about as well."
     return [headline, *(_result(found, view, found.duels[view]) for view in VIEWS)]
 
 
-def _result(found: Findings, view: str, duel: Duel, measure: str | None = None) -> str:
-    measure = measure or found.measure
+def _beats_pooling(found: Findings) -> bool:
+    duels = (found.trial.duel(view, found.measure, ["pooled"]) for view in ("current", "next"))
+    return any(duel.outcome == "win" for duel in duels)
+
+
+def _result(found: Findings, view: str, duel: Duel) -> str:
+    measure = duel.measure
     own, other = (
         getattr(found.trial.scores[view, w], measure).value for w in ("model", duel.rival)
     )
@@ -172,19 +183,25 @@ def _places(views: list[str]) -> str:
 
 
 def _advice(found: Findings) -> list[str]:
-    trial = found.trial
-    duels = {who: trial.duel("next", found.measure, [who]) for who in trial.other_models}
-    # A model without probabilities has no skill, so it is judged by its error.
-    measures = {who: "error" if math.isnan(duels[who].gain) else found.measure for who in duels}
-    duels = {who: trial.duel("next", measures[who], [who]) for who in duels}
-    results = [_result(found, "next", duel, measures[who]) for who, duel in duels.items()]
-    return [_choice(found, list(duels.values())), *results, *_tips(found)[:_MOST_TIPS]]
+    duels = [_against(found, who) for who in found.trial.other_models]
+    results = [_result(found, "next", duel) for duel in duels]
+    return [_choice(found, duels), *results, *_tips(found)[:_MOST_TIPS]]
+
+
+def _against(found: Findings, rival: str) -> Duel:
+    """On the next period. Skill breaks a tie in error, and error serves where there is no skill."""
+    by_error, by_skill = (found.trial.duel("next", m, [rival]) for m in ("error", "skill"))
+    if math.isnan(by_skill.gain):
+        return by_error
+    breaks_tie = by_error.outcome == "tie" and by_skill.outcome != "tie"
+    return by_skill if found.measure == "skill" or breaks_tie else by_error
 
 
 def _choice(found: Findings, others: list[Duel]) -> str:
     method, names, signal = found.method, found.trial.names, _signal(found)
     if found.leaks:
-        return f"Leave out {listed(found.leaks)} unless known before the label, and run this again."
+        leaks = listed(found.names(found.leaks))
+        return f"Leave out {leaks} unless known before the label, and run this again."
     if winners := [duel for duel in others if duel.outcome == "loss"]:
         return f'Prefer "{names[min(winners, key=lambda duel: duel.gain).rival]}" for new periods.'
     if signal != "yes" and _signal(found, "current") == "yes":
@@ -194,7 +211,7 @@ def _choice(found: Findings, others: list[Duel]) -> str:
     ahead = found.duels["next"]
     if ahead.outcome == "loss":
         return f'For new periods, the baseline "{names[ahead.rival]}" is the better choice.'
-    time_helps = any(found.duels[view].outcome == "win" for view in ("current", "next"))
+    time_helps = _beats_pooling(found)
     if not time_helps and (equals := [duel for duel in others if duel.outcome == "tie"]):
         return f'Use {method} or "{names[equals[0].rival]}": they do about as well.'
     if time_helps or found.drift.found:

@@ -9,9 +9,9 @@ import polars as pl
 import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
-from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import RidgeClassifier
 from sklearn.neighbors import KNeighborsClassifier
+from sklearn.tree import DecisionTreeClassifier
 
 from imrc import IMRC, AutoIMRC
 from imrc.datasets import synthetic_stream
@@ -129,8 +129,8 @@ def test_a_rare_class_leads_with_ranking():
 def test_a_better_model_of_the_users_is_recommended():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(600, 2))
-    mine = {"trees": HistGradientBoostingClassifier(max_iter=20), "logistic": RidgeClassifier()}
-    result = compare(IMRC(), X, np.abs(X[:, 0]) > 0.7, np.arange(600) // 200, mine)
+    mine = {"trees": DecisionTreeClassifier(max_depth=2), "logistic": RidgeClassifier()}
+    result = compare(IMRC(), X, np.abs(X[:, 0]) > 0.7 + X[:, 1] / 4, np.arange(600) // 200, mine)
     assert result.verdict["advice"][0] == 'Prefer "trees" for new periods.'
     scores = result.to_dict()["scores"]["next"]
     assert scores["logistic"]["skill"] is None

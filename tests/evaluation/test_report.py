@@ -109,7 +109,7 @@ onload = () => {{
   found.textContent = JSON.stringify({{
     overflow: page.documentElement.scrollWidth - page.documentElement.clientWidth,
     pictures: all("img").map(picture => picture.naturalWidth && picture.width),
-    answers: all(".answer").map(answer => [answer.innerText, answer.getBoundingClientRect().bottom]),
+    answers: all(".answer").map(text => [text.innerText, text.getBoundingClientRect().bottom]),
   }});
 }};
 </script>"""

@@ -58,7 +58,7 @@ def rule_change(
     counts = np.bincount(y)
     commonest, *others = np.argsort(-counts, kind="stable")[: 1 + _MOST_RIVALS]
     rivals = [code for code in others if counts[code] >= FEWEST_ROWS]
-    changed, strengths = False, dict[int, float]()
+    changed, findings = False, []
     for rival in rivals:
         # Sampling each class apart moves only the intercepts, and keeps a rare class whole.
         most = _MOST_ROWS // (2 * len(rivals))
@@ -79,10 +79,20 @@ def rule_change(
         clear = (found.strength > found.bar) & (found.share >= _LEAST_SHARE)
         diffuse = found.together > found.bar and found.share.max() >= _LEAST_SHARE
         changed |= bool(clear.any() or diffuse)
-        for index in np.flatnonzero(clear):
-            for at in tested[index].columns:
-                strengths[at] = max(strengths.get(at, 0), found.strength[index])
-    return Rule(changed, sorted(strengths, key=lambda at: -strengths[at]))
+        findings += [(found.strength[i], tested[i].columns) for i in np.flatnonzero(clear)]
+    return Rule(changed, _culprits(findings))
+
+
+def _culprits(findings: list[tuple[float, tuple[int, ...]]]) -> list[int]:
+    """The columns of the terms that changed, given with their strengths.
+
+    A product names no column if one of its two has changed by itself: the other may only be
+    standing in for the time.
+    """
+    ranked = [columns for _, columns in sorted(findings, reverse=True)]
+    alone = {columns[0] for columns in ranked if len(columns) == 1}
+    named = [columns for columns in ranked if len(columns) == 1 or alone.isdisjoint(columns)]
+    return list(dict.fromkeys(at for columns in named for at in columns))
 
 
 def _terms(columns: dict[int, Column], target: Floats) -> list[_Term]:

@@ -12,7 +12,7 @@ from .._findings import Findings
 from .._words import quoted
 from .chart import Chart, merging, middles, over_time, stretches
 
-_ENOUGH = 25  # rows of what is counted, which know its share to about two fifths of itself
+_ENOUGH = 50  # rows outside the commonest class, which know their share to a quarter of itself
 _MOST_POINTS = 40
 _MOST_CLASSES = 4
 _MOST_COLUMNS = 5  # with the class shares, two rows of a wide page

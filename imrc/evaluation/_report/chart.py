@@ -43,12 +43,14 @@ def over_time(
     x: Array,
     series: list[Series],
     scale: str = "signed",
+    limits: tuple[float, float] | None = None,
 ) -> Chart:
     """Series at places `x` among the periods `names`.
 
     Args:
         scale: "signed" draws a line at zero, "share" gives per cents from zero up, and "plain"
             shows just the range of the values.
+        limits: Of the vertical axis, for charts that share one.
     """
 
     def paint(axes: Axes) -> None:
@@ -56,6 +58,7 @@ def over_time(
         _charts.name_positions(axes, names, _CHARACTERS_ON_AXIS)
         axes.set_xlim(-0.03 * len(names), 1.03 * len(names) - 1)
         axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+        axes.set_ylim(limits)
         if scale == "signed":
             axes.axhline(0, color="black", linewidth=0.8)
         if scale == "share":

@@ -7,13 +7,14 @@ those with a high value, less the mean in all other rows.
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..._util.arrays import Array, Floats, Indices
 from .._charts import Series
 from .._columns import Column
+from .._estimates import Z_95
 from .._findings import Findings
 from .._learners import Copies
 from .._words import quoted
@@ -26,7 +27,19 @@ _MOST_PERIODS = 12
 _MOST_COLUMNS = 6
 _MOST_LEVELS = 10
 _FEWEST_OF_A_KIND = 5
-_LEAST_EFFECT = 0.15  # of the strongest column's; a weaker one is a flat line on the same scale
+_LEAST_EFFECT = (
+    0.02  # of the strongest column's size; a weaker one is a flat line on the same scale
+)
+
+
+class _Effect(NamedTuple):
+    """How far one kind of row leans toward one class, in each split and period."""
+
+    size: float  # the variance of the column's reasons that this accounts for
+    column: str
+    kind: str
+    code: int
+    values: Floats
 
 
 def charts(found: Findings) -> list[Chart]:
@@ -40,14 +53,48 @@ def charts(found: Findings) -> list[Chart]:
     periods = np.linspace(first, len(found.period_names) - 1, count).round().astype(np.intp)
     reasons = np.array([[_reasons(found, m, sample, j) for j in periods] for m in trial.models])
 
-    strength = np.abs(reasons).mean(axis=(0, 2, 4)).max(axis=0)  # of each column, at its peak
+    strength = np.abs(reasons).mean(axis=(0, 1, 2, 4))
     columns = sorted(set(stream.columns) - set(found.drift.clocks), key=lambda at: -strength[at])
-    leading = [at for at in columns if strength[at] > _LEAST_EFFECT * strength[columns[0]]]
-    drawn = [
-        _chart(found, stream.columns[at][sample], reasons[:, :, :, at], periods)
-        for at in leading[:_MOST_COLUMNS]
+    effects = [
+        effect
+        for at in columns[: 2 * _MOST_COLUMNS]
+        if (effect := _clearest(stream.columns[at][sample], reasons[:, :, :, at], found.focus))
     ]
-    return [chart for chart in drawn if chart]
+    effects.sort(key=lambda effect: -effect.size)
+    leading = [e for e in effects[:_MOST_COLUMNS] if e.size > _LEAST_EFFECT * effects[0].size]
+    return _drawn(found, leading, periods) if leading else []
+
+
+def _drawn(found: Findings, effects: list[_Effect], periods: Indices) -> list[Chart]:
+    """All on one scale, so that a weak effect looks weak."""
+    held_out = 1 - len(found.trial.splits[0].train_rows()) / len(found.stream.period)
+    series = [_with_band(effect.values, held_out) for effect in effects]
+    ends = np.append([one.band for one in series], 0)
+    room = 0.05 * np.ptp(ends)
+    return [
+        over_time(
+            f"How does {quoted(effect.column)} count?",
+            f"Above zero, rows with {effect.kind} lean toward class "
+            f"{quoted(found.class_names[effect.code])}.",
+            found.period_names,
+            periods,
+            [one],
+            limits=(ends.min() - room, ends.max() + room),
+        )
+        for effect, one in zip(effects, series, strict=True)
+    ]
+
+
+def _with_band(values: Floats, held_out: float) -> Series:
+    """The mean over the splits, and a jackknife's interval.
+
+    Leaving out a share h of the rows moves an estimate by h / (1 − h)² times its own variance.
+    Two or three splits say little of that, so half of it is taken from all periods together.
+    """
+    mean = values.mean(axis=0)
+    moved = np.sum((values - mean) ** 2, axis=0) / max(len(values) - 1, 1)
+    margin = Z_95 * np.sqrt((moved + moved.mean()) / 2 * (1 - held_out) ** 2 / held_out)
+    return Series("effect on the model's score", mean, band=(mean - margin, mean + margin))
 
 
 def _reasons(found: Findings, model: Any, sample: Indices, period: int) -> Floats:
@@ -61,33 +108,18 @@ def _reasons(found: Findings, model: Any, sample: Indices, period: int) -> Float
     return values
 
 
-def _chart(found: Findings, column: Column, reasons: Floats, periods: Indices) -> Chart | None:
-    """From the column's `reasons`, splits × periods × rows × classes, its clearest effect."""
+def _clearest(column: Column, reasons: Floats, focus: int) -> _Effect | None:
+    """From the column's `reasons`, which are splits × periods × rows × classes."""
     classes = reasons.shape[-1]
-    # Reasons are centred over the classes. This makes each one relative to the other classes.
+    # Reasons are centred over the classes. This sets each class against the mean of the others.
     reasons = reasons * classes / (classes - 1)
-    candidates = []
+    effects = []
     for kind, rows in _kinds(column).items():
-        effect = reasons[:, :, rows].mean(axis=2) - reasons[:, :, ~rows].mean(axis=2)
-        for code in [found.focus] if classes == 2 else range(classes):
-            # The variance of the reasons that this kind of row accounts for.
-            size = np.mean(effect[:, :, code] ** 2) * rows.var()
-            candidates.append((size, kind, code, effect[:, :, code]))
-    if not candidates:
-        return None
-    _, kind, code, effect = max(candidates, key=lambda candidate: candidate[0])
-    band = (effect.min(axis=0), effect.max(axis=0))
-    return over_time(
-        f"How did the effect of {quoted(column.name)} move?",
-        f"Above zero, rows with {kind} lean toward class {quoted(found.class_names[code])}.",
-        found.period_names,
-        periods,
-        [
-            Series(
-                "effect on the score, and its range over the splits", effect.mean(axis=0), band=band
-            )
-        ],
-    )
+        values = reasons[:, :, rows].mean(axis=2) - reasons[:, :, ~rows].mean(axis=2)
+        sizes = np.mean(values.mean(axis=0) ** 2, axis=0) * rows.var()
+        code = focus if classes == 2 else int(sizes.argmax())
+        effects.append(_Effect(sizes[code], column.name, kind, code, values[:, :, code]))
+    return max(effects, key=lambda effect: effect.size, default=None)
 
 
 def _kinds(column: Column) -> dict[str, Array]:
