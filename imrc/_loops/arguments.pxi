@@ -1,4 +1,5 @@
-# Every loop reads contiguous float64, and checks shapes itself because it does not check bounds.
+# The argument checks that all loops share, so this file comes first. A loop reads contiguous
+# arrays, and checks their shapes itself because it does not check bounds.
 
 import numpy as np
 

@@ -1,3 +1,5 @@
+# φ of each row. Needs arguments.pxi.
+
 cdef extern from "phi.h" nogil:
     double best_set(const double *score, Py_ssize_t classes, Py_ssize_t *order, Py_ssize_t *size)
 

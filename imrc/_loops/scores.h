@@ -3,7 +3,7 @@
 
 #include "dispatch.h"
 
-#define NARROW 11 /* features */
+#define NARROW 11 /* features, up to which summing across a row's lanes costs more than the row */
 
 /* Whether every value lies within ±limit; NaN does not. */
 DISPATCHED int all_within(const double *values, ptrdiff_t count, double limit) {
@@ -16,7 +16,8 @@ DISPATCHED int all_within(const double *values, ptrdiff_t count, double limit) {
 /* out[0 .. classes) = x · coef + intercept, for 1, 2 or 4 classes that share each load of x. */
 INLINE void score_block(const double *x, const double *coef, const double *intercept, ptrdiff_t d,
                         const int classes, double *out) {
-    double sum[4][4] = {{0}}, rest[4] = {0};
+    double sum[4][4] = {{0}}; /* by class and lane, over the features that fill four lanes */
+    double rest[4] = {0};     /* by class, over the features left over */
     ptrdiff_t j = 0;
     for (; j + 4 <= d; j += 4)
         for (int c = 0; c < classes; c++)
@@ -49,6 +50,7 @@ INLINE void score_narrow(const double *X, ptrdiff_t n, ptrdiff_t d, const double
     }
 }
 
+/* out (n, classes) = X (n, d) @ coef (classes, d).T + intercept. */
 DISPATCHED void score_rows(const double *X, ptrdiff_t n, ptrdiff_t d, const double *coef,
                            const double *intercept, ptrdiff_t classes, double *out) {
     if (d <= NARROW) {

@@ -1,3 +1,5 @@
+# Checking rows, their linear scores, and the class that wins. Needs arguments.pxi.
+
 cdef extern from "scores.h" nogil:
     bint all_within(const double *values, Py_ssize_t count, double limit)
     void score_rows(

@@ -1,3 +1,5 @@
+# The solver of the 0-1 minimax problem. subgradient/steps.h has the method. Needs arguments.pxi.
+
 from cpython.exc cimport PyErr_CheckSignals
 from libc.string cimport memcpy
 
@@ -17,13 +19,18 @@ cdef extern from "subgradient/prepare.h" nogil:
         Py_ssize_t max_steps)
 
 # Those that this processor has, the fastest first.
-_INSTRUCTION_SETS = tuple(
-    [name for name in ("avx2", "baseline", "scalar") if solver_for(name.encode()) != NULL]
-)
+_INSTRUCTION_SETS = tuple([
+    name for name in ("avx512", "avx2", "baseline", "scalar") if solver_for(name.encode()) != NULL
+])
 
 
 def subgradient(X, tau, lambda_, start, max_iter):
-    """Minimise f(μ) = 1 − τ·μ + φ(μ) + λ·|μ|; return the best μ met, and f there."""
+    """Minimise f(μ) = 1 − τ·μ + φ(μ) + λ·|μ|; return the best μ met, and f there.
+
+    X is (rows, d). τ, λ, `start` and μ are (classes, d + 1), the constant first. φ(μ) is the
+    largest `phi` of the rows' scores. The method has no stopping rule: it takes `max_iter` steps,
+    unless it meets a subgradient of exactly zero.
+    """
     return _subgradient_on(_INSTRUCTION_SETS[0], X, tau, lambda_, start, max_iter)
 
 
@@ -45,7 +52,8 @@ def _subgradient_on(str instructions, X, tau, lambda_, start, Py_ssize_t max_ite
     cdef solver s
     cdef double[::1] memory = np.empty(lay_out(&s, n, d, classes, NULL))
     lay_out(&s, n, d, classes, &memory[0])
-    # Look for Ctrl-C after at most about 2^28 multiplications: a small part of a second.
+    # Look for Ctrl-C after at most about 2^28 multiplications: a small part of a second. The
+    # 4096 stands for the fixed cost of a step.
     cdef Py_ssize_t batch = 1 + (1 << 28) // (classes * s.Z.n * s.Z.width + 4096)
     with nogil:
         load_rows(&s.Z, &rows[0, 0])

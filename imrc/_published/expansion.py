@@ -4,7 +4,7 @@ Features are only ever added at the end, and by looking at no later task. So a t
 valid as the table grows: a feature that came later is zero there, with no variance.
 """
 
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -54,10 +54,11 @@ class Expansion(NamedTuple):
     def after(self, X: Floats, categorical: Array) -> Self:
         """The expansion that has also seen a task's rows."""
         gaps = np.isnan(X)
+        categories = np.flatnonzero(categorical).tolist()
         numbers = self._lacking(NUMBER, ~categorical & ~gaps.all(axis=0))
-        new = [(numbers, NUMBER, known_means(X[:, numbers]), 0.0)]
-        new += [(self._lacking(GAP, gaps.any(axis=0)), GAP, 0.0, 1.0)]
-        new += [(j, self._new_levels(j, X[:, j]), 0.0, 1.0) for j in np.flatnonzero(categorical)]
+        new: list[tuple[Any, ...]] = [(numbers, NUMBER, known_means(X[:, numbers]), 0.0)]
+        new += [(self._lacking(GAP, np.any(gaps, axis=0)), GAP, 0.0, 1.0)]
+        new += [(j, self._new_levels(j, X[:, j]), 0.0, 1.0) for j in categories]
         parts = [self, *(np.broadcast_arrays(*features) for features in new)]
         column, level, centre, scale = map(np.concatenate, zip(*parts, strict=True))
 

@@ -117,6 +117,13 @@ class PublishedLearner(Learner):
         tracker = _tracker(record)
         return float(tracker.smoothed(record.forward, own, d2).ess), tracker.drift(own[0], d2[0])
 
+    def bytes_needed(self, classes: int, width: int, largest: int, rows: int, tasks: int) -> int:
+        """The peak memory of learning, by multiples that were fitted to measurements."""
+        features = max(width, self._shape[1] - 1) if len(self.records) else width
+        records = classes * (features + 1) * (2 + 11 * tasks)  # 4 matrices, in doubling buffers
+        solver = largest * (3 * classes + 4 * features)  # the largest task's scores and features
+        return 8 * (records + solver + 2 * rows * width)
+
     def choices(self) -> dict[str, Any]:
         return dict(vars(self.settings))
 

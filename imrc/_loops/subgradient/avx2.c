@@ -1,6 +1,6 @@
 #include "solver.h"
 
-#if HAS_AVX2
+#if CHOOSES_AT_RUN_TIME
 #pragma GCC target("avx2,fma")
 #define LANES 4
 #define SOLVE imrc_solve_avx2

@@ -9,7 +9,10 @@
 /* The solver for the named instruction set, or NULL if this processor or build lacks it. */
 static solve_function *solver_for(const char *name)
 {
-#if HAS_AVX2
+#if CHOOSES_AT_RUN_TIME
+    if (strcmp(name, "avx512") == 0 && __builtin_cpu_supports("avx512f") &&
+        __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("bmi"))
+        return imrc_solve_avx512;
     if (strcmp(name, "avx2") == 0 && __builtin_cpu_supports("avx2") &&
         __builtin_cpu_supports("fma"))
         return imrc_solve_avx2;
@@ -34,13 +37,12 @@ static void *next_cells(double *memory, ptrdiff_t *used, ptrdiff_t count)
 /* Place the solver's arrays in `memory`, which may be NULL. Returns the doubles that they need. */
 static ptrdiff_t lay_out(solver *s, ptrdiff_t rows, ptrdiff_t d, ptrdiff_t classes, double *memory)
 {
-    ptrdiff_t n = whole_lines(rows), width = whole_lines(d + 1), used = 0;
+    ptrdiff_t n = whole_lines(GREATER(rows, HEAD)), width = whole_lines(d + 1), used = 0;
     if (n % (16 * LINE) == 0) /* columns this far apart would evict one another from the cache */
         n += LINE;
-    ptrdiff_t slots = GRAM_CACHE / (n + width) > width ? GRAM_CACHE / (n + width) : width;
-    slots = LESSER(slots, rows);
+    ptrdiff_t slots = LESSER(GREATER(GRAM_CACHE / (n + width), width), rows);
     *s = (solver){.Z = {.rows = rows, .d = d, .n = n, .width = width, .slots = slots},
-                  .classes = classes};
+                  .classes = classes, .words = (width + WORD - 1) / WORD};
 
     double **by_feature[] = {&s->tau,         &s->lambda,      &s->best,
                              &s->mu.position, &s->mu.velocity, &s->mu.slope};
@@ -50,6 +52,8 @@ static ptrdiff_t lay_out(solver *s, ptrdiff_t rows, ptrdiff_t d, ptrdiff_t class
     for (int a = 0; a < 3; a++)
         *by_row[a] = next_cells(memory, &used, classes * n);
     s->values = next_cells(memory, &used, n);
+    s->shares = next_cells(memory, &used, classes);
+    s->crossed = next_cells(memory, &used, classes * s->words);
     s->Z.term = next_cells(memory, &used, width);
     s->Z.weight = next_cells(memory, &used, width);
     s->Z.slot_of = next_cells(memory, &used, n);
@@ -79,6 +83,7 @@ static void load_problem(solver *s, const double *tau, const double *lambda, con
     ptrdiff_t d = s->Z.d;
     s->max_steps = max_steps;
     s->lowest = INFINITY;
+    memset(s->crossed, 0, s->classes * s->words * sizeof(uint64_t));
     for (ptrdiff_t c = 0; c < s->classes; c++)
         for (ptrdiff_t j = 0; j < s->Z.width; j++) {
             ptrdiff_t to = c * s->Z.width + j, from = c * (d + 1) + j;

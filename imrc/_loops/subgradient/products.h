@@ -1,10 +1,12 @@
-/* Products with the task's rows Z, which are stored column by column. */
+/* Products with the task's rows Z, which are stored column by column. Needs lanes.h. */
 
-#define BATCH 4    /* products that share one pass over Z */
-#define DEPTH 16   /* columns that are read side by side */
+/* Products that share one pass over Z: their sums fill half of the vector registers. There are
+ * never fewer slots than that in the cache, unless it has one for every row. */
+#define BATCH (LANES == 8 ? 8 : 4)
+#define DEPTH 32   /* about as many columns are read side by side, which the processor can follow */
 #define BLOCK 1024 /* rows whose partial sums stay in the cache */
 
-/* out += Σ_k weight[k] · term[k] over the first `count` terms, four to a pass over out. */
+/* out[HEAD:] += Σ_k weight[k] · term[k][HEAD:] over `count` terms, four to a pass over out. */
 INLINE void add_terms(const design *Z, ptrdiff_t count, double *out)
 {
     ptrdiff_t n = Z->n, k = 0;
@@ -12,44 +14,53 @@ INLINE void add_terms(const design *Z, ptrdiff_t count, double *out)
     for (; k + 4 <= count; k += 4) {
         const double *a = term[k], *b = term[k + 1], *c = term[k + 2], *d = term[k + 3];
         double wa = weight[k], wb = weight[k + 1], wc = weight[k + 2], wd = weight[k + 3];
-        EACH_VECTOR(i, n)
+        for (ptrdiff_t i = HEAD; i < n; i += LANES)
             AT(out, i) += wa * AT(a, i) + wb * AT(b, i) + wc * AT(c, i) + wd * AT(d, i);
     }
     for (; k < count; k++) {
         const double *a = term[k];
         double wa = weight[k];
-        EACH_VECTOR(i, n)
+        for (ptrdiff_t i = HEAD; i < n; i += LANES)
             AT(out, i) += wa * AT(a, i);
     }
 }
 
-/* One tile of `multiply`, held in registers: two vectors of rows from i, columns `from` to `to`. */
-INLINE void multiply_tile(const design *Z, double *const in[BATCH], double *const out[BATCH],
-                          ptrdiff_t i, ptrdiff_t from, ptrdiff_t to)
+/* One tile of `multiply`, held in registers: one or two vectors of rows from i, over the columns
+ * from `from` to `to`. */
+INLINE void multiply_tile(const design *Z, const int count, double *const in[], double *const out[],
+                          const int vectors, ptrdiff_t i, ptrdiff_t from, ptrdiff_t to)
 {
     vec sum[BATCH][2];
-    for (int b = 0; b < BATCH; b++)
-        for (int v = 0; v < 2; v++)
+    for (int b = 0; b < count; b++)
+        for (int v = 0; v < vectors; v++) {
             sum[b][v] = from ? AT(out[b], i + v * LANES) : all(0);
+            PREFETCH(out[b] + i + v * LANES);
+        }
     for (ptrdiff_t j = from; j < to; j++) {
         const double *column = Z->columns + j * Z->n + i;
-        PREFETCH(column + 2 * LINE);
-        for (int b = 0; b < BATCH; b++)
-            for (int v = 0; v < 2; v++)
+        for (int v = 0; v < vectors * LANES; v += LINE)
+            PREFETCH(column + 2 * LINE + v);
+        for (int b = 0; b < count; b++)
+            for (int v = 0; v < vectors; v++)
                 sum[b][v] += in[b][j] * AT(column, v * LANES);
     }
-    for (int b = 0; b < BATCH; b++)
-        for (int v = 0; v < 2; v++)
+    for (int b = 0; b < count; b++)
+        for (int v = 0; v < vectors; v++)
             AT(out[b], i + v * LANES) = sum[b][v];
 }
 
-/* out[b] = Z @ in[b]. A product may be listed twice, to fill the batch. */
-static void multiply(design Z, double *const in[BATCH], double *const out[BATCH])
+/* out[b] = Z @ in[b] for b < count ≤ BATCH. A product may be listed twice, to fill the batch. */
+INLINE void multiply(design Z, const int count, double *const in[], double *const out[])
 {
+    ptrdiff_t passes = Z.d / DEPTH + 1, depth = Z.d / passes + 1; /* equal parts of d + 1 */
     for (ptrdiff_t first = 0; first < Z.n; first += BLOCK)
-        for (ptrdiff_t j = 0; j <= Z.d; j += DEPTH)
-            for (ptrdiff_t i = first; i < LESSER(first + BLOCK, Z.n); i += 2 * LANES)
-                multiply_tile(&Z, in, out, i, j, LESSER(j + DEPTH, Z.d + 1));
+        for (ptrdiff_t j = 0; j <= Z.d; j += depth) {
+            ptrdiff_t i = first, end = LESSER(first + BLOCK, Z.n), to = LESSER(j + depth, Z.d + 1);
+            for (; i + 2 * LANES <= end; i += 2 * LANES)
+                multiply_tile(&Z, count, in, out, 2, i, j, to);
+            if (i < end)
+                multiply_tile(&Z, count, in, out, 1, i, j, to);
+        }
 }
 
 /* Give a row the oldest slot of the cache, and copy it there. */
@@ -70,11 +81,13 @@ INLINE double *admit(design *Z, ptrdiff_t row)
 
 /* Cache a row's products, and in the same pass those of the missing rows that are nearest to
  * being the worst, by their `values`: about two in three of these are asked for later. */
-static void cache_products(design *Z, ptrdiff_t row, const double *values)
+APART void cache_products(design *Z, ptrdiff_t row, const double *values)
 {
     double *in[BATCH] = {admit(Z, row)}, *out[BATCH] = {in[0] + Z->width};
-    double top[BATCH] = {INFINITY, -INFINITY, -INFINITY, -INFINITY};
     ptrdiff_t chosen[BATCH] = {row};
+    double top[BATCH] = {INFINITY}; /* the values of the chosen rows, kept in descending order */
+    for (int b = 1; b < BATCH; b++)
+        top[b] = -INFINITY;
     for (ptrdiff_t i = 0; i < Z->rows; i++)
         if (values[i] > top[BATCH - 1] && Z->slot_of[i] < 0) {
             int b = BATCH - 1;
@@ -86,7 +99,7 @@ static void cache_products(design *Z, ptrdiff_t row, const double *values)
         in[b] = top[b] > -INFINITY ? admit(Z, chosen[b]) : in[0];
         out[b] = in[b] + Z->width;
     }
-    multiply(*Z, in, out);
+    multiply(*Z, BATCH, in, out);
 }
 
 /* Z[row], followed by Z @ Z[row]. */

@@ -6,13 +6,16 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define LINE 8 /* doubles in a cache line */
+#define LINE 8          /* doubles in a cache line */
+#define HEAD (2 * LINE) /* the fewest rows after padding; a task this small has a quicker step */
+#define WORD 64         /* components whose changes of sign are gathered in one integer */
 #define LESSER(a, b) ((a) < (b) ? (a) : (b))
+#define GREATER(a, b) ((a) > (b) ? (a) : (b))
 
 #if defined(__x86_64__) && defined(__GNUC__) && !defined(__clang__) && !defined(_WIN32)
-#define HAS_AVX2 1
+#define CHOOSES_AT_RUN_TIME 1
 #else
-#define HAS_AVX2 0
+#define CHOOSES_AT_RUN_TIME 0
 #endif
 
 /* Z, the task's rows [1, x], and the columns of its Gram matrix that have been asked for. */
@@ -30,9 +33,17 @@ typedef struct {
     ptrdiff_t *row_in;  /* (slots,), −1 for a free slot */
 } design;
 
+/* A point that the steps move, and the part of the subgradient that is not the worst row's. */
 typedef struct {
     double *position, *velocity, *slope;
 } motion;
+
+/* φ(μ), and the row and set of classes S that attain it. */
+typedef struct {
+    double phi;
+    ptrdiff_t row;
+    double threshold; /* S holds the classes whose scores in that row lie above it */
+} worst_case;
 
 typedef struct {
     design Z;
@@ -40,8 +51,12 @@ typedef struct {
     double *tau, *lambda, *best; /* (classes, width) */
     motion mu;                   /* (classes, width) */
     motion scores;               /* (classes, n) */
-    double *values;              /* (n,) scratch */
-    double linear, phi;          /* λ·|μ| − τ·μ, and the latest φ */
+    double *values;              /* (n,) scratch: what the search for the worst row compares */
+    double *shares;              /* (classes,) scratch: 1/|S| for a class in S, else 0 */
+    uint8_t *crossed;            /* (classes, words): a bit for each component of μ that crossed 0 */
+    ptrdiff_t words;             /* of WORD bits, which hold `width` */
+    worst_case worst;            /* at μ */
+    double linear;               /* λ·|μ| − τ·μ, which is slope·μ */
     double lowest;               /* f at `best` */
     ptrdiff_t steps, max_steps;
 } solver;
@@ -49,4 +64,4 @@ typedef struct {
 /* Take up to `count` more steps, and say whether the solve has ended. */
 typedef int solve_function(solver *s, ptrdiff_t count);
 
-solve_function imrc_solve_avx2, imrc_solve_baseline, imrc_solve_scalar;
+solve_function imrc_solve_avx512, imrc_solve_avx2, imrc_solve_baseline, imrc_solve_scalar;

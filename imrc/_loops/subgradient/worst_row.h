@@ -1,14 +1,8 @@
 /* φ(μ) = max_x φ_x(μ), and the row x and set of classes S that attain it.
  *
  * Scores are (classes, n), so that a vector holds one class of several rows. Ties go to the first
- * row and the smallest set. `values` is scratch for n numbers.
+ * row and the smallest set. `values` is scratch for n numbers. Needs lanes.h.
  */
-
-typedef struct {
-    double phi;
-    ptrdiff_t row;
-    double threshold; /* S holds the classes whose scores in that row lie above it */
-} worst_case;
 
 /* Where the maximum of the values first occurs; 0 if all are NaN. */
 INLINE ptrdiff_t position_of(double maximum, const double *values, ptrdiff_t n)
@@ -21,17 +15,16 @@ INLINE ptrdiff_t position_of(double maximum, const double *values, ptrdiff_t n)
     return 0;
 }
 
-INLINE worst_case worst_of_two_classes(const double *scores, ptrdiff_t n, double *values)
+/* φ_x + 1 for two classes with the scores a and b: the best of either alone, and both. */
+INLINE vec value_of_two(vec a, vec b) { return larger(larger(a, b), 0.5 * (a + b) + 0.5); }
+
+/* Given each row's `value_of_two`, and in `top` the largest of each lane. */
+INLINE worst_case worst_of_two(const double *scores, ptrdiff_t n, const double *values, vec top)
 {
-    vec top = all(-INFINITY);
-    EACH_VECTOR(i, n) {
-        vec a = AT(scores, i), b = AT(scores, n + i);
-        AT(values, i) = larger(larger(a, b), 0.5 * (a + b) + 0.5);
-        top = larger(AT(values, i), top);
-    }
     ptrdiff_t row = position_of(max_of(top), values, n);
     double a = scores[row], b = scores[n + row];
-    return (worst_case){values[row] - 1, row, fabs(a - b) < 1 ? -INFINITY : a < b ? a : b};
+    /* Both classes beat the higher one alone exactly if they lie less than 1 apart. */
+    return (worst_case){values[row] - 1, row, fabs(a - b) < 1 ? -INFINITY : LESSER(a, b)};
 }
 
 /* The worst row if each takes for S its classes above the threshold. An empty S is worth −∞. */
@@ -43,8 +36,8 @@ INLINE worst_case worst_above(double threshold, const double *scores, ptrdiff_t 
         vec sum = all(-1), size = all(0);
         for (ptrdiff_t c = 0; c < classes; c++) {
             vec score = AT(scores, c * n + i);
-            sum += if_above(score, all(threshold), score);
-            size += if_above(score, all(threshold), all(1));
+            sum = plus_if_above(sum, score, score, all(threshold));
+            size = plus_if_above(size, all(1), score, all(threshold));
         }
         AT(values, i) = sum / size;
         top = larger(AT(values, i), top);
@@ -58,8 +51,14 @@ INLINE worst_case worst_above(double threshold, const double *scores, ptrdiff_t 
 INLINE worst_case worst_row(const double *scores, ptrdiff_t classes, ptrdiff_t n, double guess,
                             double *values)
 {
-    if (classes == 2)
-        return worst_of_two_classes(scores, n, values);
+    if (classes == 2) {
+        vec top = all(-INFINITY);
+        EACH_VECTOR(i, n) {
+            AT(values, i) = value_of_two(AT(scores, i), AT(scores, n + i));
+            top = larger(AT(values, i), top);
+        }
+        return worst_of_two(scores, n, values, top);
+    }
     worst_case found = worst_above(guess, scores, classes, n, values);
     for (;;) {
         worst_case next = worst_above(found.phi, scores, classes, n, values);
