@@ -1,11 +1,14 @@
 """How often bounds, sets and checks hold, always beside what that costs."""
 
 import argparse
+import warnings
 from collections.abc import Iterator
 from itertools import product
 from pathlib import Path
 
 from threadpoolctl import threadpool_limits
+
+from imrc import ConstantRuleWarning, EmptyUncertaintySetWarning
 
 from ..dated import HALVES
 from . import bounds, checks, sets, synthetic
@@ -42,6 +45,8 @@ def main() -> None:
     parser.add_argument("--runs", type=int, default=50, help="of each synthetic stream")
     parser.add_argument("--seeds", type=int, default=3, help="of each real data set")
     parser.add_argument("--n", type=int, nargs="+", default=[10, 100], help="rows per real task")
+    for expected in ConstantRuleWarning, EmptyUncertaintySetWarning:
+        warnings.simplefilter("ignore", expected)
     with threadpool_limits(1):
         for report in reports(parser.parse_args()):
             print(*report, sep="\n\n", end="\n\n", flush=True)

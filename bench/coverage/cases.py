@@ -60,6 +60,8 @@ class Source:
         return f"{self.estimator} on the {self.group}, n = {self.n}, {self.seeds} seeds"
 
     def model(self) -> Model:
+        if self.estimator == "IMRC" and self.group == "tables":
+            return IMRC(features="standardized")  # the streams come scaled
         return ESTIMATORS[self.estimator]()
 
     def cases(self) -> Iterator[Case]:

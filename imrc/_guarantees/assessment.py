@@ -7,6 +7,9 @@ from . import bounds
 from .bounds import NO_EVIDENCE, Question
 from .checking import inspected
 from .findings import Finding
+from .reference import sample
+
+_DOUBTED_ROWS = 4000  # of the rows at hand; their mean doubt is then exact to about 0.003
 
 
 class Assessment(NamedTuple):
@@ -23,15 +26,18 @@ def assessed(state: State, question: Question, X: Any = None) -> Assessment:
 
     rule = question.rule(learner)
     findings, changed = inspected(state, X, rule, question)
-    verdicts = []
-    if mistake.of_class is None:
-        verdicts.append(
-            bounds.verdict(learner, question._replace(doubt=bounds.doubt_on(rule, mistake, X)))
+    if mistake.of_class is not None:  # every prediction that a fault changed may be of this class
+        return Assessment(
+            *(NO_EVIDENCE if findings else bounds.verdict(learner, question)), findings
         )
+
+    question, verdicts = question._replace(rows=X.shape[0]), []
+    if learner.knows_its_doubt:
+        probabilities = rule.probabilities(X[sample(X.shape[0], _DOUBTED_ROWS)])
+        doubt = float(mistake.answers(probabilities)[1].mean())
+        verdicts.append(bounds.verdict(learner, question._replace(doubt=doubt)))
     if findings or not verdicts:  # a rule may be sure of rows unlike any that it knows
         verdicts.append(bounds.verdict(learner, question))
     estimate, bound = max(verdicts, key=lambda verdict: verdict.bound)
-    if findings and mistake.of_class is not None:  # every changed prediction may be of this class
-        return Assessment(*NO_EVIDENCE, findings)
     # At worst, each prediction that a fault has changed was right before.
     return Assessment(min(estimate + changed, 1.0), min(bound + changed, 1.0), findings)

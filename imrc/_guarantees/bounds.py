@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,12 +12,10 @@ from .._util.arrays import Floats
 from . import error_rate, evidence
 from .error_rate import ErrorRates, angle
 from .evidence import Mistake
-from .reference import sample
 
 # Tasks are judged in blocks, each with its two neighbours, so a bound's cost has a ceiling. A block
 # has this many tasks, or as many as hold this many of the rows that count, up to the most.
 _BLOCK_TASKS, _BLOCK_ROWS, _MOST_BLOCK_TASKS = 15, 300, 300
-_DOUBTED_ROWS = 4000  # of the rows at hand; their mean doubt is then exact to about 0.003
 
 _DOUBT_SLOPE = 1.0
 _DOUBT_DEVIATION, _DOUBT_MISTRUST = 0.1, 0.1
@@ -33,21 +31,20 @@ class Verdict(NamedTuple):
 NO_EVIDENCE = Verdict(math.nan, 1.0)
 
 
-class Doubt(NamedTuple):
-    """The error that a rule's own probabilities expect on unlabelled rows, and their number."""
-
-    error: float
-    rows: int
-
-
 class Question(NamedTuple):
-    """Which error is asked about: that of the task at `position`, or one `steps` after it."""
+    """Which error is asked about: that of the task at `position`, or one `steps` after it.
+
+    Attributes:
+        rows: The number of rows at hand, if the error on those is meant.
+        doubt: The error that the rule's own probabilities expect on them, if they can be trusted.
+    """
 
     position: int
     steps: int
     mistake: Mistake
     confidence: float
-    doubt: Doubt | None = None
+    rows: int | None = None
+    doubt: float | None = None
 
     def rule(self, learner: Learner) -> Rule:
         """The one that `predict` uses, which inside a gap is that of the task before it."""
@@ -65,11 +62,6 @@ class _TrialsKey(Key):
 @dataclass(frozen=True)
 class _RatesKey(_TrialsKey):
     pass
-
-
-def doubt_on(rule: Rule, mistake: Mistake, X: Any) -> Doubt:
-    probabilities = rule.probabilities(X[sample(X.shape[0], _DOUBTED_ROWS)])
-    return Doubt(float(mistake.answers(probabilities)[1].mean()), X.shape[0])
 
 
 def verdict(learner: Learner, question: Question) -> Verdict:
@@ -107,10 +99,11 @@ def _judged(learner: Learner, tasks: range, question: Question, posterior: Float
     unseen = always**2 + per_row**2 * len(tasks) / (span.stop - span.start)
     if question.mistake.of_class is not None:
         unseen += _CLASS_INSTABILITY**2
+    if question.rows is not None:
+        unseen += 1 / (4 * question.rows)  # the variance of θ in a sample of that size
     if question.doubt is not None:
-        unseen += 1 / (4 * question.doubt.rows)  # the variance of θ in a sample of that size
         posterior = error_rate.drawn_toward(
-            posterior, question.doubt.error, _DOUBT_DEVIATION, _DOUBT_MISTRUST
+            posterior, question.doubt, _DOUBT_DEVIATION, _DOUBT_MISTRUST
         )
     bound = error_rate.quantile(posterior, question.confidence, unseen)
     return Verdict(error_rate.mean(posterior), bound)
@@ -149,5 +142,5 @@ def _rates(learner: Learner, tasks: range, lead: int, question: Question) -> Err
         arguments = tested, mistakes, gaps, np.zeros(len(tasks))
         return learner.findings.get(_RatesKey(tasks, lead, mistake), ErrorRates.given, *arguments)
     # A task's rows were harder than those at hand by as much as the rule doubted them more.
-    harder = angle(doubt / np.maximum(tested, 1)) - angle(question.doubt.error)
+    harder = angle(doubt / np.maximum(tested, 1)) - angle(question.doubt)
     return ErrorRates.given(tested, mistakes, gaps, _DOUBT_SLOPE * harder * (doubt > 0))

@@ -11,12 +11,12 @@ from .._learning.rule import Rule, decide
 from .._learning.state import State
 from .._util.arrays import Array, Floats, Indices, spread
 from .bounds import Question
-from .faults import Column, Fault, fault_of
+from .faults import FEWEST_ROWS, Column, Fault, fault_of
 from .findings import Finding
 from .reference import Reference, sample, shares
 
 # Samples have at most this many rows and cells. A share of 5,000 rows is exact to 0.007.
-_MOST_ROWS, _MOST_CELLS, _FEWEST_ROWS = 5000, 2_000_000, 200
+_MOST_ROWS, _MOST_CELLS, _LEAST_SAMPLE = 5000, 2_000_000, 200
 _MOST_COLUMNS = 5000  # of more, so many are taken at even distances
 _MOST_CLASSES = 20  # whose shares are tested: those that moved most
 _MORE_OF_A_CLASS = 0.3  # the margin of its angle: from 1% to 15% of the rows, or from 50% to 78%
@@ -33,7 +33,7 @@ def inspected(state: State, X: Any, rule: Rule, question: Question) -> Inspectio
     """Compare mapped rows with the held ones."""
     history, position = state.learner.history, question.position
     cells_a_row = X.shape[1] if isinstance(X, np.ndarray) else 1
-    most_rows = min(max(_MOST_CELLS // cells_a_row, _FEWEST_ROWS), _MOST_ROWS)
+    most_rows = min(max(_MOST_CELLS // cells_a_row, _LEAST_SAMPLE), _MOST_ROWS)
     reference = Reference.around(history, position, most_rows)
     new, old = X[sample(X.shape[0], most_rows)], history.rows["X"][reference.rows]
     predict = partial(decide, rule, factors=question.mistake.factors)
@@ -52,7 +52,7 @@ def inspected(state: State, X: Any, rule: Rule, question: Question) -> Inspectio
     # What the faults changed is at most what changes when their columns hold sound values instead.
     mended, columns = new.copy(), list(faults)
     near = np.argsort(np.abs(reference.rows - history.span(position, position).stop), kind="stable")
-    donors = np.random.default_rng(0).choice(near[: max(len(near) // 4, _FEWEST_ROWS)], len(new))
+    donors = np.random.default_rng(0).choice(near[: max(len(near) // 4, _LEAST_SAMPLE)], len(new))
     mended[:, columns] = old[np.ix_(donors, columns)]
     changed = (np.count_nonzero(predict(mended) != predicted) + 1) / (len(new) + 1)
     return Inspection(_named(state, faults) + of_classes, max(changed, jump))
@@ -87,7 +87,10 @@ def _novel(codes: Floats, reference: Reference, skipped: int) -> Array:
         return np.bincount(codes)[codes[reference.rows]] == 1
     first_rows = np.full(codes.max() + 1, len(codes))
     np.minimum.at(first_rows, codes, np.arange(len(codes)))
-    return first_rows[codes[reference.rows]] >= reference.starts[np.maximum(reference.periods - skipped, 0)]
+    return (
+        first_rows[codes[reference.rows]]
+        >= reference.starts[np.maximum(reference.periods - skipped, 0)]
+    )
 
 
 def _writer(state: State, column: int) -> Callable[[float], str]:
@@ -129,7 +132,9 @@ def _of_sparse_rows(new: Any, old: Any, reference: Reference, steps: int) -> tup
         "The sum of a row's absolute values": lambda X: abs(X).sum(axis=1),
     }
     for name, measure in measures.items():
-        column = Column(measure(new), measure(old), reference.periods, None, steps, len(measures), _number)
+        column = Column(
+            measure(new), measure(old), reference.periods, None, steps, len(measures), _number
+        )
         if fault := fault_of(column):
             return (Finding(None, fault.kind, _sentence(f"{name} {fault.text}")),)
     return ()
@@ -139,6 +144,8 @@ def _class_shares(
     labels: Array, now: Indices, before: Indices, reference: Reference
 ) -> tuple[tuple[Finding, ...], float]:
     """A finding on the class whose predicted share jumped most, if any did, and that jump."""
+    if len(now) < FEWEST_ROWS:
+        return (), 0.0
     now_shares, usual_shares = (np.bincount(c, None, len(labels)) / len(c) for c in (now, before))
     jumps = np.abs(now_shares - usual_shares)
     for label in np.argsort(-jumps, kind="stable")[:_MOST_CLASSES].tolist():

@@ -12,6 +12,9 @@ import numpy as np
 from .._util.arrays import Array, Floats, Indices
 from .reference import false_alarm, medians, shares
 
+# Fewer rows may have been picked or typed, so only a value unlike any learned one is a finding.
+FEWEST_ROWS = 10
+
 _MORE_GAPS = 0.45  # from none to a fifth, or from a third to three quarters
 _MORE_UNKNOWN = 0.2
 _RARE, _NO_ACCIDENT = 0.06, 0.05  # a share of rows, and a chance
@@ -54,9 +57,12 @@ class Column(NamedTuple):
 def fault_of(column: Column) -> Fault | None:
     """The first that applies."""
     new_gaps, old_gaps = np.isnan(column.new), np.isnan(column.old)
-    if new_gaps.any():
+    is_sample = len(column.new) >= FEWEST_ROWS
+    if new_gaps.any() and is_sample:
         gaps = shares(new_gaps, old_gaps, column.periods)
-        if gaps.exceed_by(_MORE_GAPS, column.among) or (new_gaps.all() and _never_all(old_gaps, column)):
+        if gaps.exceed_by(_MORE_GAPS, column.among) or (
+            new_gaps.all() and _never_all(old_gaps, column)
+        ):
             return Fault("empty", f"is empty in {_against(gaps.now, gaps.usual)}")
     if new_gaps.all() or old_gaps.all():
         return None
@@ -64,7 +70,10 @@ def fault_of(column: Column) -> Fault | None:
         new=column.new[~new_gaps], old=column.old[~old_gaps], periods=column.periods[~old_gaps]
     )
     if column.novel is not None:
-        return _unknown_levels(filled, column.novel[~old_gaps]) or _constant(filled)
+        unknown = _unknown_levels(filled, column.novel[~old_gaps])
+        return unknown or (_constant(filled) if is_sample else None)
+    if not is_sample:
+        return _moved(filled)
     return _constant(filled) or _moved(filled) or _fractions(filled)
 
 
@@ -187,6 +196,8 @@ def _factor(new: Floats, old: Floats) -> float:
 def _outranks(column: Column, margin: float) -> bool:
     """Whether the new values rank higher or lower among the old than any period's did."""
     new, old, periods = column[:3]
+    if len(new) < FEWEST_ROWS:
+        return False
     ordered = np.sort(old)
 
     def ranks(values: Floats) -> Floats:

@@ -73,6 +73,8 @@ class Learner(ABC):
     instability: ClassVar[tuple[float, float]]
     # Whether the rules of `held_out` learn from later tasks too, and so change with each new one.
     cross_fits_the_past: ClassVar[bool]
+    # Whether the rules' probabilities are calibrated, so that they say how hard a row is.
+    knows_its_doubt: ClassVar[bool] = False
 
     settings: Any
     history: History
@@ -110,6 +112,10 @@ class Learner(ABC):
         else:
             factors[seen] = [class_weight.get(label, 1.0) for label in classes.labels[seen]]
         return factors
+
+    def bytes_needed(self, classes: int, width: int, largest: int, rows: int, tasks: int) -> int:
+        """About the most memory that learning takes, with so many rows in one task and in all."""
+        return 3 * 8 * largest * classes  # the scores, probabilities and ranks of a test
 
     def learned(
         self, batches: Iterable[Batch], max_tasks: int | None, class_weight: Any = None

@@ -92,6 +92,13 @@ def test_columns_without_names_go_by_position(estimator):
         model.check(X[:0])
 
 
+def test_a_few_typed_rows_are_a_finding_only_beyond_the_range(estimator):
+    X = np.random.default_rng(0).normal(size=(400, 2))
+    model = estimator().fit(X, X[:, 0] > 0)
+    assert model.check([[2, 0]] * 4).ok
+    assert [finding.column for finding in model.check([[2, 900]]).findings] == [1]
+
+
 def test_behind_a_transformer_no_column_is_named():
     X = np.random.default_rng(0).normal(size=(400, 3))
     model = IMRC(features=RandomFourierFeatures(n_components=20)).fit(X[:200], X[:200, 0] > 0)
