@@ -12,14 +12,14 @@ from .dates import as_date, is_period
 from .input import is_missing
 
 _NUMERAL = re.compile(r"\s*[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf(inity)?|nan)\s*", re.IGNORECASE)
-_DIGITS = re.compile(r"\s*[-+]?\d+\s*")
+_DIGITS = re.compile(r"\s*\+?\d+\s*")
 
 
 def kind_of(values: list[Any], declared: str) -> str:
     """What the distinct values of a new column make it: "number", "date" or "category".
 
-    Text is a category, unless all of it is ISO dates, or numerals of which some have a fraction:
-    "00501" and "12" may well be codes, but "1.5" is a measurement that was read as text.
+    Text is a category, unless all of it is ISO dates, or numerals of which some have a fraction
+    or a minus: "00501" and "12" may well be codes, but "1.5" is a measurement read as text.
     """
     if declared == "category":
         return "category"

@@ -1,6 +1,6 @@
 """What a model knows of its columns, and how a table's cells become the numbers that it holds."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple, Self
@@ -11,7 +11,7 @@ from .. import _core
 from .._util.arrays import Array, Floats, Indices
 from .cells import date_in, kind_of, level_of, number_in
 from .input import LARGEST_VALUE, cell_name, is_missing, shown
-from .libraries import Coded
+from .libraries import Coded, Name
 from .periods import DAYS_A_YEAR, shares_of_period
 from .tables import Cells
 
@@ -51,14 +51,14 @@ class Columns:
     time a second time, and put every new row outside the range of the old.
 
     Attributes:
-        names: Text or integers; None if the first rows had none.
+        names: Text or numbers; None if the first rows had none.
         kinds: By position, the kind of each column that is not a number.
         levels: By position, the code of each level of a category.
         every: The periods into which a clock is divided.
     """
 
     width: int
-    names: tuple[str | int, ...] | None = None
+    names: tuple[Name, ...] | None = None
     kinds: Mapping[int, str] = field(default_factory=dict)
     levels: Mapping[int, Mapping[str, int]] = field(default_factory=dict)
     every: str | None = None
@@ -74,7 +74,7 @@ class Columns:
         return self.kinds.get(column, "number")
 
     @property
-    def labels(self) -> tuple[str | int, ...] | range:
+    def labels(self) -> Sequence[Any]:
         """What each column goes by: its name, or without one its position."""
         return self.names or range(self.width)
 
@@ -105,7 +105,7 @@ class Columns:
         kinds = {**self.kinds, **dict.fromkeys(added, "category")}
         return replace(self, kinds=kinds, levels=levels)
 
-    def check_match(self, names: tuple[str | int, ...] | None, width: int) -> None:
+    def check_match(self, names: tuple[Name, ...] | None, width: int) -> None:
         """Refuse other columns than these, or these in another order."""
         if names and self.names and names != self.names and not _by_position(names, self.names):
             raise ValueError(_mismatch(names, self.names))
@@ -151,7 +151,7 @@ class Column(NamedTuple):
     """One column of a table, which can be read as any kind or says why not."""
 
     position: int
-    names: tuple[str | int, ...] | None
+    names: tuple[Name, ...] | None
     content: Array | Coded
 
     def first_kind(self, is_clock: Callable[[Array], bool]) -> str:
@@ -227,7 +227,7 @@ class Column(NamedTuple):
         )
 
 
-def _check_finite(X: Floats, names: tuple[str | int, ...] | None) -> None:
+def _check_finite(X: Floats, names: tuple[Name, ...] | None) -> None:
     first = _core.first_beyond(X, LARGEST_VALUE)  # it stops at a gap too
     if first < 0:
         return
@@ -244,19 +244,19 @@ def beyond_limit(value: float, cell: str) -> ValueError:
     )
 
 
-def _by_position(given: tuple[str | int, ...], expected: tuple[str | int, ...]) -> bool:
-    """Whether one table has just pandas' default names 0, 1, ..., and the other has text."""
-    defaults = tuple(range(len(given)))
-    others = expected if given == defaults else given if expected == defaults else None
-    return others is not None and all(isinstance(name, str) for name in others)
+def _by_position(given: tuple[Name, ...], expected: tuple[Name, ...]) -> bool:
+    """Whether unequal names say nothing of the order, as pandas' default 0, 1, ... may not."""
+    if all(isinstance(name, str) for name in given + expected) or set(given) == set(expected):
+        return False
+    return tuple(range(len(given))) in (given, expected) or set(given).isdisjoint(expected)
 
 
-def _mismatch(given: tuple[str | int, ...], expected: tuple[str | int, ...]) -> str:
+def _mismatch(given: tuple[Name, ...], expected: tuple[Name, ...]) -> str:
     same = [a == b for a, b in zip(given, expected, strict=False)]
     first = same.index(False) if False in same else len(same)
     start = max(first - 5, 0)
 
-    def listed(names: tuple[str | int, ...]) -> str:
+    def listed(names: tuple[Name, ...]) -> str:
         some = [repr(name) for name in names[start : start + 20]]
         return ", ".join(["…"] * (start > 0) + some + ["…"] * (len(names) > start + 20))
 

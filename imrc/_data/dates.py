@@ -40,7 +40,8 @@ def is_period(value: Any) -> bool:
 
 def on_midnights(dates: Array) -> bool:
     """Whether all are whole days, with no time of day."""
-    return bool(np.all(dates.astype("datetime64[D]") == dates))
+    too_fine = np.datetime_data(dates.dtype)[0] in ("ps", "fs", "as")  # for NumPy to count in days
+    return not too_fine and bool(np.all(dates.astype("datetime64[D]") == dates))
 
 
 def in_unit(dates: Array, dtype: Any) -> Array:

@@ -7,11 +7,14 @@ small task does, and hides pandas' periods and repeated names.
 import sys
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
+from numbers import Integral, Real
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._util.arrays import Array, Indices, numbered
+
+Name = str | int | float  # of a column
 
 _FEW_ROWS = 2000  # up to here a Python dict numbers a column's values faster than Polars does
 
@@ -32,7 +35,7 @@ class Coded(NamedTuple):
 class Frame(NamedTuple):
     """A table of any library. Each column is a NumPy array, with NaN or NaT for a gap, or coded."""
 
-    names: tuple[str | int, ...]
+    names: tuple[Name, ...]
     rows: int
     columns: Iterable[Array | Coded]
 
@@ -47,7 +50,7 @@ def as_frame(X: Any) -> Frame | None:
     if type(X) is np.ndarray:
         return None
     if _is(X, "pandas", "DataFrame"):
-        names = tuple(name if type(name) is str else _name(name) for name in _listed(X.columns))
+        names = tuple(map(_name, _listed(X.columns)))
         return Frame(names, len(X), map(_pandas_column, _pandas_arrays(X)))
     if _is(X, "polars", "DataFrame"):
         return Frame(tuple(X.columns), X.height, map(_polars_column, X.get_columns()))
@@ -55,7 +58,12 @@ def as_frame(X: Any) -> Frame | None:
         return Frame(tuple(X.schema.names), X.num_rows, map(_arrow_column, X.columns))
     if _is(X, "polars", "LazyFrame"):
         raise ValueError("X is a lazy table, which has no rows yet; collect it first")
-    return as_frame(X.to_native()) if _is(X, "narwhals", "DataFrame") else None
+    if _is(X, "narwhals", "DataFrame"):
+        return as_frame(X.to_native())
+    if hasattr(X, "columns") and hasattr(X, "__array__"):  # any other library's table
+        cells = np.asarray(X)
+        return Frame(tuple(map(_name, X.columns)), len(cells), cells.T)
+    return None
 
 
 def take_rows(X: Any, positions: Indices) -> Any:
@@ -137,8 +145,11 @@ def _listed(index: Any) -> list[Any]:
     return index.tolist()
 
 
-def _name(name: Any) -> str | int:
-    return int(name) if isinstance(name, int | np.integer) else str(name)
+def _name(name: Any) -> Name:
+    """A column's name as a model file can hold it."""
+    if isinstance(name, str) or not isinstance(name, Real) or name != name:
+        return str(name)
+    return int(name) if isinstance(name, Integral) else float(name)
 
 
 def _pandas_arrays(table: Any) -> Iterable[Any]:

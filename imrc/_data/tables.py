@@ -10,7 +10,7 @@ import numpy as np
 
 from .._util.arrays import Array, Floats, numbered
 from .input import as_array, check_shape, column_names
-from .libraries import Coded, as_frame, take_columns
+from .libraries import Coded, Name, as_frame, take_columns
 from .libraries import take_rows as take_rows
 
 _ONE_DAY = np.timedelta64(1, "D")
@@ -20,13 +20,13 @@ class Cells(NamedTuple):
     """A table's content.
 
     Attributes:
-        names: Each column's name, as text or an integer; None for an array.
+        names: Each column's name, as text or a number; None for an array.
         numbers: Rows × columns, NaN for a gap. If `others` is empty it may be the user's own
             array; else it is new, and their columns in it are unset.
         others: By position, the columns that are not numbers: datetime64, or coded.
     """
 
-    names: tuple[str | int, ...] | None
+    names: tuple[Name, ...] | None
     numbers: Floats
     others: dict[int, Array | Coded]
 

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from .._data.dates import on_midnights
 from .._util.arrays import Array
 from .container import VERSION, Contents
 
@@ -59,10 +60,7 @@ def _from_1(model: dict[str, Any], arrays: dict[str, Array]) -> Contents:
 
 def _are_whole_days(keys: Array, axis: dict[str, Any]) -> bool:
     """Format 1 turned every zone into UTC, so tasks with a time of day must go on that way."""
-    if axis["kind"] != "date":
-        return True
-    dates = keys.astype(axis["unit"])
-    return bool(np.all(dates.astype("datetime64[D]") == dates))
+    return axis["kind"] != "date" or on_midnights(keys.astype(axis["unit"]))
 
 
 _ARRAYS_OF_1 = {

@@ -19,6 +19,16 @@ from imrc import IMRC, AutoIMRC
 from imrc._model import inside
 
 PROBES = np.random.default_rng(0).normal(size=(5, 3))
+
+
+def as_table(X):
+    """The last column as text, with new levels far from 0, and gaps in two columns."""
+    table = X.astype(object)
+    table[:, 2] = [f"level {value:.0f}" for value in X[:, 2]]
+    table[X[:, 0] > 1.5, 1:3] = None
+    return table
+
+
 KINDS = [
     (IMRC, {"max_iter": 60}),
     (IMRC, {"max_iter": 60, "backward_steps": None, "window": 3}),
@@ -29,9 +39,17 @@ counts = st.sampled_from([1, 2, 5, 14])
 
 
 class Laws(RuleBasedStateMachine):
-    @initialize(kind=st.sampled_from(KINDS), max_tasks=st.sampled_from([None, 3]), random=randoms)
-    def start(self, kind, max_tasks, random):
-        self.build = lambda: kind[0](**kind[1], max_tasks=max_tasks)
+    @initialize(
+        kind=st.sampled_from(KINDS),
+        max_tasks=st.sampled_from([None, 3]),
+        class_weight=st.sampled_from([None, "balanced", {7: 3.0}]),
+        form=st.sampled_from([np.copy, as_table]),
+        weighted=st.booleans(),
+        random=randoms,
+    )
+    def start(self, kind, max_tasks, class_weight, form, weighted, random):
+        self.build = lambda: kind[0](**kind[1], max_tasks=max_tasks, class_weight=class_weight)
+        self.form, self.weights, self.probes = form, [0.5, 1, 6] if weighted else [1], form(PROBES)
         self.model, self.plain, self.random = self.build(), self.build(), random
         self.batches, self.labels, self.in_order = [], [7, 3], True
         self.learn(4, 0)
@@ -39,12 +57,15 @@ class Laws(RuleBasedStateMachine):
     def learn(self, n, task):
         y = self.random.choice(self.labels, n)
         X = self.random.normal(size=(n, 3)) + y[:, None] % 3
-        self.batches.append((X, y, np.full(n, task)))
-        self.plain.partial_fit(X, y, task=task)
-        given = X.copy(), y.copy()
-        self.model.partial_fit(*given, task=task)
-        assert np.array_equal(given[0], X)
-        given[0][:], given[1][:] = np.nan, -1
+        X, w = self.form(X), self.random.choice(self.weights, n).astype(float)
+        self.batches.append((X, y, np.full(n, task), w))
+        self.plain.partial_fit(X, y, task=task, sample_weight=w)
+        order = self.random.permutation(n)
+        given = X[order], y[order], w[order]
+        self.model.partial_fit(given[0], given[1], task=task, sample_weight=given[2])
+        for array, original in zip(given, (X, y, w), strict=True):
+            assert np.array_equal(array, original[order])
+            array[:] = -1
 
     @rule(n=counts, gap=st.sampled_from([1, 1, 4]))
     def next_task(self, n, gap):
@@ -60,22 +81,36 @@ class Laws(RuleBasedStateMachine):
     def new_class(self):
         self.labels.append(self.random.integers(10))
 
-    @rule(fault=st.sampled_from(["infinity", "width", "label", "task"]))
+    @rule(fault=st.sampled_from(["infinity", "width", "label", "task", "weight"]))
     def refused(self, fault):
-        X, y, task = np.ones((2, 3 + (fault == "width"))), [99, 3], [90, 91]
-        X[1, 1] = np.inf if fault == "infinity" else 1
+        X, y, task = self.form(np.full((2, 3 + (fault == "width")), -9.0)), [99, 3], [90, 91]
+        X[1, 0] = np.inf if fault == "infinity" else 1
         y[1], task[1] = "a" if fault == "label" else 3, "later" if fault == "task" else 91
+        w = [1, -1 if fault == "weight" else 1]
         with pytest.raises(ValueError, match=r"row \d|features"):
-            self.model.partial_fit(X, y, task=task)
+            self.model.partial_fit(X, y, task=task, sample_weight=w)
+
+    @rule(ahead=st.integers(0, 3))
+    def explained_and_checked(self, ahead):
+        model, task = self.model, self.model.tasks_[-1] + ahead
+        reasons = model.explain(self.probes, task)
+        scores = model.decision_function(self.probes, task=task)
+        assert_allclose(reasons.base + reasons.values.sum(axis=1), scores, rtol=1e-5, atol=1e-5)
+        assert sum(model.importance(task).values()) == pytest.approx(1, rel=1e-9, abs=0)
+        assert model.predict_set(self.probes, task=task).any(axis=1).all()
+        assert str(model.check(self.probes, task)) == str(self.plain.check(self.probes, task))
+        assert 0 < model.error_bound(task, X=self.probes) <= 1
+        assert 0 < model.error_bound(task, of_class=self.batches[-1][1][0]) <= 1
 
     @rule(ahead=st.integers(0, 9), using=st.sampled_from(["single", "forward", "all"]))
     def query(self, ahead, using):
         tasks = self.model.tasks_
-        probabilities = self.model.predict_proba(PROBES * 1e6, task=tasks[-1] + ahead)
+        probabilities = self.model.predict_proba(self.form(PROBES * 1e6), task=tasks[-1] + ahead)
         assert_allclose(probabilities.sum(axis=1), 1, rtol=1e-12, atol=0)
         assert self.model.task_model(self.random.choice(tasks), using).ess >= 1
         assert 0 < self.model.error_bound(tasks[0] + ahead) <= 1
-        self.model.decision_function(PROBES)[:] = self.model.classes_[:] = self.model.tasks_[:] = 0
+        self.model.decision_function(self.probes)[:] = 0
+        self.model.classes_[:] = self.model.tasks_[:] = 0
 
     @rule(how=st.sampled_from([pickled, copy.deepcopy]))
     def copied(self, how):
@@ -90,23 +125,24 @@ class Laws(RuleBasedStateMachine):
     @precondition(lambda self: self.in_order)
     @rule()
     def fitted_at_once(self):
-        X, y, task = map(np.concatenate, zip(*self.batches[::-1], strict=True))
-        self.model.fit(X, y, task=task)
+        X, y, task, w = map(np.concatenate, zip(*self.batches[::-1], strict=True))
+        self.model.fit(X, y, task=task, sample_weight=w)
 
-    @precondition(lambda self: isinstance(self.model, IMRC))
+    @precondition(lambda self: isinstance(self.model, IMRC) and self.form is np.copy)
     @rule()
     def moments_are_exact(self):
-        X, y, task = map(np.concatenate, zip(*self.batches, strict=True))
+        X, y, task, w = map(np.concatenate, zip(*self.batches, strict=True))
         for label in self.model.tasks_:
-            one_hot = y[task == label, None] == self.model.classes_
+            own = task == label
+            shares = (y[own, None] == self.model.classes_) * w[own, None] / w[own].sum()
             tau = self.model.task_model(label, "single").tau
-            assert_allclose(
-                tau[:, 1:], one_hot.T @ X[task == label] / len(one_hot), rtol=0, atol=1e-12
-            )
+            assert_allclose(tau[:, 1:], shares.T @ X[own], rtol=0, atol=1e-12)
 
     @invariant()
     def equals_the_plain_model(self):
-        assert_same(copy.copy(self.model), pickled(self.plain), PROBES)
+        assert_same(copy.copy(self.model), pickled(self.plain), self.probes)
+        assert_array_equal(self.model.predict(self.probes), self.plain.predict(self.probes))
+        assert_array_equal(self.model.predict_set(self.probes), self.plain.predict_set(self.probes))
 
 
 TestLaws = Laws.TestCase

@@ -39,12 +39,15 @@ def forge(content, arrays):
         name = random.choice(list(arrays))
         array = arrays[name]
         changed = array.copy()
-        if array.dtype.kind in "if":
-            changed.flat[random.integers(array.size)] = random.choice([-1, 0, 7, 10**15])
+        if array.dtype.kind in "iuf" and array.size:
+            odd = [-1, 0, 7, 10**15] + [np.nan, 1e300, 1e-300] * (array.dtype.kind == "f")
+            changed.flat[random.integers(array.size)] = random.choice(odd).astype(array.dtype)
         arrays[name] = [changed, array[1:], array[None], array[::-1], array[:0]][random.integers(5)]
         return
-    while isinstance(content[key := random.choice(list(content))], dict) and content[key]:
-        if random.random() < 0.1:
+    while True:
+        keys = list(content) if isinstance(content, dict) else range(len(content))
+        key = keys[random.integers(len(keys))]
+        if not (isinstance(content[key], dict | list) and content[key]) or random.random() < 0.15:
             break
         content = content[key]
     content[key] = ODD[random.integers(len(ODD))]
@@ -57,6 +60,13 @@ def opened(path):
     except imrc.ModelFileError as error:
         assert str(path) in str(error)  # noqa: PT017
         return None
+
+
+def use(model, path):
+    """A model that opens must answer and save. The row is all gaps, so it fits any columns."""
+    row = np.full((1, model.n_features_in_), np.nan)
+    assert np.isfinite(model.predict_proba(row)).all()
+    model.save(path)
 
 
 def main(path):
@@ -75,7 +85,7 @@ def main(path):
         forge(*contents)
         container.write(path, contents, version)
         if (model := opened(path)) is not None:
-            assert np.isfinite(model.predict_proba(np.ones((1, model.n_features_in_)))).all()
+            use(model, path)
         counts["forged, refused" if model is None else "forged, usable"] += 1
     print(json.dumps({"damaged, the original": 0} | counts))
 
