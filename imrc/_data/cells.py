@@ -13,6 +13,20 @@ from .input import is_missing
 
 _NUMERAL = re.compile(r"\s*[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf(inity)?|nan)\s*", re.IGNORECASE)
 _DIGITS = re.compile(r"\s*\+?\d+\s*")
+# A few spellings of "no value" or "too small to measure", among more numbers than a code list has.
+_MOST_STRAY_WORDS, _FEWEST_MEASUREMENTS = 3, 20
+
+
+def is_gap(value: Any) -> bool:
+    """Whether a cell is missing or blank, which is how a file of text spells missing."""
+    return not value.strip() if isinstance(value, str) else is_missing(value)
+
+
+def stray_word(values: list[Any]) -> Any:
+    """Among distinct values that are all but measurements, one that is not, such as "n/a"."""
+    words = [value for value in values if number_in(value) is None]
+    is_stray = len(words) <= _MOST_STRAY_WORDS and len(values) >= _FEWEST_MEASUREMENTS
+    return words[0] if words and is_stray else None
 
 
 def kind_of(values: list[Any], declared: str) -> str:
@@ -57,10 +71,10 @@ def level_of(value: Any) -> str | None:
 
     1, 1.0 and "1" are one level, since a gap or another reader turns one into the other.
     """
-    if type(value) is str:
-        return value
-    if is_missing(value):
+    if is_gap(value):
         return None
+    if isinstance(value, str):
+        return str(value)
     if isinstance(value, bytes):
         return value.decode(errors="backslashreplace")
     whole = isinstance(value, Real) and not isinstance(value, bool) and value % 1 == 0

@@ -9,8 +9,9 @@ import numpy as np
 
 from .. import _core
 from .._util.arrays import Array, Floats, Indices
-from .cells import date_in, kind_of, level_of, number_in
-from .input import LARGEST_VALUE, cell_name, is_missing, shown
+from .._util.errors import warn
+from .cells import date_in, is_gap, kind_of, level_of, number_in, stray_word
+from .input import LARGEST_VALUE, cell_name, shown
 from .libraries import Coded, Name
 from .periods import DAYS_A_YEAR, shares_of_period
 from .tables import Cells
@@ -158,8 +159,14 @@ class Column(NamedTuple):
         if isinstance(self.content, Coded):
             values, ids, declared = self.content
             used = (values[i] for i in np.unique(ids).tolist() if i >= 0)
-            filled = [value for value in used if not is_missing(value)]
+            filled = [value for value in used if not is_gap(value)]
             kind = kind_of(filled, declared) if filled else "empty"
+            if kind == "category" and declared != "category" and (word := stray_word(filled)):
+                warn(
+                    f"X holds {self._cell(values.index(word))}, among numbers, so the column is "
+                    "learned as a category; if that means no value, give None or NaN",
+                    UserWarning,
+                )
         elif np.isnan(self.content).all():
             kind = "empty"
         else:
@@ -201,7 +208,7 @@ class Column(NamedTuple):
         """Numbers where all levels are words are codes of the user's own, or another column."""
         if all(number_in(level) is None for level in known):
             values = self.coded().values
-            first = next(i for i, value in enumerate(values) if not is_missing(value))
+            first = next(i for i, value in enumerate(values) if not is_gap(value))
             self._refuse(first, f"categories such as {next(iter(known))!r}")
 
     def coded(self) -> Coded:
@@ -212,19 +219,23 @@ class Column(NamedTuple):
 
     def _converted(self, convert: Callable[[Any], Any], gap: Any, wanted: str) -> Array:
         values, ids, _ = self.coded()
-        converted = [gap if is_missing(value) else convert(value) for value in values]
+        converted = [gap if is_gap(value) else convert(value) for value in values]
         faults = np.array([value is None for value in converted] + [False])[ids]
         if faults.any():
             self._refuse(ids[faults.argmax()], wanted)
         return np.array([gap if value is None else value for value in converted] + [gap])[ids]
 
     def _refuse(self, value_id: int, wanted: str) -> None:
-        values, ids, _ = self.coded()
-        cell = cell_name((ids == value_id).argmax(), self.position, self.names)
         raise ValueError(
-            f"X holds {shown(values[value_id])} in {cell}, where the model has learned {wanted}; "
+            f"X holds {self._cell(value_id)}, where the model has learned {wanted}; "
             "for no value, give None or NaN"
         )
+
+    def _cell(self, value_id: int) -> str:
+        """A value and the first cell that has it, for a message."""
+        values, ids, _ = self.coded()
+        cell = cell_name((ids == value_id).argmax(), self.position, self.names)
+        return f"{shown(values[value_id])} in {cell}"
 
 
 def _check_finite(X: Floats, names: tuple[Name, ...] | None) -> None:

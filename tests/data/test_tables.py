@@ -72,7 +72,7 @@ def test_cells_become_numbers_codes_and_gaps():
         {
             "flag": [True, None, False],
             "price": [decimal.Decimal("1.5"), None, 2],
-            "read as text": ["1.5", "2", None],
+            "read as text": ["1.5", "2", " "],
             "postcode": ["00501", None, "00501"],
             "wait": pd.to_timedelta(["12h", None, "2D"]),
             "opens": [datetime.time(8, 30), None, datetime.time(9)],
@@ -86,6 +86,13 @@ def test_cells_become_numbers_codes_and_gaps():
     expected.append([0, 2, NAN, 0, 2, 9, 400, 0, 0])
     assert_allclose(inside.coded(model, table), expected, rtol=1e-12, atol=0)
     assert inside.columns(model)[3] == ("postcode", "category", ("00501",))
+
+
+def test_a_word_among_the_first_numbers_is_warned_of():
+    table = TABLE.astype(object)
+    table.loc[4, "spend"] = "?"
+    with pytest.warns(UserWarning, match=r"'\?' in row 4, column 0 \('spend'\), among numbers"):
+        quick().fit(table, Y)
 
 
 def test_an_array_of_text_keeps_its_numbers():

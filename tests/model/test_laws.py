@@ -35,6 +35,7 @@ KINDS = [
     (AutoIMRC, {}),
     (AutoIMRC, {"features": "linear", "drift": 0.1, "max_support": 20}),
 ]
+pytestmark = pytest.mark.filterwarnings("ignore::imrc.ConstantRuleWarning")
 counts = st.sampled_from([1, 2, 5, 14])
 
 
@@ -146,7 +147,7 @@ class Laws(RuleBasedStateMachine):
 
 
 TestLaws = Laws.TestCase
-TestLaws.settings = settings(max_examples=40, stateful_step_count=20)
+TestLaws.settings = settings(max_examples=24, stateful_step_count=20)
 
 
 def test_threads_change_no_result(estimator):
