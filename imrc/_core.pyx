@@ -9,9 +9,5 @@ include "_loops/phi.pxi"          # φ of each row
 include "_loops/subgradient.pxi"  # the accelerated subgradient solver
 include "_loops/scores.pxi"       # linear scores, and the class that wins
 
-include "_loops/drift.pxi"        # the drift of class means, and the row weights that follow
-include "_loops/priors.pxi"       # class shares along the tasks
-include "_loops/scaling.pxi"      # the linear map
-include "_loops/log_loss.pxi"     # the log-loss minimax solver
-include "_loops/kernel.pxi"       # the kernel map
-include "_loops/stacking.pxi"     # the shares of candidates, from held-out loss
+include "_loops/ranks.pxi"        # AutoIMRC: the ranks of numbers
+include "_loops/covariance.pxi"   # AutoIMRC: the covariance, its gradient and its factors

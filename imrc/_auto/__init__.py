@@ -1,1 +1,14 @@
-"""AutoIMRC: nearby rows → drift and weights → candidates → their blend → a rule."""
+"""`AutoIMRC`: a ridge rule on the class indicators whose coefficients drift. See docs/autoimrc.md.
+
+Data flows one way:
+
+    sample, scales   which rows are learned, and how they are measured
+    tuning, memory   the variances, memories and relevances, and what they mean over time
+    covariance       one covariance over rows and time
+    search           the tuning under which the labels are likeliest
+    posterior        the solve, on `centres`, with `evidence` and `factor`; it grows task by task
+    local            the exact correction near one task, and leaving rows out
+    calibration      from scores to probabilities
+    rule, reasons    one task's classifier
+    learner          when to extend, rebuild or tune again, as kept in `records`
+"""

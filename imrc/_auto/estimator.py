@@ -13,30 +13,35 @@ from .settings import Settings
 
 
 class AutoIMRC(Estimator[TaskModel]):
-    """A classifier for evolving tasks that takes raw features and needs no tuning.
+    """A classifier for evolving tasks that takes a raw table and needs no tuning.
 
-    It tracks each class forward and backward in time, which gives every row a weight. On those
-    rows it solves a few log-loss minimax problems, each a weighted ridge logistic regression, and
-    blends them by their loss on rows that they had not seen.
+    Its scores are a ridge regression on the class indicators, with linear and kernel terms whose
+    coefficients drift. How much of each term lasts, fades or returns with a season, and which
+    columns matter, is chosen by the likelihood of the labels. Left-out scores calibrate it.
 
     Args:
-        features: "auto" blends the linear and kernel maps, and "linear" or "kernel" keeps one.
-            A transformer's output takes the linear map; a copy of it is fitted on the first task,
-            unless it is fitted already.
-        drift: "auto", or q: the variance of a class mean's step per median gap, as a share of
-            the variance within a task. 0 pools all tasks.
+        features: "auto" has the linear and the kernel terms, and "linear" or "kernel" keeps one
+            kind. A transformer's output takes the linear term; a copy of it is fitted on the first
+            task, unless it is fitted already. Wide sparse rows always take the linear term alone.
+        drift: "auto", or q: the variance of a coefficient's step per usual gap, as a share of the
+            variance within a task. 0 pools all tasks. A number turns off seasons and breaks.
         regularization: "auto", or c: the ridge on the mean loss is c / ESS, for rows scaled to a
             mean square norm of 1.
-        max_support: "auto", or the most rows in one solve. "auto" is 50,000 for the linear map
-            and 800 to 3,200 for the kernel, which never takes more than 20,000.
+        max_support: "auto", or the most rows that serve as centres of one solve, up to 6,000.
+            "auto" takes 500 to 1,600, and more for categories of many levels.
         max_tasks: Forget the rows and classifiers of all but this many tasks.
-        random_state: Picks the sample where rows outnumber `max_support`.
-        n_jobs: Threads for independent solves; −1 for all processors. Results do not change.
+        random_state: Picks the centres, and the rows that tune the model.
+        n_jobs: Threads for tuning, solving and predicting; −1 for all processors. Results do not
+            change.
+        every: "day", "week", "month", "quarter" or "year", to group dates into such tasks.
+        class_weight: "balanced", or a factor for each class. It moves the decision of `predict`,
+            and leaves the probabilities true.
     """
 
     _name = "AutoIMRC"
     _learner_type = AutoLearner
     _task_model_type = TaskModel
+    _keeps_sparse = True
 
     def __init__(
         self,
@@ -48,8 +53,10 @@ class AutoIMRC(Estimator[TaskModel]):
         max_tasks: int | None = None,
         random_state: int = 0,
         n_jobs: int | None = None,
+        every: str | None = None,
+        class_weight: Any = None,
     ) -> None:
-        super().__init__(features, max_tasks, n_jobs)
+        super().__init__(features, max_tasks, n_jobs, every=every, class_weight=class_weight)
         self.drift = drift
         self.regularization = regularization
         self.max_support = max_support
@@ -58,8 +65,8 @@ class AutoIMRC(Estimator[TaskModel]):
     def row_weights(self, y: Any, task: Any, for_task: Any = None) -> Floats:
         """How much each row says about one task, for the `sample_weight` of any estimator.
 
-        A row of that task weighs about 1. Others weigh less the more their class has drifted
-        since, and nothing beyond a break. Each class is then scaled to its share in that task.
+        A row of that task weighs 1. Others weigh less the more the rule has drifted since, and
+        nothing beyond a break. The rows of one task weigh alike, so its classes keep their balance.
 
         Args:
             y: The class of each row. The model need not have seen these rows.
@@ -68,10 +75,10 @@ class AutoIMRC(Estimator[TaskModel]):
         """
         state, labels = self._fitted(), vector(y, "y")
         learner = cast(AutoLearner, state.learner)
-        codes = learner.history.classes.known(labels)
+        learner.history.classes.known(labels)
         keys = learner.history.axis.locate(task, len(labels))
         keys = keys.repeat(len(labels)) if len(keys) == 1 else keys
-        return learner.row_weights(codes, keys, *state.place(for_task))
+        return learner.row_weights(keys, *state.place(for_task))
 
     def _settings(self) -> Settings:
         auto = ("auto",)

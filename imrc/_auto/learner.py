@@ -1,236 +1,331 @@
-"""AutoIMRC's memory. Rules follow from the rows and a small record per task, and from no more."""
+"""When AutoIMRC extends its solve, rebuilds it, or tunes again.
 
-from collections.abc import Sequence
-from dataclasses import replace
-from typing import Any, NamedTuple, cast
+A new task extends the solve before it. When that has no room for more centres it is rebuilt, and
+when the rows have grown by half the covariance is tuned again first. The records hold these
+decisions, so every solve follows from them and the rows, and a loaded model repeats it exactly.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 
 from .._data.history import Batch, History
-from .._learning.learner import UNTESTED, Learner, Trial
-from .._util.arrays import Array, Floats, Indices, folds, spread
-from .._util.buffers import Buffers
-from .._util.threads import each
-from . import blending
-from .blending import Blend
-from .drift import is_break
-from .rule import BlendedRule, Columns, Solved
+from .._data.sparse import SparseBuffers
+from .._learning.learner import Key, Learner
+from .._learning.track_record import Trial
+from .._util.arrays import Array, Floats, Indices, softmax
+from . import breaks, windows
+from .borrowing import Borrowing
+from .centres import Budget
+from .expansion import Expansion
+from .local import Local
+from .memory import Memory
+from .posterior import MOST_ROWS, Posterior
+from .records import Records
+from .rule import Labelling, TrackedRule
+from .sample import Sample
+from .search import slot_count, tuned
 from .settings import Settings
-from .tracking import FARTHEST, Tracked, View
+from .tuning import LINEAR, MEMORIES, TERMS, Tuning, packed_size
 
-_MOST_JUDGES = 2000  # the rows of a task that the candidates are judged on
+_GROWTH = 0.5  # the share of new rows that calls for a new tuning; all then cost three of the last
+_FEWEST_AFTER_FORGETTING = 200  # rows between tunings, however few tasks are held
 _USUAL_TASKS = 20  # whose mistakes a forecast's are compared with
-_STALE_SHARE, _STALE_ROWS = 1 / 32, 300  # a forecast is solved again past either
+# Once tasks are forgotten, a rebuild of more rows than this leaves out the oldest eighth of its
+# tasks. It then stays right until those are gone, where else every task would call for another.
+_SMALL_SOLVE, _SPARED_SHARE = 300, 8
+_FEWEST_LEFT_OUT = 5  # rows in a solve
+_LEVELS_AND_NEAR = 1500  # more points that a rule may have besides the centres of its budget
+_TUNE = 0  # the purpose of its random draws
 
 
-class HeldOut(NamedTuple):
-    """What candidates said of rows that they had not seen, where they knew the class."""
+@dataclass(frozen=True)
+class ForwardKey(Key):
+    """Of the solve that has learned up to a task."""
 
-    evidence: Floats
-    offsets: Floats
-    y: Indices
+    position: int
+
+    def survives(self, tasks: int) -> bool:
+        return self.position == tasks - 1
+
+
+@dataclass(frozen=True)
+class StretchKey(Key):
+    """Of a solve for past tasks."""
+
+    tasks: range
+
+
+@dataclass(frozen=True)
+class BorrowingKey(Key):
+    tasks: range
 
 
 class AutoLearner(Learner):
-    """A task's record holds:
-
-    loss   the candidates' held-out loss on it, as a quadratic in their blend
-    broke  1 if it reversed the forecast; no task borrows across such a break
-    lag    how many tasks before it the candidates of its forecast were solved
-    """
-
     instability = 0.02, 0.0
-    cross_fits_the_past = True
+    cross_fits_the_past = knows_its_doubt = True
     settings: Settings
+    records: Records
 
-    def _next(self, history: History, batch: Batch) -> tuple[Trial, Buffers]:
-        if not len(self.history):
-            return UNTESTED, self.records.appended(loss=self._own_loss(history), broke=0, lag=0)
-        last = len(self.history) - 1
-        trial, loss, broke = self._test(batch)
-        lag = int(self.records["lag"][last]) + 1
-        solved, unused = self._solved(self._source(last)), history.span(last + 2 - lag, last + 1)
-        fresh = unused.stop - unused.start < min(_STALE_SHARE * solved.ess(0), _STALE_ROWS)
-        if broke or not fresh or history.forgotten or len(history.present(-1)) > len(solved.codes):
-            lag = 0
-        return trial, self.records.appended(loss=loss, broke=int(broke), lag=lag)
+    # Learning
 
-    def _late(self, history: History, late: Sequence[Batch]) -> tuple[list[Trial], Buffers]:
-        records, trials = self._realigned(self.records, history), []
-        positions = history.keys.searchsorted([batch.key for batch in late])
-        for batch, position in zip(late, positions, strict=True):
-            if batch.key > self.history.keys[0]:
-                trial, loss, broke = self._test(batch)
-                records["loss"][position] += loss
-                records["broke"][position] |= broke and batch.key not in self.history.keys
-            trials.append(trial if batch.key > self.history.keys[0] else UNTESTED)
-        if positions[0] == 0 and not history.forgotten:
-            records["loss"][0] = self._own_loss(history)
-        records["lag"][positions[0] :] = 0
-        return trials, Buffers(records)
+    def _next(self, history: History, batch: Batch, scores: Floats | None) -> Records:
+        position = len(history) - 1
+        if not position:
+            return Records.first(self._tuned(history, range(1), None))
+        mark, before = self._mark(batch, scores), self._forward(position - 1)
+        retunes = (
+            mark != breaks.STEADY
+            or self._is_stale(self.records, len(batch.y), tasks=1)
+            or before.covariance.scales.misses(batch.X)
+        )
+        if not retunes and before.can_take(history, position):
+            return self.records.appended(mark, 0, len(batch.y), None)
+        tasks = windows.up_to(history, np.append(self.records["mark"], mark), position)
+        last, thorough = self.records.tuning(-1), mark == breaks.RETURN
+        tuning = self._tuned(history, tasks, last, thorough) if retunes else None
+        return self.records.appended(mark, len(tasks), len(batch.y), tuning)
 
-    def _test(self, batch: Batch) -> tuple[Trial, Floats, bool]:
-        """How the forecast does on a batch, the candidates' loss, and whether it is a break."""
-        earlier = int(self.history.keys.searchsorted(batch.key)) - 1
-        solved = self._solved(self._source(earlier))
-        steps = int(self.history.steps(earlier, batch.key))
-        class_shares = self._view(earlier, "forward").forecast_shares(steps)
-        before = self._belief(earlier, range(earlier + 1))
-        evidence = solved.evidence(batch.X)
-        blend = Blend.best(before).shares @ evidence
-        offsets = np.log(class_shares)
-        right = int(np.count_nonzero(solved.codes[(blend + offsets).argmax(axis=1)] == batch.y))
-        trial = Trial(len(batch.y), len(batch.y) - right)
+    def _late(self, history: History, late: Sequence[Batch]) -> Records:
+        """Earlier decisions stand, so late rows cost a replay from the latest rebuild."""
+        columns, last = self._realigned(self.records.tasks, history), len(history) - 1
+        columns["tuning"] = np.maximum.accumulate(columns["tuning"].clip(self.records["tuning"][0]))
+        if len(history) > len(self.history):  # a new task has moved the others
+            columns["reach"][0] = 1
+            for position in np.flatnonzero(columns["reach"]).tolist():
+                columns["reach"][position] = len(windows.up_to(history, columns["mark"], position))
+        records, rows = self.records.with_columns(**columns), sum(len(batch.y) for batch in late)
+        tasks = windows.up_to(history, records["mark"], last)
+        if self._is_stale(records, rows, tasks=0):
+            return records.with_last(len(tasks), 0, self._tuned(history, tasks, records.tuning(-1)))
+        return records.with_last(records["reach"][-1], rows)
 
-        known, y = _among(solved.codes, batch.y)
-        recent = self.trials.sliced(max(earlier + 1 - _USUAL_TASKS, 0), earlier + 1)
-        usual = Trial(*(int(recent[name].sum()) for name in Trial._fields))
-        now = Trial(len(y), len(y) - right)
-        if self.settings.drift == "auto" and is_break(blend[known], y, now, usual):
-            return trial, np.zeros(before.shape), True
-        judges = spread(len(y), _MOST_JUDGES)
-        offsets = offsets[None].repeat(len(judges), axis=0)
-        loss = blending.task_loss(evidence[known[judges]], offsets, y[judges], before)
-        return trial, loss, False
+    def _with_late(self, late: Sequence[Batch], class_weight: Any) -> Self:
+        learner = super()._with_late(late, class_weight)
+        # The solve before the late rows still holds, and the next ones are likely to need it.
+        key = ForwardKey(int(self.history.keys.searchsorted(late[0].key)) - 1)
+        if len(learner.history) == len(self.history) and (solve := self.rules.peek(key)):
+            learner.rules.get(key, lambda: solve)
+        return learner
 
-    def _own_loss(self, history: History, position: int = 0) -> Floats:
-        """With no earlier task to forecast from, folds of a task judge its candidates."""
-        _, X, y = history.batch(position)[:3]
-        before = blending.prior(len(self.settings.candidates))
-        if len(self.settings.candidates) == 1 or len(y) < 10:
-            return np.zeros(before.shape)
-        view = _alone(history, position)
+    def _within(self, max_tasks: int | None) -> Self:
+        learner = super()._within(max_tasks)
+        if learner is self:
+            return self
+        history, last = learner.history, len(learner.history) - 1
+        if learner._rebuilt_at(last) is None:
+            tasks = windows.up_to(history, learner.records["mark"], last)
+            spared = len(history) // _SPARED_SHARE if len(history.rows) > _SMALL_SOLVE else 0
+            records = learner.records.with_last(min(len(tasks), len(history) - spared))
+            return learner.changed(records=records)
+        for back in (1, 2):
+            if back <= len(history) and (
+                solve := self.rules.peek(ForwardKey(len(self.history) - back))
+            ):
+                if solve.tasks <= len(history) - back + 1:
+                    learner.rules.get(ForwardKey(len(history) - back), lambda solve=solve: solve)
+        return learner
 
-        def held_out(fold: Indices) -> HeldOut:
-            rows = history.span(position, position).start + fold
-            solved = Solved.of(replace(view, held_out=rows), self.settings)
-            offsets = np.tile(np.log(solved.class_shares), (len(fold), 1))
-            return HeldOut(solved.evidence(X[fold]), offsets, view.codes.searchsorted(y[fold]))
+    def _mark(self, batch: Batch, scores: Floats | None) -> int:
+        if scores is None or self.settings.drift != "auto":
+            return breaks.STEADY
+        codes, columns = self.history.present(-1), self.history.classes.columns
+        known = np.isin(batch.y, codes) if len(codes) < len(columns) else slice(None)
+        recent = (self.track.tasks[name][-_USUAL_TASKS:].sum() for name in ("tested", "mistakes"))
+        y, scores = codes.searchsorted(batch.y[known]), scores[known][:, columns[codes]]
+        return breaks.mark(self.records["mark"], scores, y, Trial(*recent))
 
-        parts = zip(*each(held_out, folds(len(y))), strict=True)
-        evidence, offsets, codes = map(np.concatenate, parts)
-        return blending.task_loss(evidence, offsets, codes, before)
+    def _is_stale(self, records: Records, rows: int, tasks: int) -> bool:
+        """Whether the latest tuning is, once this many more rows and tasks have come."""
+        tuning, untuned = records.tuning(-1), int(records["untuned"][-1]) + rows
+        if self.history.forgotten:
+            return untuned >= max(_GROWTH * tuning.rows, _FEWEST_AFTER_FORGETTING)
+        # A long first task may be followed by short ones, which alone can show the drift.
+        doubled = tasks and records.tasks_untuned() + tasks >= tuning.tasks
+        return bool(doubled or untuned >= _GROWTH * tuning.rows)
 
-    def _rule(self, position: int, using: str) -> BlendedRule:
-        if using == "single":
-            solved = Solved.of(_alone(self.history, position), self.settings)
-            belief = self._belief(position, range(0)) + self._own_loss(self.history, position)
-        elif using == "forward":
-            solved, belief = self._solved(position), self._belief(position, range(position + 1))
-        else:
-            solved = Solved.of(self._view(position, using), self.settings)
-            belief = self._belief(position, range(len(self.history)))
-        first = position + self.history.forgotten == 0
-        cross_fitted = using == "single" or (using == "forward" and first)
-        return self._fitted(solved, belief, 0 if cross_fitted else self._size(position))
-
-    def _forecast(self, position: int, steps: int) -> BlendedRule:
-        class_shares = self._view(position, "forward").forecast_shares(steps)
-        belief, source = self._belief(position, range(position + 1)), self._source(position)
-        solved = self._solved(source)
-        ess = solved.ess(steps + position - source)
-        return BlendedRule(solved, Blend.best(belief), class_shares, ess, self._columns(solved))
-
-    def rule_without(self, position: int, held_out: Indices, using: str) -> BlendedRule:
-        rows = self.history.span(position, position).start + held_out
-        solved = Solved.of(replace(self._view(position, using), held_out=rows), self.settings)
-        judges = range(position if using == "forward" else len(self.history))
-        return self._fitted(
-            solved, self._belief(position, judges), self._size(position) - len(rows)
+    def _tuned(
+        self, history: History, tasks: range, last: Tuning | None, thorough: bool = False
+    ) -> Tuning:
+        random = self.settings.random(_TUNE, history.forgotten + tasks[-1])
+        sample = Sample.of(history, tasks, history.present(tasks[-1]), MOST_ROWS, lambda: random)
+        span = history.span(tasks[0], tasks[-1])
+        return tuned(
+            sample, span.stop - span.start, len(tasks), last, self.settings, random, thorough
         )
 
-    def row_weights(self, y: Indices, keys: Array, position: int, steps: int) -> Floats:
-        """The weights of rows with these class codes and task keys in one task's rule."""
-        view, held = self._view(position, "all"), self.history.keys
-        tracked = Tracked.of(view, self.settings)
-        if steps:
-            near = tracked.near._replace(times=tracked.near.times - steps)
-            tracked = replace(tracked, near=near, shares=view.forecast_shares(steps))
-        weights = tracked.weights_for(y, (keys - held[position]) / view.gap - steps)
-        segments = self.records["broke"].cumsum()
-        return weights * (segments[self.history.place(keys)] == segments[position])
+    # Solves
+
+    def _rebuilt_at(self, position: int) -> int | None:
+        """The task whose solve this one's has grown from; None if its rows are not all held."""
+        reach = self.records["reach"]
+        rebuilt = (
+            position if reach[position] else position - int(np.argmax(reach[position::-1] > 0))
+        )
+        return rebuilt if 0 < reach[rebuilt] <= rebuilt + 1 else None
+
+    def _forward_tasks(self, position: int) -> range:
+        """The tasks of the solve that has learned up to this one."""
+        rebuilt = self._rebuilt_at(position)
+        if rebuilt is None:
+            return windows.up_to(self.history, self.records["mark"], position)
+        return range(rebuilt + 1 - int(self.records["reach"][rebuilt]), position + 1)
+
+    def _forward(self, position: int) -> Posterior:
+        return self.rules.get(ForwardKey(position), self._replayed, position)
+
+    def _replayed(self, position: int) -> Posterior:
+        rebuilt = self._rebuilt_at(position)
+        start = position if rebuilt is None else rebuilt
+        solve, reached = None, position
+        while solve is None and reached > start:
+            solve, reached = self.rules.peek(ForwardKey(reached - 1)), reached - 1
+        if solve is None:
+            solve = self._solved(self._forward_tasks(start))
+        for later in range(reached + 1, position + 1):
+            if len(self.history.present(later)) > len(solve.codes):  # late rows brought a class
+                solve = self._solved(self._forward_tasks(later))
+            else:
+                solve = solve.extended(self.history, later, self.settings)
+        return solve
+
+    def _solved(self, tasks: range, tuning: Tuning | None = None) -> Posterior:
+        codes, tuning = self.history.present(tasks[-1]), tuning or self.records.tuning(tasks[-1])
+        return Posterior.of(self.history, tasks, codes, tuning, self.settings)
+
+    def _tasks_for(self, position: int, using: str) -> range:
+        """The tasks that a task's classifier learns from."""
+        if using == "single":
+            return range(position, position + 1)
+        if using == "forward":
+            return self._forward_tasks(position)
+        latest = self._forward_tasks(len(self.history) - 1)
+        return windows.around(self.history, self.records["mark"], position, latest)
+
+    def _local(self, position: int, using: str) -> tuple[Local, range]:
+        tasks, last = self._tasks_for(position, using), len(self.history) - 1
+        if using == "single":
+            solve = self._solved(tasks, self._tuned(self.history, tasks, None))
+        elif using == "forward" or tasks == self._forward_tasks(last):
+            solve = self._forward(tasks[-1])
+        else:
+            solve = self.rules.get(StretchKey(tasks), self._solved, tasks)
+        return Local.of(solve, self.history, tasks.start, position, self.settings), tasks
+
+    # Answers
+
+    def _rule(self, position: int, using: str) -> TrackedRule:
+        local, tasks = self._local(position, using)
+        solve, time = local.posterior, float(self.history.times[position])
+        expansion = Expansion(solve.covariance, *local.expansion(), time)
+        return TrackedRule(expansion, self._labelling(solve), self._borrowing(tasks), position)
+
+    def _forecast(self, position: int, steps: int) -> TrackedRule:
+        solve, time = self._forward(position), float(self.history.times[position]) + steps
+        dual = solve.centres.factor.unwhiten(solve.evidence.mean)
+        expansion = Expansion(solve.covariance, solve.centres.points, dual, time)
+        tasks = range(position + 1 - solve.tasks, position + 1)
+        borrowing = Borrowing(self.history, tasks, solve.covariance.memory)
+        return TrackedRule(expansion, self._labelling(solve), borrowing, position)
+
+    def held_out(self, position: int) -> tuple[Indices, Floats]:
+        local = self._local(position, "all")[0]
+        # With fewer rows, what is left without one says nothing about the rule with it.
+        if not len(local.own) or len(local.posterior.learned) < _FEWEST_LEFT_OUT:
+            return np.empty(0, np.intp), np.empty((0, len(self.history.classes.labels)))
+        rows, scores = local.left_out()
+        first = self.history.span(position, position).start
+        return rows - first, softmax(self._labelling(local.posterior).scores(scores))
+
+    def row_weights(self, keys: Array, position: int, steps: int) -> Floats:
+        """The weights of rows with these task keys in one task's rule."""
+        history, starts = self.history, breaks.standing(self.records["mark"])
+        borrowing = self._borrowing(self._tasks_for(position, "all"))
+        weights = borrowing.weights(history.times[position] + steps, history.time_of(keys))
+        stretches = starts.searchsorted(history.place(keys), "right")
+        return weights * (stretches == starts.searchsorted(position, "right"))
 
     def ess_and_drift(self, position: int) -> tuple[float, float]:
-        tracked = Tracked.of(self._view(position, "all"), self.settings)
-        return float(tracked.weights.sum()), tracked.drift
+        borrowing, fixed = self._borrowing(self._tasks_for(position, "all")), self.settings.drift
+        ess = float(borrowing.borrowed(self.history.times[position]).sum())
+        found = borrowing.memory.drift if len(borrowing.tasks) > 1 else 0.0
+        return ess, found if fixed == "auto" else fixed
 
     def borrowed(self, position: int, using: str) -> Floats:
-        history = self.history
-        view = _alone(history, position) if using == "single" else self._view(position, using)
-        tracked, stops = Tracked.of(view, self.settings), history.tasks["stop"]
-        tasks = stops.searchsorted(tracked.near.rows + history.tasks["start"][0], "right")
-        return np.bincount(tasks, tracked.weights, len(history)).astype(float)
+        tasks, rows = self._tasks_for(position, using), np.zeros(len(self.history))
+        rows[tasks.start : tasks.stop] = self._borrowing(tasks).borrowed(
+            self.history.times[position]
+        )
+        return rows
 
     def choices(self) -> dict[str, Any]:
-        last, names = len(self.history) - 1, map(str, self.settings.candidates)
-        shares, sharpness = cast(BlendedRule, self.rule(last)).blend
+        last = len(self.history) - 1
+        solve, marks = self._forward(last), self.records["mark"]
+        memory = solve.covariance.memory
+        shares = memory.variances[LINEAR:] / memory.variances[LINEAR:].sum()
         return {
             "drift": self.ess_and_drift(last)[1],
-            "breaks": [self.history.label(int(j)) for j in self.records["broke"].nonzero()[0]],
-            "candidates": dict(zip(names, shares.tolist(), strict=True)),
-            "sharpness": sharpness,
+            "breaks": [self.history.label(int(position)) for position in breaks.standing(marks)],
+            "season": int(memory.season) or None,
+            "candidates": {
+                f"{TERMS[LINEAR + term]}, {MEMORIES[kind]} memory": float(share)
+                for (term, kind), share in np.ndenumerate(shares)
+                if share
+            },
+            "sharpness": solve.calibration.sharpness,
         }
 
-    def record_shapes(self) -> dict[str, tuple[str, tuple[int, ...]]]:
-        tasks, count = len(self.history), len(self.settings.candidates) + 1
-        whole = ("int64", (tasks,))
-        return {"loss": ("float64", (tasks, count, count + 1)), "broke": whole, "lag": whole}
-
-    def records_are_sound(self) -> bool:
-        loss, lags = self.records["loss"], self.records["lag"]
-        curvatures = np.linalg.eigvalsh(loss[..., :-1])
-        convex = np.all(curvatures[:, 0] >= -1e-9 * (1 + curvatures[:, -1]))
-        flags = np.isin(self.records["broke"], (0, 1)).all()
-        return bool(convex and flags and lags.min() >= 0)
-
-    def _reusable(self, key: Any) -> bool:
-        last = len(self.history) - 1
-        return key[0] == "solved" and (key[1] > last - 4 or key[1] == self._source(last))
-
-    def _solved(self, position: int) -> Solved:
-        """The candidates of a task, from the tasks up to it."""
-        return self.rules.get(
-            ("solved", position), lambda: Solved.of(self._view(position, "forward"), self.settings)
-        )
-
-    def _source(self, position: int) -> int:
-        """The task whose candidates make the forecast from this one."""
-        return max(position - int(self.records["lag"][position]), 0)
-
-    def _view(self, position: int, using: str) -> View:
-        history = self.history
-        last = position if using == "forward" else len(history) - 1
-        tasks = FARTHEST.around(history, position, range(last + 1))
-        breaks = tasks.start + self.records["broke"][tasks.start : tasks.stop].nonzero()[0]
-        if len(breaks):
-            first = breaks[breaks <= position].max(initial=tasks.start)
-            tasks = range(first, breaks[breaks > position].min(initial=tasks.stop))
-        gap = history.median_gap(last) if last else 1.0
-        return View(history, position, tasks, history.present(last), gap)
-
-    def _belief(self, position: int, tasks: range) -> Floats:
-        return blending.belief(self.records["loss"], self.history, position, tasks)
-
-    def _fitted(self, solved: Solved, belief: Floats, unjudged: int) -> BlendedRule:
-        """The rule of a task with rows, of which `unjudged` had no part in what was tested."""
-        ess = solved.ess(0)
-        blend = Blend.best(belief).fitted(unjudged / ess, self.settings.tracked_shares)
-        return BlendedRule(solved, blend, solved.class_shares, ess, self._columns(solved))
-
-    def _size(self, position: int) -> int:
-        return int(self.history.sizes(position, position)[0])
-
-    def _columns(self, solved: Solved) -> Columns:
+    def _labelling(self, solve: Posterior) -> Labelling:
         classes = self.history.classes
-        return Columns(classes.columns[solved.codes], len(classes.labels))
+        known = classes.columns[solve.codes]
+        return Labelling(solve.calibration, known, len(classes.labels), len(solve.learned))
 
+    def _borrowing(self, tasks: range) -> Borrowing:
+        def find() -> Borrowing:
+            memory = Memory.of(self.records.tuning(tasks[-1]), self.settings, self._is_sparse)
+            return Borrowing(self.history, tasks, memory)
 
-def _alone(history: History, position: int) -> View:
-    return View(history, position, range(position, position + 1), history.present(position), 1.0)
+        return self.rules.get(BorrowingKey(tasks), find)
 
+    # Limits and files
 
-def _among(codes: Indices, y: Indices) -> tuple[Indices, Indices]:
-    """The rows whose class is among `codes`, and its position there."""
-    positions = np.minimum(codes.searchsorted(y), len(codes) - 1)
-    known = (codes[positions] == y).nonzero()[0]
-    return known, positions[known]
+    def bytes_needed(self, classes: int, width: int, task_rows: int, rows: int, tasks: int) -> int:
+        """Roughly the most that learning holds at once."""
+        centres = min(rows, Budget.of(rows, self._is_sparse, self.settings).most + _LEVELS_AND_NEAR)
+        solve = 4 * centres * (8 * centres + 8 * classes)  # a few float32 matrices of each shape
+        by_class = 8 * classes * (4 * task_rows + width)  # a task's scores, and the coefficients
+        # The held rows with room to grow; a column's knots, and its cells in the centres and in
+        # the rows that are being measured.
+        by_column = 8 * (2 * rows + 3 * 127 + 6 * min(rows, centres))
+        return solve + by_class + (0 if self._is_sparse else width * by_column)
+
+    def record_shapes(self) -> Any:
+        raise NotImplementedError
+
+    def records_are_sound(self) -> Any:
+        raise NotImplementedError
+
+    @property
+    def _is_sparse(self) -> bool:
+        return isinstance(self.history.rows, SparseBuffers)
+
+    def restored_records(self, arrays: Mapping[str, Array]) -> Records:
+        slots = slot_count(len(self.history.categorical), self._is_sparse)
+        return Records.restored(arrays, len(self.history), packed_size(slots))
+
+    def migrated_records(self, history: History, old: Mapping[str, Array]) -> dict[str, Array]:
+        """Version 1 had another model, of which the breaks carry over. One tuning serves all."""
+        marks = np.asarray(old["broke"])
+        if marks.shape != (len(history),) or not np.isin(marks, (0, 1)).all():
+            raise ValueError("it is damaged: there is a fault in its records")
+        marks, none = marks.astype(np.int32) * breaks.BREAK, np.zeros(len(history), np.int32)
+        spans = [windows.up_to(history, marks, position) for position in range(len(history))]
+        return {
+            "mark": marks,
+            "reach": np.array(list(map(len, spans)), np.int32),
+            "tuning": none,
+            "untuned": none.copy(),
+            "tunings": self._tuned(history, spans[-1], None).packed()[None],
+        }

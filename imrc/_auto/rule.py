@@ -1,97 +1,114 @@
-"""The solved candidates of one task, and the classifier that blends them."""
+"""One task's classifier."""
 
 from dataclasses import dataclass
-from functools import partial
-from typing import NamedTuple, Self
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from .. import _core
-from .._util.arrays import Floats, Indices, softmax
-from .._util.threads import together
-from .blending import Blend
-from .kernel import Kernel
-from .linear import Linear
-from .settings import Settings
-from .tracking import Tracked, View
+from .._util.arrays import Floats, Indices, softmax, spread
+from .borrowing import Borrowing
+from .calibration import Calibration
+from .expansion import Expansion
+from .reasons import Reasons
+
+_CELLS_AT_ONCE = 2**16  # of the rows that are measured together; they stay in the cache
+_TYPICAL_ROWS, _NEAR_ROWS = 100, 300  # reasons compare a row with the former, from the latter
+_APART = 1e-6  # a change of score below which a slope is taken over this much
 
 
 @dataclass(frozen=True, eq=False)
-class Solved:
-    """Scores of the classes in `codes`, which say what a row adds to their prior shares."""
+class Labelling:
+    """From raw scores of the known classes to log probabilities of all labels, up to a constant.
 
-    codes: Indices
-    drift: float
-    class_shares: Floats
-    totals: Floats
-    linear: Linear | None
-    kernel: Kernel | None
+    The known classes' average zero. Any other label gets −log(2 + rows), so it is never predicted
+    and never impossible.
 
-    @classmethod
-    def of(cls, view: View, settings: Settings) -> Self:
-        tracked, X = Tracked.of(view, settings), view.history.rows["X"]
-
-        def fit(name: str, kind: type[Linear | Kernel]) -> Linear | Kernel | None:
-            candidates = [candidate for candidate in settings.candidates if candidate.map == name]
-            return kind.fit(X, tracked, candidates, settings) if candidates else None
-
-        maps = together(partial(fit, "linear", Linear), partial(fit, "kernel", Kernel))
-        return cls(view.codes, tracked.drift, tracked.shares, tracked.totals, *maps)
-
-    def evidence(self, X: Floats) -> Floats:
-        """Rows × candidates × classes."""
-        parts = [part.evidence(X) for part in (self.linear, self.kernel) if part is not None]
-        return parts[0] if len(parts) == 1 else np.concatenate(parts, axis=1)
-
-    def ess(self, steps: int) -> float:
-        return float((self.totals / (1 + self.totals * self.drift * steps)).sum())
-
-
-class Columns(NamedTuple):
-    """Where a rule's classes stand among all labels."""
-
-    known: Indices
-    labels: int
-
-
-class BlendedRule:
-    """Scores are the log of the class shares plus each candidate's evidence times its share.
-
-    They average zero over the classes that the rule knows. Any other label gets −log(1 + ESS),
-    so it is never predicted and never impossible.
+    Attributes:
+        known: The position of each known class among the labels.
     """
 
-    def __init__(
-        self, solved: Solved, blend: Blend, class_shares: Floats, ess: float, columns: Columns
-    ) -> None:
-        self.solved, self.blend, self.ess, self._known = solved, blend, ess, columns.known
-        shares, logs = blend.sharpness * blend.shares, blend.sharpness * np.log(class_shares)
-        self._intercept = np.full(columns.labels, -np.log1p(max(ess, 1)))
-        self._intercept[self._known] = logs - logs.sum() / len(logs)
-        self._coef, self._kernel, split = None, None, 0
-        if solved.linear is not None:
-            split = len(solved.linear.coef)
-            coef, intercept = solved.linear.blended(shares[:split])
-            self._coef = np.zeros((columns.labels, coef.shape[1]))
-            self._coef[self._known] = coef
-            self._intercept[self._known] += intercept
-        if solved.kernel is not None and shares[split:].any():
-            self._kernel = solved.kernel.blended(shares[split:])
+    calibration: Calibration
+    known: Indices
+    labels: int
+    rows: int
 
-    @property
+    def scores(self, raw: Floats) -> Floats:
+        return self.widened(self.calibration.logits(raw), -np.log(2 + self.rows))
+
+    def widened(self, logits: Floats, others: float = 0.0) -> Floats:
+        """Centred over their last axis, which becomes that of the labels."""
+        wide = np.full((*logits.shape[:-1], self.labels), others)
+        wide[..., self.known] = logits - logits.mean(axis=-1, keepdims=True)
+        return wide
+
+
+@dataclass(frozen=True, eq=False)
+class TrackedRule:
+    """The rule at one time, for the task at `position` or for a forecast from it."""
+
+    expansion: Expansion
+    labelling: Labelling
+    borrowing: Borrowing
+    position: int
+
+    @cached_property
+    def ess(self) -> float:
+        return float(self.borrowing.borrowed(self.expansion.time).sum())
+
+    @cached_property
     def linear(self) -> tuple[Floats, Floats] | None:
-        if self._coef is None or self.solved.kernel is not None:
+        raw = self.expansion.linear()
+        if raw is None:
             return None
-        return self._coef, self._intercept
+        logits, origin = self.labelling.calibration.logits, np.zeros((1, len(raw[1])))
+        slopes = logits(origin + 1) - logits(origin)
+        coef = np.ascontiguousarray(self.labelling.widened(raw[0].T * slopes).T)
+        return coef, self.labelling.scores(raw[1][None])[0]
 
-    def scores(self, X: Floats) -> Floats:
-        if self._coef is None:
-            scores = np.tile(self._intercept, (len(X), 1))
-        else:
-            scores = _core.linear_scores(X, self._coef, self._intercept)
-        if self._kernel is not None:
-            scores[:, self._known] += self._kernel.evidence(X)
+    def scores(self, X: Any) -> Floats:
+        if self.linear is None:
+            return self._scores(X)
+        coef, intercept = self.linear
+        if not isinstance(X, np.ndarray):
+            return np.column_stack([X @ of_label for of_label in coef]) + intercept
+        scores = _core.linear_scores(X, coef, intercept)
+        if (with_gaps := np.isnan(scores[:, 0])).any():
+            scores[with_gaps] = self._scores(X[with_gaps])
         return scores
 
-    def probabilities(self, X: Floats) -> Floats:
+    def probabilities(self, X: Any) -> Floats:
         return softmax(self.scores(X))
+
+    def reasons(self, X: Any) -> tuple[Floats, Floats]:
+        """The scores of a typical row, rows × labels, and rows × columns × labels to add to them."""
+        if not isinstance(X, np.ndarray):  # a typical sparse row is empty
+            assert self.linear is not None
+            coef, intercept = self.linear
+            return np.tile(intercept, (X.shape[0], 1)), X.toarray()[:, :, None] * coef.T
+        base, logits = self._reasons.base[None], self.labelling.calibration.logits
+        values = self._reasons.of(X)
+        # Each class's reasons are stretched by its calibration's slope between the two scores.
+        change = values.sum(axis=1)
+        change = np.copysign(np.maximum(np.abs(change), _APART), change)
+        slopes = (logits(base + change) - logits(base)) / change
+        values = self.labelling.widened(values * slopes[:, None])
+        # Single precision leaves about 1e-5, which the largest reasons take so that the sum is exact.
+        base = np.tile(self.labelling.scores(base), (len(X), 1))
+        sizes = np.abs(values) + 1e-300
+        rounding = self.scores(X) - base - values.sum(axis=1)
+        return base, values + rounding[:, None] * (sizes / sizes.sum(axis=1, keepdims=True))
+
+    def _scores(self, X: Floats) -> Floats:
+        step = max(_CELLS_AT_ONCE // X.shape[1], 64)  # the compiled loop takes 64 rows at a time
+        raw = [self.expansion.scores(X[at : at + step]) for at in range(0, len(X) or 1, step)]
+        return self.labelling.scores(np.concatenate(raw))
+
+    @cached_property
+    def _reasons(self) -> Reasons:
+        history, tasks = self.borrowing.history, self.borrowing.tasks
+        own, held = history.span(self.position, self.position), history.span(tasks[0], tasks[-1])
+        first = min(own.start, max(own.stop - _NEAR_ROWS, held.start))
+        rows = first + spread(own.stop - first, _TYPICAL_ROWS)
+        return Reasons(self.expansion, history.rows["X"][rows])

@@ -1,0 +1,101 @@
+"""The rows that one solve learns from."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from .._data.copies import copy_groups
+from .._data.history import History
+from .._util.arrays import Floats, Indices, Singles
+
+# Copies are looked for before sampling, since a task that repeats as a whole shows only whole.
+# Past this many rows that would cost more than the solve, so the sample is searched instead.
+_MOST_SEARCHED = 250_000
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """Held rows in time order, each without its later copies.
+
+    Attributes:
+        codes: The class codes that the solve knows.
+        rows: Positions in `history.rows`.
+        y: Each row's class, as a position in `codes`.
+        times: In usual steps.
+        weights: The user's.
+        copies: How many held rows each stands for.
+    """
+
+    history: History
+    codes: Indices
+    rows: Indices
+    y: Indices
+    times: Floats
+    weights: Floats
+    copies: Indices
+
+    @classmethod
+    def of(cls, history: History, tasks: range, codes: Indices, most: int, random: Any) -> Self:
+        """At most `most` rows of these tasks. `random()` gives the generator that picks them."""
+        span = history.span(tasks[0], tasks[-1])
+        rows = np.arange(span.start, span.stop)
+        if len(rows) > _MOST_SEARCHED:
+            rows = np.sort(random().choice(rows, _MOST_SEARCHED, replace=False))
+        first = copy_groups(history, rows)
+        copies = np.bincount(first, minlength=len(rows))
+        sample = cls.at(history, codes, rows[copies > 0])
+        sample = replace(sample, copies=copies[copies > 0])
+        return sample if len(sample) <= most else sample[np.sort(sample.drawn(most, random()))]
+
+    @classmethod
+    def at(cls, history: History, codes: Indices, rows: Indices) -> Self:
+        tasks = history.tasks["stop"].searchsorted(rows + history.tasks["start"][0], "right")
+        y, weights = codes.searchsorted(history.rows["y"][rows]), history.rows["w"][rows]
+        return cls(history, codes, rows, y, history.times[tasks], weights, np.ones_like(rows))
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, chosen: Indices | slice) -> Self:
+        parts = (self.rows, self.y, self.times, self.weights, self.copies)
+        return type(self)(self.history, self.codes, *(part[chosen] for part in parts))
+
+    @property
+    def X(self) -> Any:
+        return self.history.rows["X"][self.rows]
+
+    @property
+    def unit_weight(self) -> float:
+        """The weight that counts as one row: Σw² / Σw, so that all sum to Kish's effective size."""
+        largest = self.weights.max()  # so that no square overflows
+        relative = self.weights / largest
+        return float(largest * (relative @ relative) / relative.sum())
+
+    def shares(self) -> Floats:
+        """Of the classes. One more row, split evenly, keeps a class without rows possible."""
+        say = self.weights / self.unit_weight * self.copies / self.copies.mean()
+        counts = np.bincount(self.y, say, len(self.codes)) + 1 / len(self.codes)
+        return counts / counts.sum()
+
+    def targets(self, shares: Floats) -> Singles:
+        """Rows × classes: the class indicators less the shares."""
+        targets = np.empty((len(self), len(shares)), np.float32)
+        targets[:] = -shares
+        targets[np.arange(len(self)), self.y] += 1
+        return targets
+
+    def drawn(self, count: int, random: "np.random.Generator", odds: Any = 1.0) -> Indices:
+        """Distinct positions, each next one with a chance in proportion to its `odds`.
+
+        That is the order in which clocks ring whose waits are exponential at those rates.
+        """
+        waits = random.exponential(size=len(self)) / odds
+        first = np.argpartition(waits, count)[:count] if count < len(self) else np.arange(len(self))
+        return first[np.argsort(waits[first], kind="stable")]
+
+    def odds(self, shares: Floats, recency: float) -> Floats:
+        """For `drawn`: toward rare classes, heavy rows, and as (2 + age)^−recency recent ones."""
+        age = self.times[-1] - self.times
+        say = np.maximum(self.weights / self.weights.max(), 1e-100)
+        return np.sqrt(say / shares[self.y]) * (2 + age) ** -recency
