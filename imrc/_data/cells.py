@@ -11,8 +11,8 @@ import numpy as np
 from .dates import as_date, is_period
 from .input import is_missing
 
-_NUMERAL = re.compile(r"\s*[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf(inity)?|nan)\s*", re.IGNORECASE)
-_DIGITS = re.compile(r"\s*\+?\d+\s*")
+_NUMERAL = r"(?i)\s*[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf(inity)?|nan)\s*"
+_DIGITS = r"\s*\+?\d+\s*"
 # A few spellings of "no value" or "too small to measure", among more numbers than a code list has.
 _MOST_STRAY_WORDS, _FEWEST_MEASUREMENTS = 3, 20
 
@@ -41,14 +41,14 @@ def kind_of(values: list[Any], declared: str) -> str:
         return "date"
     if any(number_in(value) is None for value in values):
         return "category"
-    all_digits = all(isinstance(value, str) and _DIGITS.fullmatch(value) for value in values)
+    all_digits = all(isinstance(value, str) and re.fullmatch(_DIGITS, value) for value in values)
     return "category" if all_digits and declared != "nothing" else "number"
 
 
 def number_in(value: Any) -> float | None:
     """A number, a numeral, a duration in days or a time of day in hours; else None."""
     if isinstance(value, str):
-        return float(value) if _NUMERAL.fullmatch(value) else None
+        return float(value) if re.fullmatch(_NUMERAL, value) else None
     if isinstance(value, datetime.timedelta | np.timedelta64):
         return float(np.timedelta64(value) / np.timedelta64(1, "D"))
     if isinstance(value, datetime.time):

@@ -14,7 +14,7 @@ from .._util.arrays import Array, Indices, numbered
 MOST_CLASSES = 5_000  # beyond this, y is almost surely a measurement or an identifier
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Classes:
     """The known labels, sorted, and for each code the position of its label.
 

@@ -37,7 +37,7 @@ class Reading(NamedTuple):
     unknown: dict[int, list[str]]
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Columns:
     """A column takes its kind from its first values, and keeps it.
 

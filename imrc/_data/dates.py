@@ -8,8 +8,8 @@ import numpy as np
 
 from .._util.arrays import Array
 
-_CALENDAR = re.compile(r"\d{4}-\d\d(-\d\d)?")
-_MOMENT = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d.*")
+_CALENDAR = r"\d{4}-\d\d(-\d\d)?"
+_MOMENT = r"\d{4}-\d\d-\d\d[T ]\d\d.*"
 
 
 def as_date(value: Any, local: bool = True) -> np.datetime64 | None:
@@ -20,9 +20,9 @@ def as_date(value: Any, local: bool = True) -> np.datetime64 | None:
     if isinstance(value, np.datetime64):
         return value
     try:
-        if isinstance(value, str) and _CALENDAR.fullmatch(value):
+        if isinstance(value, str) and re.fullmatch(_CALENDAR, value):
             return np.datetime64(value)
-        if isinstance(value, str) and _MOMENT.fullmatch(value):
+        if isinstance(value, str) and re.fullmatch(_MOMENT, value):
             value = datetime.datetime.fromisoformat(value)
     except ValueError:
         return None

@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 
@@ -11,9 +11,11 @@ from .._util.arrays import Array, Floats, spread
 from .columns import Columns, Reading
 from .input import column_names, matrix
 from .libraries import is_sparse
-from .one_hot import OneHotRecipe
 from .sparse import is_wide, sparse_rows
 from .tables import cells_of, named_columns
+
+if TYPE_CHECKING:
+    from .one_hot import OneHotRecipe
 
 _SAMPLE_ROWS = 50  # enough to average a column's effect over, and small in a file
 
@@ -68,7 +70,7 @@ class Filling(NamedTuple):
         return np.hstack(parts, dtype=np.float64)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Features:
     """The columns that a model expects, and the fitted transformer that they pass through.
 
@@ -87,7 +89,7 @@ class Features:
     transformer: Any = None
     filling: Filling | None = None
     sample: Floats | None = None
-    recipe: OneHotRecipe | None = None
+    recipe: "OneHotRecipe | None" = None
 
     @classmethod
     def first(cls, X: Any, every: str | None, keeps_sparse: bool) -> tuple[Self, Any]:

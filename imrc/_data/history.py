@@ -29,7 +29,7 @@ class Batch(NamedTuple):
     w: Any = None
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class History:
     """Rows in time order. A task's position counts from the oldest task that is still held.
 

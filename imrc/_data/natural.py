@@ -11,16 +11,15 @@ _MONTH_NUMBERS = {
     for spelling in (name, name[:3], name[:4])
 }
 
+# The patterns are compiled on first use, since most programs never need them.
 _NUMBER = r"(\d+(?:\.\d+)?)"
 _UNIT = r"(?: ?(?:years?|yrs?|y)(?: old)?)?"
-_BETWEEN = re.compile(rf"{_NUMBER} ?(?:-|–|—|to) ?{_NUMBER}{_UNIT}")
-_BELOW = re.compile(rf"(?:<=?|≤|under|below|less than|up to) ?{_NUMBER}{_UNIT}")
-_AT_MOST = re.compile(rf"{_NUMBER}{_UNIT} (?:and|or) (?:under|below|less|younger)")
-_ABOVE = re.compile(rf"(?:>=?|≥|over|above|more than) ?{_NUMBER}{_UNIT}")
-_AT_LEAST = re.compile(
-    rf"{_NUMBER}{_UNIT} ?(?:\+|plus|(?:and|or) (?:over|above|up|more|older)){_UNIT}"
-)
-_TOKEN = re.compile(r"\d+|[^\W\d_]+")
+_BETWEEN = rf"{_NUMBER} ?(?:-|–|—|to) ?{_NUMBER}{_UNIT}"
+_BELOW = rf"(?:<=?|≤|under|below|less than|up to) ?{_NUMBER}{_UNIT}"
+_AT_MOST = rf"{_NUMBER}{_UNIT} (?:and|or) (?:under|below|less|younger)"
+_ABOVE = rf"(?:>=?|≥|over|above|more than) ?{_NUMBER}{_UNIT}"
+_AT_LEAST = rf"{_NUMBER}{_UNIT} ?(?:\+|plus|(?:and|or) (?:over|above|up|more|older)){_UNIT}"
+_TOKEN = r"\d+|[^\W\d_]+"
 _YEARS = range(1000, 3000)
 
 
@@ -50,20 +49,20 @@ def natural_order(labels: Iterable[str]) -> list[str] | None:
 
 def _as_range(text: str) -> _Reading | None:
     """By the lower end; an open range goes before or behind a closed one that starts there."""
-    if match := _BETWEEN.fullmatch(text):
+    if match := re.fullmatch(_BETWEEN, text):
         low, high = float(match[1]), float(match[2])
         # "03-2020" and "12-01" are no ranges, and "2020-03" is a year and a month.
         is_range = low <= high and (len(match[2]) != 4 or len(match[1]) > 2 or not low)
         return _Reading((), (low, high)) if is_range else None
-    if match := _BELOW.fullmatch(text) or _AT_MOST.fullmatch(text):
+    if match := re.fullmatch(_BELOW, text) or re.fullmatch(_AT_MOST, text):
         return _Reading((), (-float("inf"), float(match[1])))
-    if match := _ABOVE.fullmatch(text) or _AT_LEAST.fullmatch(text):
+    if match := re.fullmatch(_ABOVE, text) or re.fullmatch(_AT_LEAST, text):
         return _Reading((), (float(match[1]), float("inf")))
     return None
 
 
 def _as_numbered(text: str) -> _Reading | None:
-    tokens = _TOKEN.findall(re.sub(r"(?<=\d)(st|nd|rd|th)\b", "", text))
+    tokens = re.findall(_TOKEN, re.sub(r"(?<=\d)(st|nd|rd|th)\b", "", text))
     numbers = [int(token) for token in tokens if token.isdecimal()]
     months = [_MONTH_NUMBERS[token] for token in tokens if token in _MONTH_NUMBERS]
     form = tuple("#" if t.isdecimal() else "month" if t in _MONTH_NUMBERS else t for t in tokens)

@@ -57,7 +57,7 @@ class _Checked(NamedTuple):
     arrivals: list[Arrival]
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class State:
     """It never changes, so an estimator learns by one assignment or not at all."""
 
@@ -163,10 +163,8 @@ class State:
         tasks, rows = len(history) + len(sizes), len(history.rows) + sum(sizes)
         if policy.max_tasks is not None and tasks > policy.max_tasks:
             tasks, rows = policy.max_tasks, rows * policy.max_tasks // tasks + max(sizes)
-        estimate = getattr(self.learner, "bytes_needed", lambda *_: 0)
-        needed = estimate(classes, width, max(sizes), rows, tasks)
         memory.require(
-            needed,
+            self.learner.bytes_needed(classes, width, max(sizes), rows, tasks),
             f"learning {sum(sizes):,} rows of {width:,} features and {classes:,} classes",
             "reduce the features, merge classes, or set max_tasks",
         )

@@ -99,7 +99,9 @@ def _columns(content: dict[str, Any], every: str | None, sparse: bool) -> Column
     _require(width <= (MOST_SPARSE_FEATURES if sparse else MOST_FEATURES), "columns")
     if names is not None:
         names = tuple(names)
-        _require(len(names) == width and all(type(name) in (str, int, float) for name in names), "names")
+        _require(
+            len(names) == width and all(type(name) in (str, int, float) for name in names), "names"
+        )
     kinds, levels = {}, {}
     for entry in content["kinds"]:
         position, kind, texts = entry["position"], entry["kind"], entry["levels"]

@@ -2,7 +2,6 @@
 
 import os
 from contextlib import suppress
-from pathlib import Path
 
 _ALWAYS_FITS = 2**28  # bytes; below this the system is not even asked
 _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
@@ -24,8 +23,8 @@ def _limit() -> float:
     with suppress(AttributeError, ValueError, OSError):
         limits.append(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"))
     for path in _CONTAINER_LIMITS:
-        with suppress(OSError, ValueError):  # no container, or "max"
-            limits.append(int(Path(path).read_text()))
+        with suppress(OSError, ValueError), open(path) as file:  # no container, or "max"
+            limits.append(int(file.read()))
     with suppress(ImportError):
         import resource
 

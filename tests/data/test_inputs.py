@@ -1,6 +1,8 @@
 """What users really pass in, for both estimators."""
 
 import datetime
+import os
+import re
 import subprocess
 import sys
 
@@ -288,3 +290,18 @@ def test_very_many_rows_are_scored_and_checked_like_few(estimator, dtype):
         model.predict(many)
     with pytest.raises(ValueError, match="1 features"):
         model.predict(many[:, :1])
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the cap on memory is Linux's")
+@pytest.mark.parametrize("shape", ["5000, 5, 200_000", "100, 199_000, 200"])
+def test_what_cannot_fit_in_memory_is_refused_with_its_size(estimator, shape):
+    script = f"""import resource, imrc, numpy
+resource.setrlimit(resource.RLIMIT_AS, (2**30, 2**30))
+classes, features, rows = {shape}
+try:
+    imrc.{estimator.__name__}().fit(numpy.ones((rows, features)), numpy.arange(rows) % classes)
+except ValueError as error:
+    print(error)"""
+    one_thread = os.environ | {"OPENBLAS_NUM_THREADS": "1"}
+    said = subprocess.check_output([sys.executable, "-c", script], env=one_thread, text=True)
+    assert re.search(r"needs about [\d,.]+ GB of memory, and this process may use 1\.1 GB", said)

@@ -69,7 +69,9 @@ def test_class_weight_moves_the_decision_alone(class_weight, tmp_path):
     expected = model.classes_[(probabilities * [1, factor]).argmax(axis=1)]
     assert_array_equal(model.predict(rows), expected)
     assert_array_equal(model.task_model().predict(rows), expected)
-    assert np.mean(expected[y == "fraud"] == "fraud") > 0.6 > np.mean(plain.predict(rows) == "fraud")
+    assert (
+        np.mean(expected[y == "fraud"] == "fraud") > 0.6 > np.mean(plain.predict(rows) == "fraud")
+    )
 
 
 @pytest.mark.parametrize("class_weight", ["auto", {0: -1}, {"0": 2}, [1, 2]])
