@@ -20,6 +20,9 @@ class Classes:
 
     Codes count classes in the order in which their rows came, so nothing that is learned depends
     on what the classes are called. A label that was only declared has no code yet.
+
+    Attributes:
+        columns: For each code, the position of its label, and so its column in any result.
     """
 
     labels: Array
@@ -109,6 +112,7 @@ def checked_class_weight(value: Any) -> Any:
 
 
 def _check_kinds(y: Array, known: Array, name: str) -> None:
+    """Refuse labels that are unhashable, or of another kind than the known ones or each other."""
     first = known[0] if len(known) else y[0]
     types = list(map(type, y if y.dtype == object else y[:1]))
     for row in sorted(map(types.index, set(types))):  # the first row of each type
@@ -135,6 +139,7 @@ def _kind(label: Any) -> str:
 def _common(known: Array, met: Array) -> tuple[Array, Array]:
     """Both arrays in one type that holds every label exactly."""
     dtype = np.result_type(known, met) if len(known) else met.dtype
+    # NumPy joins int64 and uint64 as floats, which would round large labels.
     if dtype.kind == "f" and {known.dtype.kind, met.dtype.kind} == {"i", "u"}:
         dtype = np.dtype(np.int64 if max(known[-1].item(), met[-1].item()) < 2**63 else object)
     return known.astype(dtype), met.astype(dtype)

@@ -48,8 +48,9 @@ def in_unit(dates: Array, dtype: Any) -> Array:
     """The dates in another unit, rounded down; an error if that unit cannot reach them."""
     try:
         converted = dates.astype(dtype)
-        coarse = dates.dtype if np.promote_types(dates.dtype, dtype) == dtype else None
-        if coarse is None or np.array_equal(converted.astype(coarse), dates):
+        # NumPy wraps around silently when a finer unit overflows, which the way back shows.
+        is_finer = np.promote_types(dates.dtype, dtype) == dtype
+        if not is_finer or np.array_equal(converted.astype(dates.dtype), dates):
             return converted
     except OverflowError:
         pass

@@ -58,6 +58,7 @@ class RandomFourierFeatures:
         return self
 
     def transform(self, X: Any) -> Floats:
+        """√(2 / components) · cos(X frequenciesᵀ + phases), rows × components."""
         if not hasattr(self, "phases_"):
             raise NotFittedError("this RandomFourierFeatures is not fitted; call fit first")
         X, (size, width) = matrix(X), self.frequencies_.shape
@@ -70,6 +71,7 @@ class RandomFourierFeatures:
 
 
 def _median_bandwidth(X: Floats) -> float:
+    """The median heuristic, or with no two rows apart its value for standardised columns."""
     X = X[spread(len(X), _BANDWIDTH_ROWS)]
     distances = np.array([np.linalg.norm(X - row, axis=1) for row in X])
     apart = distances[distances > 0]

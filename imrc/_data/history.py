@@ -173,6 +173,7 @@ class History:
         if late[0].key < self.keys[-1]:
             rows = rows.taken(np.argsort(row_keys, kind="stable"))
         keys, sizes = np.unique(row_keys, return_counts=True)
+        # A new task moves all later ones, so only those before the first keep their times.
         unmoved = np.count_nonzero(keys[: len(self)] == self.keys)
         tasks = task_table(keys, times_of(self.axis, keys, self.times[:unmoved]), sizes)
         return replace(self, since=since, rows=rows, tasks=tasks)
@@ -216,6 +217,7 @@ def _stride(pace: Pace, distance: Any) -> float:
 
 
 def _since(since: Array, batch: Batch) -> Array:
+    """The key of each class's first task, once a batch has come, which may be late."""
     since = np.concatenate([since, np.full(max(batch.y.max() + 1 - len(since), 0), batch.key)])
     since[batch.y] = np.minimum(since[batch.y], batch.key)
     return since

@@ -128,7 +128,8 @@ def zoned_times(values: Any, local: bool) -> Array | None:
 
 
 def _is(value: Any, library: str, *classes: str) -> bool:
-    return _is_subclass(type(value), library, classes)
+    kind: type = type(value)
+    return _is_subclass(kind, library, classes)
 
 
 @lru_cache(maxsize=1024)

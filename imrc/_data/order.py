@@ -22,6 +22,7 @@ _ROUNDING = 1e-14  # a column whose spread is this share of its size varies by r
 _GAP_SHARE = (
     0.7390851  # a gap counts as this squared distance: any value that data is unlikely to hit
 )
+_SMALLEST_TOTAL = 1e-300  # of squares, whose inverse is still finite
 _ROUNDS = 2  # a new level is told by its rows, and then by the levels that those rows have
 
 
@@ -29,7 +30,7 @@ def canonical_order(X: Any, coded: Indices, codes: Floats, w: Floats) -> Indices
     """Positions that put the rows of one task in order.
 
     Args:
-        X: Rows × columns, dense with NaN for gaps, or sparse.
+        X: Rows × columns, sparse, or dense with NaN for gaps. A dense X is overwritten.
         coded: The columns of X that hold codes, not numbers.
         codes: Rows × (1 + coded columns): the class and then the levels. NaN is a gap. A value
             that has no code yet is negative, and falls as its name rises.
@@ -54,33 +55,34 @@ def _dense_keys(X: Floats, coded: Indices) -> tuple[Floats, Floats]:
 
     The factors c_j = log(j + 2) are unequal, so that two columns do not stand in for each other.
     """
-    gaps = np.isnan(X)
-    gaps[:, coded] = False
-    has_gaps = bool(gaps.any())
-    origin = np.fmax.reduce(X, axis=0) if has_gaps else X[0]
-    z = X - origin  # first, so that a large offset costs no precision in the mean
+    z = X  # in place, since one task may fill much of the memory
     z[:, coded] = 0
-    filled: Any = len(X)
+    gaps = np.isnan(z)
+    has_gaps = bool(gaps.any())
+    origin = np.fmax.reduce(z, axis=0) if has_gaps else z[0].copy()
+    z -= origin  # first, so that a large offset costs no precision in the mean
+    filled: Any = len(z)
     if has_gaps:
-        z[gaps], filled = 0, np.maximum(len(X) - gaps.sum(axis=0), 1)
+        z[gaps], filled = 0, np.maximum(len(z) - gaps.sum(axis=0), 1)
     z -= z.sum(axis=0) / filled
     if has_gaps:
         z[gaps] = 0
-    squares = z * z
-    totals = squares.sum(axis=0)
-    varies = totals > np.fmax(filled * (_ROUNDING * origin) ** 2, 1e-300)
-    totals, factors = np.where(varies, totals, np.inf), np.log(np.arange(2, 2 + X.shape[1]))
-    distance = squares @ (factors / totals)
-    if has_gaps:
-        distance += gaps @ (_GAP_SHARE * factors * ~gaps.all(axis=0))
+
+    totals = np.einsum("ij,ij->j", z, z)
+    varies = totals > np.fmax(filled * (_ROUNDING * origin) ** 2, _SMALLEST_TOTAL)
+    totals, factors = np.where(varies, totals, np.inf), np.log(np.arange(2, 2 + z.shape[1]))
     # Adding a constant keeps a side of 0 from being told by its rounding error.
-    return distance, z @ (factors / np.sqrt(totals)) + factors.sum()
+    side = z @ (factors / np.sqrt(totals)) + factors.sum()
+    distance = np.square(z, out=z) @ (factors / totals)
+    if has_gaps:
+        distance += np.einsum("ij,j->i", gaps, _GAP_SHARE * factors * ~gaps.all(axis=0))
+    return distance, side
 
 
 def _sparse_keys(X: Any) -> tuple[Floats, Floats]:
     """As `_dense_keys`, but about zero instead of the mean, and over the filled cells alone."""
     _, column = np.unique(X.indices, return_inverse=True)
-    z = X.data / np.sqrt(np.maximum(np.bincount(column, X.data**2), 1e-300))[column]
+    z = X.data / np.sqrt(np.maximum(np.bincount(column, X.data**2), _SMALLEST_TOTAL))[column]
     row, factors = np.repeat(np.arange(X.shape[0]), np.diff(X.indptr)), np.log(X.indices + 2.0)
     distance, side = (np.bincount(row, factors * terms, X.shape[0]) for terms in (z * z, z))
     return distance.astype(np.float64), side.astype(np.float64)

@@ -16,12 +16,14 @@ from .._util.arrays import Array
 from .._util.files import replacing
 
 VERSION = 2
-MOST_BYTES = 32 * 2**30
-MOST_HEADER_BYTES = 64 * 2**20
+MOST_BYTES = 32 * 2**30  # of arrays: more than a model that can be refitted in memory holds
+MOST_HEADER_BYTES = 64 * 2**20  # parsed JSON takes several times its size
 
-_MAGIC = b"\x89IMRC\r\n\x1a"
+_MAGIC = b"\x89IMRC\r\n\x1a"  # as PNG's, it shows a transfer as text to have changed the file
 _PREFIX = struct.Struct("<8sIIQ")  # magic, version, bytes of JSON, bytes of arrays
-_DIGEST_BYTES = 32
+_DIGEST_BYTES = 32  # SHA-256
+_CHUNK_BYTES = 2**20
+# Little-endian numbers, text and dates, as NumPy spells them. Objects would need pickle.
 _PLAIN_TYPE = re.compile(r"[<|][biufUSMm][1-9]\d{0,6}(\[\w{1,8}\])?")
 
 
@@ -98,8 +100,8 @@ def _checked_sizes(file: BinaryIO) -> tuple[int, int, int]:
 def _verify(file: BinaryIO, size: int) -> None:
     digest = hashlib.sha256()
     file.seek(0)
-    for start in range(0, size, 2**20):
-        digest.update(file.read(min(2**20, size - start)))
+    for start in range(0, size, _CHUNK_BYTES):
+        digest.update(file.read(min(_CHUNK_BYTES, size - start)))
     if digest.digest() != file.read():
         raise ValueError("it is damaged or was altered: its checksum does not match")
 

@@ -36,6 +36,7 @@ def numbered(items: Sequence[Any]) -> tuple[list[Any], Indices]:
 
 def spread(size: int, most: int) -> Indices:
     """At most `most` evenly spaced positions below `size`."""
+    # The middles of `most` equal parts: (i + ½) · size / most, in integers.
     return np.arange(size) if size <= most else (2 * np.arange(most) + 1) * size // (2 * most)
 
 

@@ -21,7 +21,7 @@ class Buffers:
         """Take over the arrays, which nobody else may change."""
         self._buffers = dict(columns)
         self._start, self._stop = 0, len(next(iter(columns.values()), ()))
-        self._filled = [self._stop]
+        self._filled = [self._stop]  # in a list, so that all windows on the buffers share it
         self._expected = 0  # the room to make once the first rows show the columns
 
     def __len__(self) -> int:

@@ -20,6 +20,7 @@ class Memo:
         return Memo, (self._limit,)
 
     def get(self, key: Hashable, find: Callable[..., _R], *arguments: Any) -> _R:
+        """The remembered answer, or else `find(*arguments)`, which must not be None."""
         answer = self._answers.get(key)
         if answer is None:
             answer = find(*arguments)
@@ -34,5 +35,6 @@ class Memo:
         return self._answers.get(key)
 
     def keeping(self, wanted: Callable[[Any], bool]) -> "Memo":
+        """A new memo with the answers whose keys are wanted."""
         with self._lock:
             return Memo(self._limit, {k: v for k, v in self._answers.items() if wanted(k)})
