@@ -41,7 +41,7 @@ class Made:
 
     def drift(self) -> Drift:
         stream = Stream(self.X, self.y, self.period, groups=self.groups)
-        return measure_drift(stream.columns, stream.classes.y, stream.period, stream.subject, 0)
+        return measure_drift(stream, seed=0)
 
 
 @dataclass(frozen=True)
@@ -158,6 +158,12 @@ def a_growing_spread(made: Made) -> None:
 def a_shift_under_a_curved_rule(made: Made) -> None:
     made.X[:, 0] += 2 * made.time - 1
     made.label(1.5 * made.X[:, 0] ** 2 - 2 + made.X[:, 0] * made.X[:, 1])
+
+
+@case("inputs", either_way=["class_shares"])
+def a_shift_under_a_rule_of_thresholds(made: Made) -> None:
+    made.X[:, 0] += 2 * made.time - 1
+    made.label(np.where((made.X[:, 0] > 0) & (made.X[:, 1] > -0.7), 3, -3))
 
 
 @case("class_shares")

@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterable, Mapping
 from importlib.util import find_spec
 from typing import Any
 
+import numpy as np
+
 from .._util import parameters
 from . import _tables
 from ._drift import measure_drift
@@ -141,7 +143,7 @@ def compare(
         period_names=[str(name) for name in names],
         stream=stream,
         trial=run_trial(model, baselines, stream, gap, seed, progress or _unshown),
-        drift=measure_drift(stream.columns, stream.classes.y, stream.period, stream.subject, seed),
+        drift=measure_drift(stream, seed),
         leaks=leaking(stream.columns, stream.classes.y),
         gap=gap,
         title=title,
@@ -167,8 +169,8 @@ def _checked_baselines(baselines: Mapping[str, Any] | None) -> dict[str, Any]:
 
 def _own_notices(stream: Stream, baselines: dict[str, Any]) -> list[Notice]:
     notes = []
-    if stream.copies:
-        notes.append(f"found {counted(stream.copies, 'repeated row')}, and kept copies together")
+    if repeats := len(stream.first_copy) - len(np.unique(stream.first_copy)):
+        notes.append(f"found {counted(repeats, 'repeated row')}, and kept copies together")
     for name, estimator in baselines.items():
         data = stream.labelled
         if data.weight is not None and not Copies(estimator, data).takes_weight:

@@ -32,7 +32,9 @@ class Stream:
         X: Rows × columns, as `read_table` gives it.
         columns: By position.
         period: Each row's position in `timeline`.
+        first_copy: For each row the position of its first copy, which may be its own.
         subject: Equal for copies, and for rows of one of the user's groups.
+        grouped: Whether the user named groups.
         labelled: The same rows as estimators get them.
     """
 
@@ -65,9 +67,10 @@ class Stream:
         self.X, self.timeline = X[source], timeline.of_rows(source)
         self.columns = {at: column[source] for at, column in columns.items()}
         self.period, self.classes = self.timeline.period, Classes(labels[source])
-        copies = copy_groups_of(self.X, self.classes.y, self.period)
-        self.copies = int(np.sum(copies != np.arange(len(copies))))
-        self.subject = subjects(np.arange(len(source)) if groups is None else group[source], copies)
+        self.first_copy = copy_groups_of(self.X, self.classes.y, self.period)
+        self.grouped = groups is not None
+        group = group[source] if self.grouped else np.arange(len(source))
+        self.subject = subjects(group, self.first_copy)
         self.labelled = Labelled(table, task, source, self.classes, weight)
 
 

@@ -23,6 +23,8 @@ _GRADES = {0.9: "Yes, well.", 0.7: "Yes, fairly well.", 0.0: "Yes, but only weak
 _USEFUL_AUC = 0.65  # an interval that reaches from 0.5 to here cannot rule out a useful model
 _CHECKED = 0.1  # the share of rows that a team might look into
 _LEADING = 0.1  # the importance from which a column is named
+_EARLY_GAIN = 0.02  # in skill; less is not worth changing how labels are collected
+_ROWS_A_SUBJECT = (1.5, 20)  # a category with so many rows a level may name people or devices
 _MOST_TIPS = 3
 
 
@@ -130,10 +132,11 @@ def _shift_of_shares(found: Findings) -> str:
     code = found.focus if shares.shape[1] == 2 else int(np.ptp(shares, axis=0).argmax())
     own, name = shares[:, code], quoted(found.class_names[code])
     first, last = own[0], own[-1]
-    # A swing from period to period, such as a season, may leave the fifths alike.
+    # It is a trend if the two ends span most of the range of the fifths, and half of that of the
+    # periods. The latter shows a season, which may leave the fifths alike.
     by_period = found.class_counts[:, code] / found.class_counts.sum(axis=1)
     low, high = np.quantile(by_period, [0.1, 0.9])
-    if abs(last - first) >= 0.7 * max(np.ptp(own), (high - low) / 1.5):
+    if abs(last - first) >= max(0.7 * np.ptp(own), 0.5 * (high - low)):
         way = "rises" if last > first else "falls"
         return f"{name} {way} from about {whole_percent(first)} of rows to {whole_percent(last)}"
     return f"{name} swings between about {whole_percent(low)} and {whole_percent(high)} of rows"
@@ -221,7 +224,13 @@ def _choice(found: Findings, others: list[Duel]) -> str:
 
 def _tips(found: Findings) -> list[str]:
     trial, drift, tips = found.trial, found.drift, []
-    if clocks := found.names(drift.clocks):
+    subjects = _unnamed_subjects(found)
+    if subjects and drift.found:
+        tips.append(
+            f"If {quoted(found.names(subjects)[0])} names a subject, make it the group and run this "
+            "again: one subject's rows can look like drift."
+        )
+    if clocks := found.names([at for at in drift.clocks if at not in subjects]):
         tips.append(f"Consider leaving out {listed(clocks)}: the model knows the time already.")
     recall = list(trial.scores["next", "model"].recall.values())[found.focus].value
     if found.rare and recall < 0.5 and _signal(found) == "yes":
@@ -231,8 +240,7 @@ def _tips(found: Findings) -> list[str]:
             "them at a lower threshold."
         )
     current, following = (trial.marks[view, "model"].skill() for view in ("current", "next"))
-    # A smaller gain in skill than this is not worth changing how labels are collected.
-    if trial.tested.interval(current.minus(following)).low > 0.02:
+    if trial.tested.interval(current.minus(following)).low > _EARLY_GAIN:
         tips.append(
             f"Get labels early: with some of a period's own, skill goes from "
             f"{decimal(following.value)} to {decimal(current.value)}."
@@ -240,3 +248,14 @@ def _tips(found: Findings) -> list[str]:
     if emptied := found.names(drift.inputs.emptied):
         tips.append(f"Find out why {listed(emptied)} went unrecorded at times.")
     return tips
+
+
+def _unnamed_subjects(found: Findings) -> list[int]:
+    stream, (fewest, most) = found.stream, _ROWS_A_SUBJECT
+    return [
+        at
+        for at, column in stream.columns.items()
+        if column.levels
+        and not stream.grouped
+        and fewest <= np.sum(~column.empty) / len(column.levels) <= most
+    ]

@@ -196,6 +196,17 @@ def test_a_column_that_gives_the_label_away_is_named():
     assert verdict["advice"][0].startswith("Leave out 'refund'")
 
 
+def test_a_column_of_subjects_gets_a_hint_until_it_is_named():
+    rng, subject = np.random.default_rng(0), np.arange(400) // 8
+    x, y = rng.normal(size=50)[subject] + rng.normal(0, 0.1, 400), (rng.random(400) < 0.5)
+    table = pd.DataFrame({"x": x, "patient": [f"p{number}" for number in subject]})
+    careless, careful = (
+        compare(IMRC(), table, y, subject // 10, groups=g) for g in (None, subject)
+    )
+    assert any(tip.startswith("If 'patient' names a subject") for tip in careless.verdict["advice"])
+    assert (careless.drifting, careful.drifting) == (True, False)
+
+
 def test_compare_needs_no_extra():
     script = """
 import sys

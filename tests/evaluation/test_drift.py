@@ -9,7 +9,7 @@ from imrc.evaluation._stream import Stream
 
 def drift_of(table, y, task):
     stream = Stream(table, y, task)
-    return measure_drift(stream.columns, stream.classes.y, stream.period, stream.subject, 0)
+    return measure_drift(stream, seed=0)
 
 
 @pytest.mark.parametrize("name", CASES)

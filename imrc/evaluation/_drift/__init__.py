@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..._util.arrays import Indices
-from .._columns import Column
+from .._stream import Stream
 from .clocks import tells_time
 from .inputs import Aspect, Inputs, Movement, class_movement, input_changes
 from .rule import Rule, rule_change
@@ -67,12 +67,12 @@ class Drift:
         return self.subjects >= _FEWEST_SUBJECTS and self.uncommon >= _FEWEST_UNCOMMON[part]
 
 
-def measure_drift(
-    columns: dict[int, Column], y: Indices, period: Indices, subject: Indices, seed: int
-) -> Drift:
-    """Test rows, given each one's class code, position in time and subject."""
+def measure_drift(stream: Stream, seed: int) -> Drift:
+    columns, y, period, subject = stream.columns, stream.classes.y, stream.period, stream.subject
     rng = np.random.default_rng(seed)
-    shuffled = rng.permutation(len(y))
+    # A period keeps one of each set of copies, so that a row sent a hundred times drowns nothing.
+    distinct = np.unique(period * len(y) + stream.first_copy, return_index=True)[1]
+    shuffled = rng.permutation(distinct)
     span = _merged(period, _MOST_SPANS)
 
     rows = shuffled[:_MOST_LABELS]
@@ -84,7 +84,8 @@ def measure_drift(
     sampled = {at: column[rows] for at, column in columns.items()}
     inputs = input_changes(sampled, y[rows], span[rows], random_signs(subject[rows], rng))
 
-    rule = rule_change(columns, y, _merged(period, _MOST_RULE_SPANS), subject, rng)
+    moving, span = [aspect.column for aspect in inputs.changed], _merged(period, _MOST_RULE_SPANS)
+    rule = rule_change(columns, moving, shuffled, y, span, subject, rng)
     uncommon = subject[y != np.bincount(y).argmax()]
     return Drift(inputs, classes, rule, clocks, len(np.unique(subject)), len(np.unique(uncommon)))
 

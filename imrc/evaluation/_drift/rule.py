@@ -11,7 +11,6 @@ score test of term × time, which `scan` carries out.
 
 from __future__ import annotations
 
-from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
@@ -19,16 +18,11 @@ import numpy as np
 from ..._util.arrays import Array, Floats, Indices, groups
 from .._columns import Column
 from .scan import LEVEL, random_signs, scan
+from .terms import Term, terms_of
 
-FEWEST_ROWS = 10  # of a class, for it to be tested at all
-
+_FEWEST_ROWS = 10  # of a class, for it to be tested at all
 _MOST_RIVALS = 9
 _MOST_ROWS = 12_000  # over all fits; each costs rows × terms²
-_MOST_TERMS = 150
-_MOST_PAIRED = 12  # their 66 products see a rule, such as XOR, that no single column shows
-_MOST_LEVELS = 12
-_KNOTS = (-1.0, 1.0)  # in normal scores: with the bend at 0, four straight pieces
-_TELLING = 3  # standard errors by which a column must be tied to the label
 _LEAST_SHARE = 0.001  # of the residuals' variance; below it, a change is of no use to anyone
 _PRIOR_VARIANCE = 25.0  # of the log odds: loose, yet it keeps separable classes finite
 _NEWTON_STEPS = 25
@@ -41,32 +35,26 @@ class Rule(NamedTuple):
     columns: list[int]
 
 
-class _Term(NamedTuple):
-    columns: tuple[int, ...]
-    values: Floats
-    tested: bool = True  # the others only let the fitted rule bend
-    paired: bool = False
-
-
 def rule_change(
     columns: dict[int, Column],
+    moving: list[int],
+    shuffled: Indices,
     y: Indices,
     span: Indices,
     subject: Indices,
     rng: np.random.Generator,
 ) -> Rule:
-    counts = np.bincount(y)
+    """Test the rows `shuffled`. The columns in `moving` are known to change as inputs."""
+    counts = np.bincount(y[shuffled])
     commonest, *others = np.argsort(-counts, kind="stable")[: 1 + _MOST_RIVALS]
-    rivals = [code for code in others if counts[code] >= FEWEST_ROWS]
+    rivals = [code for code in others if counts[code] >= _FEWEST_ROWS]
     changed, findings = False, []
     for rival in rivals:
         # Sampling each class apart moves only the intercepts, and keeps a rare class whole.
         most = _MOST_ROWS // (2 * len(rivals))
-        rows = np.concatenate(
-            [rng.permutation(np.flatnonzero(y == code))[:most] for code in (commonest, rival)]
-        )
+        rows = np.concatenate([shuffled[y[shuffled] == code][:most] for code in (commonest, rival)])
         target = (y[rows] == rival).astype(float)
-        terms = _terms({at: column[rows] for at, column in columns.items()}, target)
+        terms = terms_of({at: column[rows] for at, column in columns.items()}, target, moving)
         tested = [term for term in terms if term.tested]
         if not tested:
             continue
@@ -95,58 +83,8 @@ def _culprits(findings: list[tuple[float, tuple[int, ...]]]) -> list[int]:
     return list(dict.fromkeys(at for columns in named for at in columns))
 
 
-def _terms(columns: dict[int, Column], target: Floats) -> list[_Term]:
-    """Standardised terms. Where there are too many, those most tied to the label are kept.
-
-    That choice looks at all periods as one, so it does not favour a term that seems to change.
-    """
-    single = [term for at, column in columns.items() for term in _own_terms(at, column, target)]
-    single.sort(key=lambda term: (not term.paired, -abs(term.values @ target)))
-    factors = [term for term in single if term.paired][:_MOST_PAIRED]
-    products = [
-        _Term(a.columns + b.columns, a.values * b.values, a.tested and b.tested)
-        for a, b in combinations(factors, 2)
-        if a.columns != b.columns
-    ]
-    return single[:_MOST_TERMS] + _standardised(products)
-
-
-def _own_terms(position: int, column: Column, target: Floats) -> list[_Term]:
-    at, empty = (position,), column.empty
-    if empty.all():
-        return []
-    if column.levels is not None:
-        terms = [
-            _Term(at, _filled(column.values == code, empty), paired=rank < 2)
-            for rank, code in enumerate(column.commonest(_MOST_LEVELS))
-        ]
-    else:
-        scores = column.normal_scores()
-        terms = [_Term(at, _filled(scores, empty), paired=True)]
-        if len(np.unique(scores[~empty])) > 2:
-            terms.append(_Term(at, _filled(np.abs(scores), empty)))
-            terms += [_Term(at, _filled(np.abs(scores - k), empty), tested=False) for k in _KNOTS]
-    terms = _standardised(terms)
-    # Where a telling column is empty the others stand in for it, which is no change in the rule.
-    chance = target.std() * np.sqrt(len(target))  # of a standardised term's product with the target
-    telling = any(abs(term.values @ target) > _TELLING * chance for term in terms)
-    return terms + _standardised([_Term(at, empty.astype(float), tested=False, paired=telling)])
-
-
-def _filled(values: Array, empty: Array) -> Floats:
-    return np.where(empty, values[~empty].mean(), values)
-
-
-def _standardised(terms: list[_Term]) -> list[_Term]:
-    return [
-        term._replace(values=(term.values - term.values.mean()) / deviation)
-        for term in terms
-        if (deviation := term.values.std()) > 1e-9
-    ]
-
-
 def _residuals(
-    terms: list[_Term], target: Floats, span: Indices, signs: Array
+    terms: list[Term], target: Floats, span: Indices, signs: Array
 ) -> tuple[Array, Floats]:
     """Residuals under each draw of signs, rows × draws, and each row's variance p (1 − p).
 
