@@ -227,8 +227,8 @@ def _tips(found: Findings) -> list[str]:
     subjects = _unnamed_subjects(found)
     if subjects and drift.found:
         tips.append(
-            f"If {quoted(found.names(subjects)[0])} names a subject, make it the group and run this "
-            "again: one subject's rows can look like drift."
+            f"If {quoted(found.names(subjects)[0])} names a subject, make it the group and run "
+            "this again: one subject's rows can look like drift."
         )
     if clocks := found.names([at for at in drift.clocks if at not in subjects]):
         tips.append(f"Consider leaving out {listed(clocks)}: the model knows the time already.")

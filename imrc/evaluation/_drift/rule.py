@@ -25,6 +25,7 @@ _MOST_RIVALS = 9
 _MOST_ROWS = 12_000  # over all fits; each costs rows × terms²
 _LEAST_SHARE = 0.001  # of the residuals' variance; below it, a change is of no use to anyone
 _PRIOR_VARIANCE = 25.0  # of the log odds: loose, yet it keeps separable classes finite
+_MOST_LEVERAGE = 0.9  # so that a subject that is fitted exactly does not blow up the draws
 _NEWTON_STEPS = 25
 
 
@@ -58,8 +59,7 @@ def rule_change(
         tested = [term for term in terms if term.tested]
         if not tested:
             continue
-        signs = random_signs(subject[rows], rng)
-        residuals, variance = _residuals(terms, target, span[rows], signs)
+        residuals, variance = _residuals(terms, target, span[rows], subject[rows], rng)
         features = _centred(np.column_stack([t.values for t in tested]), variance, span[rows])
         found = scan(
             features, residuals, variance[:, None] * features**2, span[rows], LEVEL / len(rivals)
@@ -84,7 +84,7 @@ def _culprits(findings: list[tuple[float, tuple[int, ...]]]) -> list[int]:
 
 
 def _residuals(
-    terms: list[Term], target: Floats, span: Indices, signs: Array
+    terms: list[Term], target: Floats, span: Indices, subject: Indices, rng: np.random.Generator
 ) -> tuple[Array, Floats]:
     """Residuals under each draw of signs, rows × draws, and each row's variance p (1 − p).
 
@@ -99,10 +99,23 @@ def _residuals(
     ridge = np.append(np.full(len(terms), len(terms)), np.ones(len(spans) + 1)) / _PRIOR_VARIANCE
     probability, hessian = _fitted(design, target, ridge)
     variance = probability * (1 - probability)
-    residuals = ((target - probability)[:, None] * signs).astype(np.float32)
+    residuals = (target - probability).astype(np.float32)[:, None] * random_signs(subject, rng)
+    # The fit has shrunk the residuals once already, so the draws start from their full size.
+    residuals[:, 1:] /= np.sqrt(1 - _leverage(design, variance, hessian, subject))[:, None]
     single = design.astype(np.float32)
     taken = single @ np.linalg.solve(hessian, single.T @ residuals).astype(np.float32)
     return residuals - variance[:, None].astype(np.float32) * taken, variance
+
+
+def _leverage(design: Floats, variance: Floats, hessian: Floats, subject: Indices) -> Floats:
+    """For each row, the share of its subject's summed residual that the fit takes up.
+
+    With d = Σ v_i D_i over the subject's rows, that is dᵀ H⁻¹ d / Σ v_i.
+    """
+    codes = np.unique(subject, return_inverse=True)[1]
+    sums = np.column_stack([np.bincount(codes, variance * term) for term in design.T])
+    taken = np.sum(sums @ np.linalg.inv(hessian) * sums, axis=1)
+    return np.minimum(taken / (np.bincount(codes, variance) + 1e-12), _MOST_LEVERAGE)[codes]
 
 
 def _fitted(design: Floats, target: Floats, ridge: Floats) -> tuple[Floats, Floats]:

@@ -14,7 +14,7 @@ import numpy as np
 
 from ..._util.arrays import Array, Floats, Indices, groups, spread
 
-LEVEL = 0.01  # of false alarms in each of the verdict's three parts, so under 5% in all
+LEVEL = 0.005  # of false alarms in each of the verdict's three parts, so well under 5% in all
 _DRAWS = 255  # enough to know the mean and spread of chance to a twentieth
 _MOST_STEPS = 15  # places at which a step is tried; one between two of them is still seen
 _FEATURES_AT_ONCE = 32  # keeps draws × patterns × features to a few million numbers
