@@ -8,7 +8,7 @@
 
 #define LINE 8          /* doubles in a cache line */
 #define HEAD (2 * LINE) /* the fewest rows after padding; a task this small has a quicker step */
-#define WORD 64         /* components whose changes of sign are gathered in one integer */
+#define WORD 64         /* comparisons whose results are gathered in one integer */
 #define LESSER(a, b) ((a) < (b) ? (a) : (b))
 #define GREATER(a, b) ((a) > (b) ? (a) : (b))
 

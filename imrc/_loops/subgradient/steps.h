@@ -23,6 +23,7 @@
 
 #define REFRESH_EVERY 1024 /* steps between recomputing the scores, to shed rounding error */
 
+/* The two factors of step t: (t + 1)^(−3/2) and (t − 2) / (t + 1). */
 typedef struct {
     double size, momentum;
 } stride;
@@ -35,6 +36,13 @@ INLINE double slope_at(double mu, double tau, double lambda)
 INLINE motion part_of(motion whole, ptrdiff_t offset)
 {
     return (motion){whole.position + offset, whole.velocity + offset, whole.slope + offset};
+}
+
+INLINE int goes_back(const solver *s) { return s->steps % 2; }
+
+INLINE ptrdiff_t class_in_turn(const solver *s, ptrdiff_t k)
+{
+    return goes_back(s) ? s->classes - 1 - k : k;
 }
 
 /* Advance the components from i on, given the worst row's term of their subgradient. */
@@ -112,13 +120,13 @@ INLINE double follow_signs(const solver *s, ptrdiff_t c, const int further_rows)
 /* Advance the scores, given the worst row's products with all rows, and find the next worst row. */
 INLINE worst_case advance_scores(const solver *s, const double *products, double phi, stride step)
 {
-    ptrdiff_t n = s->Z.n, classes = s->classes, backwards = s->steps % 2;
+    ptrdiff_t n = s->Z.n, classes = s->classes;
     double *values = s->values;
     if (classes == 2) { /* one pass does both jobs */
         motion a = s->scores, b = part_of(a, n);
         double share_a = s->shares[0], share_b = s->shares[1];
         vec top = all(-INFINITY);
-        ptrdiff_t i = backwards ? n - LANES : 0, onward = backwards ? -LANES : LANES;
+        ptrdiff_t i = goes_back(s) ? n - LANES : 0, onward = goes_back(s) ? -LANES : LANES;
         for (ptrdiff_t left = n; left; left -= LANES, i += onward) {
             vec product = AT(products, i), score_a = advance(a, i, share_a * product, step);
             vec value = value_of_two(score_a, advance(b, i, share_b * product, step));
@@ -128,7 +136,7 @@ INLINE worst_case advance_scores(const solver *s, const double *products, double
         return worst_of_two(a.position, n, values, top);
     }
     for (ptrdiff_t k = 0; k < classes; k++) {
-        ptrdiff_t c = backwards ? classes - 1 - k : k;
+        ptrdiff_t c = class_in_turn(s, k);
         motion scores = part_of(s->scores, c * n);
         double share = s->shares[c];
         EACH_VECTOR(i, n)
@@ -160,9 +168,10 @@ INLINE worst_case take_step(solver *s, worst_case worst)
     worst_case next = advance_scores(s, row + s->Z.width, worst.phi, step);
     vec linear = all(0);
     double added = 0;
+    for (ptrdiff_t k = 0; k < s->classes; k++)
+        linear += advance_mu(s, class_in_turn(s, k), row, step);
     for (ptrdiff_t k = 0; k < s->classes; k++) {
-        ptrdiff_t c = s->steps % 2 ? s->classes - 1 - k : k;
-        linear += advance_mu(s, c, row, step);
+        ptrdiff_t c = class_in_turn(s, k);
         added += s->Z.n > HEAD ? follow_signs(s, c, 1) : follow_signs(s, c, 0);
     }
     s->linear = sum_of(linear) + added;

@@ -7,10 +7,13 @@
 /* Where the maximum of the values first occurs; 0 if all are NaN. */
 INLINE ptrdiff_t position_of(double maximum, const double *values, ptrdiff_t n)
 {
-    EACH_VECTOR(i, n) {
-        uint64_t reached = at_most(all(maximum), AT(values, i));
+    /* A branch for each vector would be mispredicted once in every search, even a short one. */
+    for (ptrdiff_t first = 0; first < n; first += WORD) {
+        uint64_t reached = 0;
+        EACH_VECTOR(i, LESSER(WORD, n - first))
+            reached |= at_most(all(maximum), AT(values, first + i)) << i;
         if (reached)
-            return i + lowest_bit(reached);
+            return first + lowest_bit(reached);
     }
     return 0;
 }
@@ -24,7 +27,8 @@ INLINE worst_case worst_of_two(const double *scores, ptrdiff_t n, const double *
     ptrdiff_t row = position_of(max_of(top), values, n);
     double a = scores[row], b = scores[n + row];
     /* Both classes beat the higher one alone exactly if they lie less than 1 apart. */
-    return (worst_case){values[row] - 1, row, fabs(a - b) < 1 ? -INFINITY : LESSER(a, b)};
+    double thresholds[] = {LESSER(a, b), -INFINITY};
+    return (worst_case){values[row] - 1, row, thresholds[fabs(a - b) < 1]};
 }
 
 /* The worst row if each takes for S its classes above the threshold. An empty S is worth −∞. */
