@@ -92,7 +92,7 @@ def first_comers(history: "History", prints: Array, new: Indices) -> Array:
 
 
 def fingerprints(X: Any) -> Array:
-    """A 64-bit hash of each row, of which a million unequal rows share one with a chance of 3e-8."""
+    """A 64-bit hash of each row, which two of a million rows share with a chance of 3e-8."""
     if not isinstance(X, np.ndarray):
         running = np.append(np.uint64(0), _cells(X)[1].cumsum())
         return np.diff(running[X.indptr])

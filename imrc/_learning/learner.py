@@ -1,7 +1,7 @@
 """What both methods do with arriving rows: test them, hold them, and forget the oldest."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import groupby
 from typing import Any, ClassVar, Self
@@ -11,22 +11,12 @@ import numpy as np
 from .. import _core
 from .._data.copies import fingerprints, first_comers
 from .._data.history import Batch, History
-from .._util.arrays import Array, Floats, Indices, folds, softmax
+from .._util.arrays import Array, Floats, Indices, softmax
 from .._util.buffers import Buffers
 from .._util.memo import Memo
 from . import ledger
 from .rule import Rule, decide
-from .track_record import (
-    RIGHT,
-    UNTESTED,  # noqa: F401
-    UNTESTED_ROW,
-    WRONG,
-    Marks,
-    TrackRecord,
-    Trial,
-    decision_code,
-    inserted,
-)
+from .track_record import RIGHT, UNTESTED_ROW, WRONG, Marks, TrackRecord, decision_code, inserted
 
 _RULES_REMEMBERED = 128  # a rule may be as large as its rows
 _FINDINGS_REMEMBERED = 4096  # a finding is small
@@ -140,12 +130,9 @@ class Learner(ABC):
         prints = self._prints().extended(hash=fingerprints(batch.X))
         new = np.arange(len(self.history.rows), len(history.rows))
         marks = self._marked(batch, first_comers(history, prints["hash"], new), class_weight)
-        scores = (marks.scores,)[: self._next.__code__.co_argcount - 3]  # until both take them
-        records = _records(self._next(history, batch, *scores))
+        records = self._next(history, batch, marks.scores)
 
         def survives(key: Key) -> bool:
-            if isinstance(key, tuple):
-                return self._reusable(key)
             return key.survives(len(self.history))
 
         return type(self)(
@@ -170,7 +157,7 @@ class Learner(ABC):
         marks = [self._marked(*pair, class_weight) for pair in zip(late, first, strict=True)]
         return self.changed(
             history=history,
-            records=_records(self._late(history, late)),
+            records=self._late(history, late),
             track=self.track.with_late(
                 marks, decision_code(class_weight), self.history, history, new
             ),
@@ -195,8 +182,7 @@ class Learner(ABC):
 
     def _marked(self, batch: Batch, first_comer: Array, class_weight: Any) -> Marks:
         """Test a batch on the forecast that the tasks before it give, if there are any."""
-        history, rows = self.history, np.arange(len(batch.y))
-        weights = batch.w
+        history, rows, weights = self.history, np.arange(len(batch.y)), batch.w
         earlier = int(history.keys.searchsorted(batch.key)) - 1 if len(history) else -1
         if earlier < 0:
             outcomes = np.full(len(rows), UNTESTED_ROW, np.uint8)
@@ -228,43 +214,12 @@ class Learner(ABC):
         """How many records of forgotten tasks the method still needs."""
         return 0
 
-    # BEGIN what the learners of the earlier contract still call.
-    @property
-    def trials(self) -> Buffers:
-        return self.track.tasks
-
-    @property
-    def total(self) -> tuple[float, float]:
-        return self.track.tested, self.track.mistakes
-
-    def trial(self, scores: Floats, y: Indices) -> Trial:
-        wrong = _core.best_class(scores) != self.history.classes.columns[y]
-        return Trial(len(y), int(np.count_nonzero(wrong)))
-
-    def _forecast_for(self, batch: Batch) -> Rule | None:
-        earlier = int(self.history.keys.searchsorted(batch.key)) - 1 if len(self.history) else -1
-        if earlier < 0:
-            return None
-        return self.rule(earlier, steps=int(self.history.steps(earlier, batch.key)))
-
-    def _reusable(self, key: Any) -> bool:
-        return False
-
-    # END
-
+    @abstractmethod
     def held_out(self, position: int) -> tuple[Indices, Floats]:
         """Positions within a task, and their probabilities under rules that saw no copy of them.
 
         There may be none, and a thousand are enough. The probabilities are rows × labels.
         """
-        X, y = self.history.batch(position)[1:3]
-        if len(y) < 5:
-            return np.empty(0, np.intp), np.empty((0, len(self.history.classes.labels)))
-        past = self.cross_fits_the_past and position < len(self.history) - 1
-        using, parts = "all" if past else "forward", folds(len(y))
-        rules = [self.rule_without(position, rows, using) for rows in parts]  # type: ignore[attr-defined]
-        found = [softmax(rule.scores(X[rows])) for rule, rows in zip(rules, parts, strict=True)]
-        return np.concatenate(parts), np.concatenate(found)
 
     @abstractmethod
     def _next(self, history: History, batch: Batch, scores: Floats | None) -> Any:
@@ -295,14 +250,6 @@ class Learner(ABC):
     def choices(self) -> dict[str, Any]:
         """What the latest classifier rests on, for `summary`."""
 
-    @abstractmethod
-    def record_shapes(self) -> dict[str, tuple[str, tuple[int, ...]]]:
-        """The type and shape that each column of the records must have."""
-
-    @abstractmethod
-    def records_are_sound(self) -> bool:
-        """Whether records of the right shapes also have values that could have been learned."""
-
-
-def _records(answer: Any) -> Buffers:
-    return answer[1] if isinstance(answer, tuple) else answer
+    def migrated_records(self, history: History, old: Mapping[str, Array]) -> Mapping[str, Array]:
+        """The columns of the records, from those in a file of version 1."""
+        return old
