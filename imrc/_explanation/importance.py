@@ -1,14 +1,18 @@
 """How much each column moves a task's scores, over rows like the task's."""
 
+from typing import Any
+
 import numpy as np
 
+from .._learning.rule import Rule
 from .._learning.state import Place, State
 from .._util.arrays import Floats, spread
-from .reasons import reasons
+from .reasons import reasons, rule_at
 
 # A share is known to about a tenth of itself from 100 rows. A smaller task takes in the rows
 # before it, but no more than it must, since they may be unlike its own.
 _FEWEST_ROWS, _MOST_ROWS = 100, 300
+_MOST_SPARSE_ROWS = 5000  # since each column is in few of them
 _MOST_CELLS = 2**23  # of the reasons, which are rows × columns × labels: 67 MB
 
 
@@ -18,13 +22,29 @@ def column_sizes(state: State, place: Place) -> Floats:
     Deviations are from the column's mean reason, so the choice of a typical row drops out.
     """
     rows, weights = _rows_near(state, place.position)
+    if state.features.sparse:
+        return _sparse_sizes(rule_at(state, place), rows, weights)
     values = reasons(state, place, rows)[1]
     values = values - values[0]  # so that equal reasons have a mean of exactly zero
     values -= np.average(values, axis=0, weights=weights)
     return np.average(np.abs(values).sum(axis=2), axis=0, weights=weights)
 
 
-def _rows_near(state: State, position: int) -> tuple[Floats, Floats]:
+def _sparse_sizes(rule: Rule, rows: Any, weights: Floats) -> Floats:
+    """The same from the coefficients of a linear rule, as the reasons would be too many."""
+    assert rule.linear is not None  # as every rule on sparse rows is
+    coef = rule.linear[0]
+    weights = weights / weights.sum()
+    means = weights @ rows
+    # Σ w |x − mean| is |mean| if all cells are empty, and each stored cell corrects that.
+    cells = rows.tocoo()
+    corrections = np.abs(cells.data - means[cells.col]) - np.abs(means[cells.col])
+    deviations = np.abs(means)
+    deviations += np.bincount(cells.col, weights[cells.row] * corrections, len(means))
+    return deviations.clip(min=0) * np.abs(coef - coef.mean(axis=0)).sum(axis=0)
+
+
+def _rows_near(state: State, position: int) -> tuple[Any, Floats]:
     """Checked rows that stand for a task, and their weights."""
     features, history = state.features, state.learner.history
     if features.transformer is not None:  # the history holds only its output
@@ -39,6 +59,7 @@ def _rows_near(state: State, position: int) -> tuple[Floats, Floats]:
     start = max(min(span.start, span.stop - _FEWEST_ROWS), 0)
     stop = min(max(span.stop, start + _FEWEST_ROWS), len(history.rows))
     affordable = _MOST_CELLS // (features.width * len(history.classes.labels))
-    chosen = start + spread(stop - start, min(_MOST_ROWS, max(affordable, 2)))
+    most = _MOST_SPARSE_ROWS if features.sparse else min(_MOST_ROWS, max(affordable, 2))
+    chosen = start + spread(stop - start, most)
     weights = history.rows["w"][chosen]
     return history.rows["X"][chosen], weights / weights.max()

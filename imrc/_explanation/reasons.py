@@ -10,20 +10,19 @@ from .._util.arrays import Floats
 # its reverse are exact where columns interact in pairs, and a narrow table can afford more.
 _ORDERS, _NARROW_COLUMNS = 4, 64
 _ROUNDING = 1e-12  # a reason below this share of the scores is no reason
+_IMPOSSIBLE = -1e20  # below this, a score only says that the class does not exist yet
 
 
 def reasons(state: State, place: Place, rows: Floats) -> tuple[Floats, Floats]:
-    """The base (rows × labels) and values (rows × columns × labels) of checked rows."""
-    rule, history = rule_at(state, place), state.learner.history
+    """The base (rows × labels) and values (rows × columns × labels) of some checked rows."""
+    rule = rule_at(state, place)
     if state.features.transformer is None:
         base, values = rule.reasons(rows)
     else:
         base, values = _through_transformer(state, rule, rows)
 
-    # What raises all classes alike favours none, so it moves to the base. A class that comes after
-    # this task has no part in that.
-    exists = np.zeros(base.shape[1])
-    exists[history.classes.columns[history.present(place.position)]] = 1
+    # What raises all classes alike favours none, so it moves to the base.
+    exists = base[0] > _IMPOSSIBLE
     common = values @ (exists / exists.sum())  # rows × columns
     values -= common[:, :, None] * exists
     base = base + common.sum(axis=1, keepdims=True) * exists

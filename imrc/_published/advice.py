@@ -1,13 +1,15 @@
 """The warnings with which `IMRC` says that the published method has broken down, and what to do."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from .. import _core
-from .._learning.learner import Learner
 from .._util.arrays import Floats, spread
 from .._util.errors import EmptyUncertaintySetWarning, warn
+
+if TYPE_CHECKING:
+    from .._learning.learner import Learner
 
 # A rule is tried on up to 300 rows of the latest three tasks. On fewer than 20, even a sound rule
 # may happen to give one class.
@@ -25,7 +27,7 @@ def warn_of_no_risk(task: Any, X: Floats, tau: Floats) -> None:
     )
 
 
-def on_a_constant_rule(learner: Learner) -> str | None:
+def on_a_constant_rule(learner: "Learner") -> str | None:
     """What to say if the latest rule gives one class to all recent rows, which have several."""
     history, last = learner.history, len(learner.history) - 1
     span = history.span(max(last - _TASKS_TRIED + 1, 0), last)

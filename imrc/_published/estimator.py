@@ -1,15 +1,18 @@
-"""The public face of the published method."""
+"""The public face of the published method. The method itself is imported by the first `fit`."""
 
-from typing import Any, Self
+from __future__ import annotations
 
-from .._data.features import feature_option
-from .._learning.state import Lesson
+from typing import TYPE_CHECKING, Any, Self
+
 from .._model.estimator import Estimator
 from .._util import parameters as check
 from .._util.errors import ConstantRuleWarning, warn
 from .advice import on_a_constant_rule
-from .learner import PublishedLearner, Settings
 from .task_model import MinimaxTaskModel
+
+if TYPE_CHECKING:
+    from .._learning.state import Lesson
+    from .learner import PublishedLearner, Settings
 
 
 class IMRC(Estimator[MinimaxTaskModel]):
@@ -38,7 +41,6 @@ class IMRC(Estimator[MinimaxTaskModel]):
     """
 
     _name = "IMRC"
-    _learner_type = PublishedLearner
     _task_model_type = MinimaxTaskModel
     _has_warned = False  # of a constant rule, which it does once after each `fit`
 
@@ -63,7 +65,16 @@ class IMRC(Estimator[MinimaxTaskModel]):
         self.max_iter = max_iter
         self.solver = solver
 
+    @staticmethod
+    def _learner_type(*parts: Any, **named: Any) -> PublishedLearner:
+        from .learner import PublishedLearner
+
+        return PublishedLearner(*parts, **named)
+
     def _settings(self) -> Settings:
+        from .._data.features import feature_option
+        from .learner import Settings
+
         return Settings(
             check.number("lambda0", self.lambda0, zero=True),
             check.count("window", self.window),

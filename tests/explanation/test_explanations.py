@@ -4,11 +4,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
 from sklearn.preprocessing import PolynomialFeatures, StandardScaler
 from streams import assert_same, blobs, pickled
 
 import imrc
-from imrc import IMRC, RandomFourierFeatures
+from imrc import IMRC, AutoIMRC, RandomFourierFeatures
 
 CLOSE = {"rtol": 1e-6, "atol": 1e-6}
 
@@ -85,6 +86,18 @@ def test_a_transformers_explanations_survive_a_file(tmp_path):
     model = IMRC(features=RandomFourierFeatures()).fit(X, y, task=task)
     model.save(tmp_path / "model.imrc")
     assert imrc.load(tmp_path / "model.imrc").importance() == model.importance()
+
+
+def test_wide_sparse_rows_have_the_importance_that_their_reasons_give():
+    random = np.random.default_rng(0)
+    y, X = random.integers(2, size=200), (random.random((200, 2500)) < 0.003).astype(float)
+    X[:, 1234] = y
+    model = AutoIMRC().fit(sparse.csr_array(X), y)
+    explained, shares = model.explain(sparse.csr_array(X)), model.importance()
+    assert_allclose(explained.scores, model.decision_function(X), **CLOSE)
+    sizes = np.abs(explained.values - explained.values.mean(axis=0)).sum(axis=(0, 2))
+    assert_allclose(list(shares.values()), sizes / sizes.sum(), **CLOSE)
+    assert max(shares, key=shares.get) == 1234
 
 
 def test_top_gives_the_columns_that_speak_for_a_class(estimator):
