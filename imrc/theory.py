@@ -33,7 +33,7 @@ def effective_sample_size(
     if len({len(array) for array in arrays} - {1}) > 1:
         raise ValueError(f"n, variance and change must be equally long; got {[*map(len, arrays)]}")
     own, S, Q = np.broadcast_arrays(*arrays)
-    earlier, later = np.zeros((2, len(own)))
+    earlier, later = np.zeros((2, len(own)))  # the rows that each task borrows from either side
     for j in range(1, len(own) if using != "single" else 0):
         earlier[j] = carried(own[j - 1] + earlier[j - 1], S[j], Q[j])
     for j in reversed(range(len(own) - 1 if using == "all" else 0)):
@@ -61,7 +61,7 @@ def labels_needed(ess: float, drift: float, *, earlier: float = math.inf, later:
     """The fewest labels per task for which `closed_form_ess` reaches `ess`."""
     too_few, enough = 0, math.ceil(check.number("ess", ess))
     closed_form_ess(enough, drift, earlier=earlier, later=later)  # checks the other arguments
-    while enough - too_few > 1:
+    while enough - too_few > 1:  # a bisection, since the ESS rises with n and is at least n
         n = (too_few + enough) // 2
         reached = closed_form_ess(n, drift, earlier=earlier, later=later) >= ess
         too_few, enough = (too_few, n) if reached else (n, enough)
@@ -100,12 +100,18 @@ def risk_bound(
 
 
 def _borrowed(x: float, tasks: float) -> float:
-    """g: the ESS that `tasks` tasks on one side add, in tasks, where x = n × drift."""
+    """g: the ESS that `tasks` tasks on one side add, in tasks, where x = n × drift.
+
+    In tasks, the recursion is g ← 1 / (x + 1 / (1 + g)), from g = 0. Its fixed point is 1 / a,
+    where a solves a² = x (1 + a), and after k tasks
+
+        g = (1 − r) / (a (1 + r / (1 + a))),   r = (1 + a)^(−2k)
+    """
     if x == 0 or tasks == 0:
         return tasks
-    a = x / 2 + math.sqrt(x) * math.sqrt(x / 4 + 1)
-    faded = -2 * tasks * math.log1p(a)
-    return -math.expm1(faded) / (a * (1 + math.exp(faded) / (1 + a)))
+    a = x / 2 + math.sqrt(x) * math.sqrt(x / 4 + 1)  # two roots, so that x² cannot overflow
+    log_r = -2 * tasks * math.log1p(a)
+    return -math.expm1(log_r) / (a * (1 + math.exp(log_r) / (1 + a)))
 
 
 def _tasks(name: str, value: Any) -> float:

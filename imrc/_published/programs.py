@@ -5,6 +5,7 @@ and μ is the multiplier of the moment constraints. A solution rests on few rows
 starts with some, and adds those that its multipliers show would improve it.
 """
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,7 +15,10 @@ from .._util.arrays import Floats, Indices
 
 # How far a moment may lie outside its interval, as a share of its feature's magnitude.
 TOLERANCE = 1e-9
-ROWS_AT_A_TIME = 100
+ROWS_AT_A_TIME = 100  # added to a program in one round: few rounds, yet each stays small
+_LEAST_SCALE = 1e-5  # of a feature's size. It magnifies rounding to 1e-11, within the tolerance
+# HiGHS's methods and feasibility tolerances, the most precise first.
+_ATTEMPTS = [("highs-ds", 1e-10), ("highs-ipm", 1e-9), ("highs-ds", 1e-7)]
 
 
 def is_empty(X: Floats, tau: Floats, lambda_: Floats) -> bool:
@@ -43,6 +47,7 @@ def error_range(X: Floats, tau: Floats, lambda_: Floats, rule: Floats) -> tuple[
     U = _feasible_set(X, tau, lambda_)
     if U is None:
         return np.nan, np.nan
+    # A rule errs with the probability 1 − Σ p·rule.
     errors = 1 + _minimise(U, -rule).value, 1 - _minimise(U, rule).value
     lowest, highest = np.clip(sorted(errors), 0, 1)
     return float(lowest), float(highest)
@@ -64,6 +69,7 @@ class _Set(NamedTuple):
         return [(rows - at) / scale for at, scale in zip(self.centre, self.scale, strict=True)]
 
     def unscaled(self, mu: Floats) -> Floats:
+        """The μ that gives the same scores in the user's units."""
         mu = mu / self.scale
         mu[:, 0] -= np.sum(mu * self.centre, axis=1)
         return mu
@@ -96,14 +102,14 @@ def _scaled_set(X: Floats, tau: Floats, lambda_: Floats) -> _Set:
     centre = np.where(lambda_[:, :1] == 0, low / 2 + high / 2, 0)
     centre[:, 0] = 0
     # The floor keeps the rounding error in τ, which centring exposes, below the tolerance.
-    scale = np.maximum(np.maximum(high - centre, centre - low), 1e-5 * np.abs(centre))
+    scale = np.maximum(np.maximum(high - centre, centre - low), _LEAST_SCALE * np.abs(centre))
     tau = tau - tau[:, :1] * centre
     scale = np.where(scale > 0, scale, np.where(tau != 0, np.abs(tau), 1))
 
     # No moment can leave [−1, 1], so cut each interval down to sizes that HiGHS takes.
     with np.errstate(over="ignore"):
         lower, upper = (((tau + side * lambda_) / scale).clip(-2, 2) for side in (-1, 1))
-    support = np.arange(0, len(X), -(-len(X) // ROWS_AT_A_TIME))
+    support = np.arange(0, len(X), math.ceil(len(X) / ROWS_AT_A_TIME))
     return _Set(rows, support, centre, scale, (upper + lower) / 2, (upper - lower) / 2)
 
 
@@ -134,6 +140,7 @@ def _minimise(U: _Set, cost: Floats | None, *, elastic: bool = False) -> _Soluti
         solution = _minimise_on(U, support, cost, elastic)
         if len(support) == len(U.rows) or (elastic and solution.value <= 0):
             return solution
+        # A row would improve the solution by its gain, which is its reduced cost with a minus.
         worth = U.scores(solution.mu) + solution.nu
         gain = _core.phi(worth) if cost is None else np.max(worth - cost, axis=1)
         gain[support] = 0
@@ -145,19 +152,25 @@ def _minimise(U: _Set, cost: Floats | None, *, elastic: bool = False) -> _Soluti
 
 
 def _minimise_on(U: _Set, support: Indices, cost: Floats | None, elastic: bool) -> _Solution:
-    """One program, in p on the given rows, the deviations E_p Φ − τ, and what its kind adds."""
+    """One program. Its unknowns are p (classes × n rows), the m deviations e, and added ones z:
+
+        E_p Φ − e + added · z = τ,   Σ p = 1,   |e| ≤ λ,   p ≥ 0,   z ≥ 0
+
+    With no cost, z is a ceiling on each row's p(x, y), and Σ z is minimised. If elastic, z is the
+    excess on either side of each interval, and Σ z is paid. Otherwise there is no z.
+    """
     from scipy import sparse
 
     n, classes, m = len(support), len(U.tau), U.tau.size
     masses, identity = classes * n, sparse.identity(m)
     moments = sparse.block_diag([sparse.coo_array(block.T) for block in U.blocks(support)])
     inequalities = {}
-    if cost is None:  # a ceiling for each row, above its p(x, y)
+    if cost is None:
         added, costs = sparse.coo_array((m, n)), np.r_[np.zeros(masses + m), np.ones(n)]
         ceilings = sparse.vstack([sparse.identity(n)] * classes)
         above = sparse.hstack([sparse.identity(masses), sparse.coo_array((masses, m)), -ceilings])
         inequalities = {"A_ub": above, "b_ub": np.zeros(masses)}
-    else:  # if elastic, an excess on either side of each interval
+    else:
         added = sparse.hstack([identity, -identity]) if elastic else sparse.coo_array((m, 0))
         costs = np.r_[cost[support].T.ravel(), np.zeros(m), np.ones(added.shape[1])]
 
@@ -178,7 +191,7 @@ def _highs(**program: Any) -> Any:
     """Solve a program that is known to have a solution, as precisely as HiGHS manages."""
     from scipy.optimize import linprog
 
-    for method, tolerance in [("highs-ds", 1e-10), ("highs-ipm", 1e-9), ("highs-ds", 1e-7)]:
+    for method, tolerance in _ATTEMPTS:
         options = {
             "presolve": False,
             "primal_feasibility_tolerance": tolerance,

@@ -79,6 +79,9 @@ def subgradient(
     rows = _with_constant(X)
     worst_row = (_worst_of_two_classes if len(tau) == 2 else _worst_of_many_classes)(rows)
 
+    # Nesterov's extrapolation from the iterates w to μ, with the subgradient
+    # g = λ ⊙ sign(μ) − τ + the mean of Φ(x, y) over y in S, where x and S attain φ(μ).
+    # The pass after the last step only evaluates f at w.
     best = w = w_before = shaped(start, "start", shape).copy()
     theta = theta_before = 1.0
     lowest, x = np.inf, 0

@@ -13,10 +13,15 @@ from . import _check
 
 DRIFTS = ("none", "gradual", "abrupt", "recurring", "sparse", "priors")
 
-_TURN = math.radians(3)
+# The paces that `synthetic_stream` states. Over its default 60 tasks, each drift makes a half or
+# a whole turn, or comes round at least twice.
+_TURN = math.radians(3)  # a task, as the paper turns MNIST
 _SPARSE_TURN = math.radians(6)
-_RECURRING_SPELL = 10
-_PRIOR_PERIOD = 30
+_RECURRING_SPELL = 10  # tasks
+_PRIOR_PERIOD = 30  # tasks
+
+# Each purpose has random numbers of its own, so a stream and its fresh samples share none.
+_FOR_THE_STREAM, _FOR_A_SAMPLE = 0, 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +42,7 @@ class SyntheticStream:
         """Draw `n` fresh rows `(X, y)` of a task, independent of the stream's own."""
         self._check(task)
         _check.count("n", n)
-        return _draw(self.means[task], self.priors[task], n, _generator(seed, 1, task))
+        return _draw(self.means[task], self.priors[task], n, _generator(seed, _FOR_A_SAMPLE, task))
 
     def true_error(self, predict: Callable[[np.ndarray], Any], task: int, n: int = 50_000) -> float:
         """The error of `predict`, any function from rows to classes, on a task.
@@ -56,8 +61,10 @@ class SyntheticStream:
         self._check(task)
         means, priors = self.means[task], self.priors[task]
         if len(priors) > 2:
+            # The best rule takes the highest log density: x·mean − |mean|² / 2 + log prior.
             offsets = np.log(priors) - 0.5 * np.sum(means**2, axis=1)
             return self.true_error(lambda X: np.argmax(X @ means.T + offsets, axis=1), task)
+        # Along the line between the means, the best threshold lies `shift` past their midpoint.
         distance = float(np.linalg.norm(means[1] - means[0]))
         shift = math.log(priors[0] / priors[1]) / distance
         return float(
@@ -110,7 +117,7 @@ def synthetic_stream(
     if not 0 < separation < math.inf:
         raise ValueError(f"separation must be positive and finite; got {separation!r}")
 
-    rng = _generator(seed, 0, 0)
+    rng = _generator(seed, _FOR_THE_STREAM, 0)
     steps = np.arange(n_tasks)
     means = separation * _means(drift, steps, n_classes, n_features, rng)
     phase = 2 * np.pi * (steps[:, None] / _PRIOR_PERIOD + np.arange(n_classes) / n_classes)
@@ -127,10 +134,12 @@ def _means(
     t = steps[:, None, None]
     if drift == "sparse":
         angle = _SPARSE_TURN * t + 2 * np.pi * np.arange(n_classes)[:, None] / n_classes
+        # The moving parts are corners of a regular polygon with sides of 1.
         radius = 0.5 / math.sin(math.pi / n_classes)
         moving = radius * np.concatenate([np.cos(angle), np.sin(angle)], axis=2)
         fixed = _simplex(_orthonormal(n_classes, n_features - 2, rng)) * np.ones_like(t)
         return np.concatenate([moving, fixed], axis=2) / math.sqrt(2)
+    # Two simplices at right angles: a turn from one to the other keeps all distances.
     first, second = map(_simplex, np.split(_orthonormal(2 * n_classes, n_features, rng), 2))
     if drift == "gradual":
         return np.cos(_TURN * t) * first + np.sin(_TURN * t) * second
