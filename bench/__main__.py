@@ -8,7 +8,7 @@ from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
-from . import cli_memory, cluster, scale, solver, speed
+from . import cluster, command_line, scale, solver, speed
 from .chart import chart, solver_ratios
 from .options import Options
 from .timing import duration, processor
@@ -21,7 +21,7 @@ def _solver(options: Options) -> Iterable[str]:
 
 
 def _command_line(options: Options) -> Iterable[str]:
-    cli_memory.main()
+    command_line.main([])
     return ()
 
 

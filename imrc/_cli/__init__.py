@@ -1,6 +1,6 @@
-"""The command line, an adapter on the public API. Data flows one way:
+"""The command line, an adapter on the public API and on `_files`. Data flows one way:
 
-file → table → numbers, dates, labels → recipe → dataset → model → predictions, report
+arguments (app) → a command's steps (commands) → a model (models) → predictions, facts, terminal
 """
 
 from __future__ import annotations
@@ -9,7 +9,18 @@ import sys
 from collections.abc import Sequence
 from importlib.util import find_spec
 
-_EXTRA = ("dateutil", "fastexcel", "filelock", "jinja2", "matplotlib", "polars", "rich", "typer")
+_EXTRA = (
+    "charset_normalizer",
+    "dateutil",
+    "fastexcel",
+    "filelock",
+    "jinja2",
+    "matplotlib",
+    "polars",
+    "pyarrow",
+    "rich",
+    "typer",
+)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

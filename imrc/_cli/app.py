@@ -1,6 +1,8 @@
 """The commands' arguments, and how a mistake ends a run. Scripts rely on every flag here."""
 
 import io
+import math
+import re
 import sys
 import warnings
 from collections.abc import Sequence
@@ -11,13 +13,15 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, BadParameter, Option
 
-from .. import ModelFileError, __version__
+from .. import __version__
+from .._data.periods import EVERY
+from .._files.dataset import Choices
+from .._files.messages import quoted
+from .._files.table import ReadOptions
+from .._files.values.times import DATE_FORMATS
 from . import commands
-from .dataset import Choices
-from .dates import DATE_FORMATS
-from .messages import UserError, quoted, say
-from .periods import CALENDAR
-from .table import ReadOptions
+from .messages import say
+from .predictions import Extras
 
 app = typer.Typer(
     help="Classify data that drifts over time: from a table to a verdict, a model and predictions.",
@@ -38,9 +42,9 @@ class Decimal(StrEnum):
 
 
 def _check_every(value: str | None) -> str | None:
-    if value is None or value.lower() in CALENDAR or (value.isdecimal() and 0 < int(value) < 1e12):
+    if value is None or value.lower() in EVERY or (value.isdecimal() and 0 < int(value) < 1e12):
         return value and value.lower()
-    raise BadParameter(f"{quoted(value)} is not {', '.join(CALENDAR)} or a number of rows")
+    raise BadParameter(f"{quoted(value)} is not {', '.join(EVERY)} or a number of rows")
 
 
 def _check_date_format(value: str | None) -> str | None:
@@ -59,6 +63,28 @@ def _check_encoding(value: str | None) -> str | None:
     return value
 
 
+def _check_class_weight(value: str | None) -> str | None:
+    if value in (None, "balanced") or re.fullmatch(r"(.+?=(\d+\.?\d*|\.\d+)(,|$))+", str(value)):
+        return value
+    raise BadParameter(f"{quoted(value)} is not balanced, or weights such as fraud=5,ok=1")
+
+
+def _share(text: str) -> float:
+    try:
+        share = float(text)
+    except ValueError:
+        share = math.nan
+    if not 0 < share < 1:
+        raise BadParameter(f"{quoted(text)} is not a number between 0 and 1, such as 0.9")
+    return share
+
+
+def _check_threshold(value: str | None) -> str | None:
+    if value is not None:
+        _share(value.rpartition("=")[2])
+    return value
+
+
 def _version(asked: bool) -> None:
     if asked:
         print(f"imrc {__version__}")
@@ -69,7 +95,7 @@ def _reading(metavar: str, text: str, **more: Any) -> Any:
     return Option(metavar=metavar, help=text, rich_help_panel="Reading the file", **more)
 
 
-Data = Annotated[Path, Argument(help="A CSV, TSV, Parquet or xlsx file.")]
+Data = Annotated[Path, Argument(help="A CSV, TSV, Parquet or xlsx file; - is standard input.")]
 ModelPath = Annotated[Path, Argument(help="A model file.")]
 Label = Annotated[str, Option(metavar="COLUMN", help="The column to predict.")]
 Time = Annotated[
@@ -93,6 +119,20 @@ Keep = Annotated[
 ]
 KeepCase = Annotated[bool, Option("--keep-case", help="Take 'a' and 'A' as different values.")]
 MethodFlag = Annotated[Method, Option(help="auto is AutoIMRC; published is the paper's IMRC.")]
+Weight = Annotated[
+    str | None, Option(metavar="COLUMN", help="How much say each row has. Default: the same.")
+]
+ClassWeight = Annotated[
+    str | None,
+    Option(
+        metavar="WEIGHTS",
+        help="balanced, or like fraud=5,ok=1. It moves predictions, and not probabilities.",
+        callback=_check_class_weight,
+    ),
+]
+LaterTime = Annotated[
+    str | None, Option(metavar="COLUMN", help="The column of times. Default: the model's own.")
+]
 Json = Annotated[bool, Option("--json", help="Print JSON instead of text.")]
 DateFormat = Annotated[
     str | None,
@@ -106,11 +146,16 @@ Encoding = Annotated[str | None, _reading("NAME", "Such as cp1250.", callback=_c
 Sheet = Annotated[str | None, _reading("NAME", "The sheet of a workbook.")]
 
 
-def _options(context: typer.Context) -> ReadOptions:
+def _source(context: typer.Context) -> commands.Source:
     given = context.params
     decimal = {"point": ".", "comma": ",", None: None}[given["decimal"]]
     missing = tuple(given["missing"]) if given["missing"] else None
-    return ReadOptions(given["encoding"], given["sheet"], decimal, given["date_format"], missing)
+    options = ReadOptions(given["encoding"], given["sheet"], decimal, given["date_format"], missing)
+    return commands.Source(Path(given["data"]), options)
+
+
+def _roles(**columns: str | None) -> dict[str, str]:
+    return {role: name for role, name in columns.items() if name is not None}
 
 
 @app.callback()
@@ -134,6 +179,15 @@ def evaluate(
     keep: Keep = None,
     keep_case: KeepCase = False,
     method: MethodFlag = Method.auto,
+    weight: Weight = None,
+    class_weight: ClassWeight = None,
+    group: Annotated[
+        str | None,
+        Option(metavar="COLUMN", help="A subject, such as a customer, whose rows stay together."),
+    ] = None,
+    gap: Annotated[
+        int, Option(min=0, metavar="N", help="By how many periods labels come late.")
+    ] = 0,
     seed: Annotated[int, Option(min=0, metavar="N", help="Fixes which rows are held out.")] = 0,
     date_format: DateFormat = None,
     decimal: DecimalFlag = None,
@@ -141,10 +195,17 @@ def evaluate(
     encoding: Encoding = None,
     sheet: Sheet = None,
 ) -> None:
-    """Is my data drifting, and does this help? Tests the model and three baselines."""
-    choices = Choices(label, time, every, drop or (), keep or (), keep_case)
+    """Can this be predicted, what is changing, and does using time help?"""
+    choices = Choices(label, time, every, drop or (), keep or (), keep_case, weight, group)
     commands.evaluate(
-        data, _options(context), choices, method, report=report, as_json=json, seed=seed
+        _source(context),
+        choices,
+        method,
+        class_weight=class_weight,
+        gap=gap,
+        seed=seed,
+        report=report,
+        as_json=json,
     )
 
 
@@ -160,6 +221,8 @@ def fit(
     keep: Keep = None,
     keep_case: KeepCase = False,
     method: MethodFlag = Method.auto,
+    weight: Weight = None,
+    class_weight: ClassWeight = None,
     date_format: DateFormat = None,
     decimal: DecimalFlag = None,
     missing: Missing = None,
@@ -167,8 +230,8 @@ def fit(
     sheet: Sheet = None,
 ) -> None:
     """Learn from every labelled row, and save the model."""
-    choices = Choices(label, time, every, drop or (), keep or (), keep_case)
-    commands.fit(data, _options(context), choices, method, output)
+    choices = Choices(label, time, every, drop or (), keep or (), keep_case, weight)
+    commands.fit(_source(context), choices, method, output, class_weight=class_weight)
 
 
 @app.command()
@@ -176,15 +239,23 @@ def update(
     context: typer.Context,
     model: ModelPath,
     data: Data,
-    again: Annotated[bool, Option("--again", help="Accept a file it has learned before.")] = False,
+    again: Annotated[
+        bool, Option("--again", help="Learn every row, even one that it has learned before.")
+    ] = False,
+    label: Annotated[
+        str | None, Option(metavar="COLUMN", help="The column of labels. Default: the model's own.")
+    ] = None,
+    time: LaterTime = None,
+    weight: Weight = None,
     date_format: DateFormat = None,
     decimal: DecimalFlag = None,
     missing: Missing = None,
     encoding: Encoding = None,
     sheet: Sheet = None,
 ) -> None:
-    """Add newly labelled rows to a saved model."""
-    commands.update(model, data, _options(context), again=again)
+    """Add newly labelled rows to a saved model, and pass over those that it has."""
+    roles = _roles(label=label, time=time, weight=weight)
+    commands.update(model, _source(context), roles, again=again)
 
 
 @app.command()
@@ -196,6 +267,24 @@ def predict(
         Path | None,
         Option("--output", "-o", metavar="FILE", help="A .csv or .tsv. Default: standard output."),
     ] = None,
+    sets: Annotated[
+        float | None,
+        Option(
+            metavar="CONFIDENCE",
+            help="Add a set of classes that holds the true one this often, such as 0.9.",
+            parser=_share,
+        ),
+    ] = None,
+    explain: Annotated[bool, Option("--explain", help="Add each row's top reasons.")] = False,
+    threshold: Annotated[
+        str | None,
+        Option(
+            metavar="P",
+            help="Flag rows where the rarer of two classes is this probable, or like fraud=0.2.",
+            callback=_check_threshold,
+        ),
+    ] = None,
+    time: LaterTime = None,
     date_format: DateFormat = None,
     decimal: DecimalFlag = None,
     missing: Missing = None,
@@ -203,7 +292,26 @@ def predict(
     sheet: Sheet = None,
 ) -> None:
     """Write the rows back with a prediction, class probabilities and an error bound."""
-    commands.predict(model, data, _options(context), output)
+    name, _, level = (threshold or "").rpartition("=")
+    extras = Extras(sets, explain, (name or None, float(level)) if threshold else None)
+    commands.predict(model, _source(context), _roles(time=time), extras, output)
+
+
+@app.command()
+def check(
+    context: typer.Context,
+    model: ModelPath,
+    data: Data,
+    json: Json = False,
+    time: LaterTime = None,
+    date_format: DateFormat = None,
+    decimal: DecimalFlag = None,
+    missing: Missing = None,
+    encoding: Encoding = None,
+    sheet: Sheet = None,
+) -> int:
+    """Are these rows like the ones that the model has learned? Exits with 3 if not."""
+    return commands.check(model, _source(context), _roles(time=time), as_json=json)
 
 
 @app.command()
@@ -233,7 +341,7 @@ def run(argv: Sequence[str]) -> int:
     except typer.TyperException as error:
         say(f"error: {' '.join(error.format_message().split())}")
         return error.exit_code
-    except (UserError, ModelFileError) as error:
+    except ValueError as error:  # how the readers and the library refuse what they are given
         say(f"error: {error}")
     except OSError as error:
         say(f"error: {error.filename}: {error.strerror}" if error.filename else f"error: {error}")

@@ -5,111 +5,164 @@ from __future__ import annotations
 import json
 import shlex
 import sys
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from .dataset import Choices, first_dataset, later_dataset
-from .drift import measure_drift
-from .facts import Facts, evaluation_facts, model_facts
-from .messages import Notices, UserError, counted, say
-from .models import METHODS, learn, open_model, plain_recipe, sole_writer, warn_of_overlap
-from .outputs import check_output, replacing
-from .predictions import predict_table, write_csv
-from .reading import read_table
-from .recipe import Recipe
+import numpy as np
+
+from .. import load
+from .._files import resent
+from .._files.dataset import Choices, first_dataset, later_dataset, later_table
+from .._files.messages import UserError, counted, quoted
+from .._files.recipe import Recipe, recipe_for, saved_recipe
+from .._files.table import ReadOptions, Table
+from .._model.inside import Model
+from .._util.files import replacing
+from .facts import Facts, check_facts, evaluation_facts, model_facts
+from .messages import Screen, say
+from .models import learn, new_model, unlearned
+from .outputs import check_output, sole_writer
+from .predictions import Extras, Predictions
+from .queries import read_query
 from .sample import customers
-from .table import ReadOptions, Table
-from .terminal import show_evaluation, show_model
-from .trial import hold_out, run_trial
+from .terminal import show_check, show_model
+from .writing import write_csv
+
+FINDING_STATUS = 3
+
+
+@dataclass(frozen=True)
+class Source:
+    """A file, and how to read it."""
+
+    path: Path
+    options: ReadOptions
 
 
 def evaluate(
-    path: Path,
-    options: ReadOptions,
+    source: Source,
     choices: Choices,
     method: str,
     *,
+    class_weight: str | None = None,
+    gap: int = 0,
+    seed: int = 0,
     report: Path | None = None,
     as_json: bool = False,
-    seed: int = 0,
 ) -> None:
-    if report:
-        check_output(report, path)
-    notices = Notices()
-    data = first_dataset(_first_table(path, options, choices, notices), choices)
-    split = hold_out(data, seed)
-    notices.show()
-    trial, drift = run_trial(data, split, method), measure_drift(data, seed)
-    facts = evaluation_facts(data, trial, drift, notices)
-    (_print_json if as_json else show_evaluation)(facts)
-    if report:
-        from .report import render_report  # matplotlib is slow to import
+    from ..evaluation import compare
 
-        with replacing(report) as file:
-            file.write(render_report(path.name, facts, data, drift).encode(errors="replace"))
+    if report:
+        check_output(report, "report", source.path)
+    screen = Screen()
+    data = first_dataset(source.path, source.options, choices, screen)
+    result = compare(
+        new_model(method, data, class_weight),
+        data.X.select(
+            c for c, own in zip(data.X, data.recipe.columns, strict=True) if own.kind != "empty"
+        ),
+        data.y,
+        data.take_periods(),
+        groups=data.groups,
+        sample_weight=data.weights,
+        gap=gap,
+        seed=seed,
+        title=source.path.name,
+        label=data.recipe.label,
+        period_name=data.recipe.periods.name,
+        notices=screen.all,
+        progress=screen.progress,
+    )
+    facts = evaluation_facts(result.to_dict(), data)
+    _warn_of_leaks(facts["leaks"], screen)
+    facts["notices"] = [notice._asdict() for notice in screen.all]
+    screen.show()
+    if as_json:
+        _print_json(facts)
+    else:
+        print(result)
+    if report:
+        with replacing(report, devices=True) as file:
+            file.write(result.to_html().encode(errors="replace"))
         say(f"wrote {report}")
 
 
-def fit(path: Path, options: ReadOptions, choices: Choices, method: str, output: Path) -> None:
-    check_output(output, path)
-    notices = Notices()
-    data = first_dataset(_first_table(path, options, choices, notices), choices)
+def fit(
+    source: Source, choices: Choices, method: str, output: Path, *, class_weight: str | None
+) -> None:
+    from ..evaluation import find_leaks
+
+    check_output(output, "model", source.path)
+    screen = Screen()
+    data = first_dataset(source.path, source.options, choices, screen)
+    model = new_model(method, data, class_weight)
+    _warn_of_leaks(find_leaks(data.X, data.y), screen)
     with sole_writer(output):
-        notices.show()
-        model = METHODS[method]()
-        learn(model, data)
+        learn(model, data, np.ones(len(data.y), bool), screen)
+        screen.show()
         model.save(output)
-    say(f"wrote {output}: {counted(len(data.y), 'row')} in {counted(len(data.tasks), 'period')}")
+    say(f"wrote {output}: {counted(len(data.y), 'row')} in {counted(len(model.tasks_), 'period')}")
 
 
-def update(model_path: Path, path: Path, options: ReadOptions, *, again: bool) -> None:
+def update(model_path: Path, source: Source, roles: dict[str, str], *, again: bool) -> None:
+    """`roles` may name the "label", "time" and "weight" columns in place of the model's own."""
     model_path.stat()  # before a lock file is made for a model that is not there
-    notices = Notices()
+    check_output(model_path, "model")
+    screen = Screen()
     with sole_writer(model_path):
-        model, recipe = open_model(model_path)
-        if recipe is None:
-            raise UserError(f"{model_path} was fitted in Python, so update it there")
-        known = model.classes_.tolist()
-        data = later_dataset(_later_table(path, options, recipe, notices), recipe, known)
-        if data.digest in recipe.learned and not again:
+        model, recipe, table = _opened(model_path, source, roles, screen)
+        _check_roles(model, recipe, model_path)
+        data = later_dataset(table, recipe, model)
+        new = np.ones(len(data.y), bool) if again else unlearned(model, data, screen)
+        if not new.any() and resent.was_learned(model, data):
             raise UserError(
-                f"{model_path} has learned the rows of {path} already; "
-                "pass --again to count them twice"
+                f"{model_path} has learned the {counted(len(new), 'row')} of {table.path} "
+                "already; pass --again to count them twice"
             )
-        warn_of_overlap(model, data, notices)
-        notices.show()
-        learn(model, data)
-        model.save(model_path)
+        if new.any():
+            learn(model, data, new, screen)
+            model.save(model_path)
+        screen.show()
     say(
-        f"added {counted(len(data.y), 'row')} to {model_path}, which now has "
+        f"added {counted(int(new.sum()), 'row')} to {model_path}, which now has "
         f"{counted(len(model.tasks_), 'period')}, up to {recipe.periods.name(model.tasks_[-1])}"
     )
 
 
-def predict(model_path: Path, path: Path, options: ReadOptions, output: Path | None) -> None:
+def predict(
+    model_path: Path, source: Source, roles: dict[str, str], extras: Extras, output: Path | None
+) -> None:
     suffix = output.suffix.lower() if output else ""
-    if output:
-        check_output(output, model_path, path)
-    if suffix in (".xlsx", ".xls", ".parquet"):
+    if suffix in (".xlsx", ".xls", ".parquet", ".feather"):
         raise UserError(f"{output}: predictions are written as text; name it .csv or .tsv")
-    notices = Notices()
-    model, recipe = open_model(model_path)
-    if recipe is None:
-        recipe = plain_recipe(model, model_path)
-        notices.note(f"{model_path} was fitted in Python, so all rows count as its latest task")
-    table = _later_table(path, options, recipe, notices)
-    batches = predict_table(model, recipe, table)
-    notices.show()
+    if output:
+        check_output(output, "table", model_path, source.path)
+    screen = Screen()
+    model, recipe, table = _opened(model_path, source, roles, screen)
+    predictions = Predictions(model, table, read_query(table, recipe, model), extras)
+    screen.show()
+    batches = screen.progress(predictions.batches(), "Predicting")
     if output is None:
-        write_csv(batches, sys.stdout.buffer, ",")
+        write_csv(predictions.header, batches, sys.stdout.buffer, ",")
         return
-    with replacing(output) as file:
-        write_csv(batches, file, "\t" if suffix == ".tsv" else ",")
+    with replacing(output, devices=True) as file:
+        write_csv(predictions.header, batches, file, "\t" if suffix == ".tsv" else ",")
     say(f"wrote {output}: {counted(len(table), 'row')}")
 
 
+def check(model_path: Path, source: Source, roles: dict[str, str], *, as_json: bool) -> int:
+    """The exit status."""
+    screen = Screen()
+    model, recipe, table = _opened(model_path, source, roles, screen)
+    facts = check_facts(read_query(table, recipe, model).checks(model), recipe, model)
+    screen.show()
+    (_print_json if as_json else show_check)(facts)
+    return 0 if facts["ok"] else FINDING_STATUS
+
+
 def inspect(model_path: Path, *, as_json: bool) -> None:
-    (_print_json if as_json else show_model)(model_facts(*open_model(model_path)))
+    model = load(model_path)
+    (_print_json if as_json else show_model)(model_facts(model, saved_recipe(model)))
 
 
 def demo(folder: Path) -> None:
@@ -120,23 +173,45 @@ def demo(folder: Path) -> None:
     say(f"wrote {path}: made-up customers, whose reasons for leaving change over three years")
     words = ["evaluate", path, "--label", "outcome", "--time", "date", "--every", "month"]
     say(f"$ imrc {shlex.join(map(str, [*words, '--report', report]))}")
-    evaluate(path, ReadOptions(), Choices("outcome", "date", "month"), "auto", report=report)
+    evaluate(
+        Source(path, ReadOptions()), Choices("outcome", "date", "month"), "auto", report=report
+    )
 
 
-def _first_table(path: Path, options: ReadOptions, choices: Choices, notices: Notices) -> Table:
-    wanted = [name for name in (choices.label, choices.time) if name]
-    return read_table(path, wanted, options, notices)
+def _opened(
+    model_path: Path, source: Source, roles: dict[str, str], screen: Screen
+) -> tuple[Model, Recipe, Table]:
+    """A saved model, its recipe with the columns that `roles` name, and a file read by it."""
+    model = load(model_path)
+    recipe = recipe_for(model)
+    if "time" in roles and recipe.time is None and recipe.periods.unit == "rows":
+        raise UserError(f"{model_path} was fitted without --time, and counts time in rows")
+    recipe = replace(
+        recipe,
+        label=roles.get("label", recipe.label),
+        time=roles.get("time", recipe.time),
+        weight=roles.get("weight", recipe.weight),
+    )
+    table = later_table(source.path, source.options, recipe, screen)
+    for flag, name in roles.items():
+        table.find(name, f"for --{flag}")
+    return model, recipe, table
 
 
-def _later_table(path: Path, options: ReadOptions, recipe: Recipe, notices: Notices) -> Table:
-    """A file for a fitted model, read by the first file's habits unless flags say otherwise."""
-    if options.missing is None and recipe.missing is not None:
-        options = replace(options, missing=tuple(recipe.missing))
-    names = [recipe.label, recipe.time, *(feature.name for feature in recipe.features)]
-    table = read_table(path, list(filter(None, names)), options, notices)
-    if recipe.habits.get("separator") == table.separator:  # or else another program saved it
-        table.remembered = recipe.habits
-    return table
+def _check_roles(model: Model, recipe: Recipe, path: Path) -> None:
+    if recipe.label is None:
+        raise UserError(f"{path} was fitted in Python, so name its --label and --time columns")
+    counts_tasks = recipe.periods.unit == "rows" or model.tasks_.dtype.kind in "iu"
+    if recipe.time is None and not counts_tasks:
+        raise UserError(f"{path} was fitted in Python, so name its --time column")
+
+
+def _warn_of_leaks(names: list[str], screen: Screen) -> None:
+    for name in names:
+        screen.warn(
+            f"column {quoted(name)} gives the label away; unless it is known before the label is, "
+            "leave it out with --drop"
+        )
 
 
 def _print_json(facts: Facts) -> None:

@@ -1,4 +1,4 @@
-"""What `--json` prints, and what the tables and the report are drawn from.
+"""What `--json` prints, and what the terminal's tables are drawn from.
 
 Programs read these keys: add new ones freely, but never rename one or change its meaning.
 """
@@ -8,34 +8,31 @@ from __future__ import annotations
 import math
 from typing import Any
 
-import numpy as np
-
-from .dataset import Dataset
-from .drift import Drift
-from .messages import Notices
-from .models import Model, method_of
-from .recipe import Recipe, kind_of
-from .trial import BASELINES, VIEWS, Trial
-from .verdict import compare, on_drift, on_help
+from .._files.dataset import Dataset
+from .._files.recipe import Recipe
+from .._model import inside
+from .._model.inside import Model
+from .models import method_of
+from .queries import Checked
 
 Facts = dict[str, Any]
-
-_CONTENDERS = ("model", *BASELINES)
 
 
 def model_facts(model: Model, recipe: Recipe | None) -> Facts:
     summary = model.summary()
-    name = recipe.periods.name if recipe else str
+    names = (
+        [recipe.periods.name(row.task) for row in summary] if recipe else inside.task_names(model)
+    )
     periods = [
         {
-            "period": name(row.task),
+            "period": name,
             "rows": int(row.rows),
             "ess": _finite(row.ess),
             "estimated_error": _finite(row.error),
             "error_bound": _finite(row.bound),
             "drift": _finite(row.drift),
         }
-        for row in summary
+        for name, row in zip(names, summary, strict=True)
     ]
     return {
         "method": method_of(model),
@@ -46,54 +43,57 @@ def model_facts(model: Model, recipe: Recipe | None) -> Facts:
     }
 
 
-def evaluation_facts(data: Dataset, trial: Trial, drift: Drift, notices: Notices) -> Facts:
-    facts = model_facts(trial.model, data.recipe)
-    for feature in drift.features:
-        facts["columns"][feature.position]["movement"] = feature.movement._asdict()
-    for period, rows in zip(facts["periods"], data.groups, strict=True):
-        shares = np.bincount(data.y[rows], minlength=len(data.classes)) / len(rows)
-        period["class_shares"] = dict(zip(data.classes.tolist(), shares.tolist(), strict=True))
-        period["errors"] = None
-    for place, j in enumerate(trial.split.scored):
-        facts["periods"][j]["errors"] = {
-            view: {who: float(trial.mistakes[view, who][place].mean()) for who in _CONTENDERS}
-            for view in VIEWS
-        }
-    comparisons = {view: compare(trial, view) for view in VIEWS}
+def evaluation_facts(compared: Facts, data: Dataset) -> Facts:
+    """A comparison's own facts, and those that only the file can tell."""
+    facts = compared | _recipe_facts(data.recipe) | {"unlabelled_rows": data.unlabelled}
+    measured = {column["name"]: column for column in compared["columns"]}
+    facts["columns"] = [measured[column["name"]] | column for column in facts["columns"]]
+    return facts
+
+
+def check_facts(checks: list[Checked], recipe: Recipe, model: Model) -> Facts:
+    findings, errors, rows = [], 0.0, 0
+    for periods, _, found, error in checks:
+        tasks = (model.tasks_[-1] if p.task is None else p.task for p in (periods[0], periods[-1]))
+        span = " to ".join(dict.fromkeys(map(recipe.periods.name, tasks)))
+        findings += [finding | {"period": span} for finding in found]
+        count = sum(len(period.rows) for period in periods)
+        errors, rows = errors + count * error, rows + count
     return {
-        "verdict": {"drift": on_drift(data, drift), "help": on_help(trial)},
-        "drifting": drift.found,
-        "errors": {
-            view: {who: float(trial.wrong(view, who).mean()) for who in _CONTENDERS}
-            for view in VIEWS
-        },
-        "comparison": {v: {"outcome": c.outcome, **c._asdict()} for v, c in comparisons.items()},
-        "class_movement": drift.classes._asdict(),
-        "leaks": data.leaks,
-        "held_out_rows": len(trial.wrong("current", "model")),
-        "unlabelled_rows": data.unlabelled,
-        **facts,
-        "classes": data.classes.tolist(),
-        "rows": len(data.y),
-        "notices": [notice._asdict() for notice in notices.all],
+        "ok": not findings,
+        "findings": findings,
+        "estimated_error": _finite(errors / rows),
+        "rows": rows,
     }
 
 
 def _recipe_facts(recipe: Recipe) -> Facts:
     periods = recipe.periods
+    unit = "value" if periods.unit == "name" else periods.unit
     return {
         "label": recipe.label,
         "time": recipe.time,
-        "every": {"unit": periods.unit, "size": periods.size or (1 if periods.dated else None)},
-        "columns": [{"name": f.name, "kind": kind_of(f)} for f in recipe.features],
+        "weight": recipe.weight,
+        "every": {"unit": unit, "size": periods.size or (1 if periods.dated else None)},
+        "columns": [_column(c.name, c.kind) for c in recipe.columns if c.kind != "empty"],
         "left_out": recipe.left_out,
     }
 
 
 def _python_facts(model: Model) -> Facts:
-    names = getattr(model, "feature_names_in_", None)
-    columns = [{"name": str(name), "kind": "number"} for name in (() if names is None else names)]
-    return {"label": None, "time": None, "every": None, "columns": columns, "left_out": {}}
+    named = hasattr(model, "feature_names_in_")
+    return {
+        "label": None,
+        "time": None,
+        "weight": None,
+        "every": model.every and {"unit": model.every, "size": 1},
+        "columns": [_column(str(c.name), c.kind) for c in inside.columns(model) if named],
+        "left_out": {},
+    }
+
+
+def _column(name: str, kind: str) -> Facts:
+    return {"name": name, "kind": "category" if kind in ("category", "boolean") else "number"}
 
 
 def _finite(value: float) -> float | None:

@@ -1,85 +1,95 @@
-"""Teach a model, and keep it in a file together with its recipe."""
+"""Make a model for a file, and teach it that file's rows."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
+import re
+import warnings
+from typing import Any
 
 import numpy as np
-from filelock import FileLock, Timeout
 
-from .. import IMRC, AutoIMRC, load
-from .dataset import Dataset
-from .features import Feature, Number
-from .messages import Notices, UserError, counted, progress
-from .periods import Periods
-from .recipe import KEY, Recipe
-
-Model = AutoIMRC | IMRC
-
-METHODS: dict[str, type[Model]] = {"auto": AutoIMRC, "published": IMRC}
+from .. import IMRC, AutoIMRC, TimeWarning
+from .._files import resent
+from .._files.dataset import Dataset
+from .._files.messages import Notices, UserError, counted, listed, quoted
+from .._files.values.spellings import folded
+from .._model import inside
+from .._model.inside import Model
 
 
 def method_of(model: Model) -> str:
-    return next(name for name, kind in METHODS.items() if isinstance(model, kind))
+    return "published" if isinstance(model, IMRC) else "auto"
 
 
-def learn_period(model: Model, data: Dataset, position: int, rows: np.ndarray) -> None:
-    task = np.full(len(rows), data.tasks[position])
-    try:
-        model.partial_fit(data.columns.encode(rows), data.classes[data.y[rows]], task=task)
-    except ValueError as error:  # one of the library's limits
-        raise UserError(
-            f"cannot learn period {data.recipe.periods.name(task[0])}: {error}"
-        ) from None
+def new_model(method: str, data: Dataset, class_weight: str | None) -> IMRC | AutoIMRC:
+    settings: dict[str, Any] = {
+        "every": data.recipe.periods.every,
+        "class_weight": _class_weights(class_weight, data.y),
+    }
+    if method == "published":
+        return IMRC(features="standardized", **settings)
+    return AutoIMRC(**settings)
 
 
-def learn(model: Model, data: Dataset) -> None:
-    """Learn every row, a period at a time, and note the recipe in the model."""
-    for position, rows in enumerate(progress(data.groups, "Learning", len(data.groups))):
-        learn_period(model, data, position, rows)
-        if position == 0:
-            model._state = model._fitted().reserving(len(data.y) - len(rows))
-    data.recipe.learned.append(data.digest)
-    model.metadata[KEY] = data.recipe.to_json()
+def class_named(word: str, classes: np.ndarray, flag: str) -> int:
+    """The position of the class that a flag names."""
+    names = [str(label) for label in classes.tolist()]
+    alike = [position for position, name in enumerate(names) if folded(name) == folded(word)]
+    if not alike:
+        raise UserError(f"{flag} names the class {quoted(word)}, but there are {listed(names)}")
+    return names.index(word) if word in names else alike[0]
 
 
-def warn_of_overlap(model: Model, data: Dataset, notices: Notices) -> None:
-    """An export of everything so far looks just like late labels, so the user must tell."""
-    earlier = data.tasks < model.tasks_[-1]
-    if rows := int(earlier[data.period].sum()):
-        notices.warn(
-            f"added {counted(rows, 'row')} to periods before the model's latest; "
-            "if it had them already, they now count twice"
+def learn(model: Model, data: Dataset, new: np.ndarray, notices: Notices) -> None:
+    """Learn the `new` rows of a file, and note the file in the model's recipe."""
+    rows, first = data if new.all() else data.only(new), not inside.is_fitted(model)
+    own_order = rows.recipe.time is None and rows.recipe.periods.unit != "rows"
+    task = None if own_order else rows.take_periods()
+    data.recipe.store(model)  # a model of version 1 learns of new levels from here
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", TimeWarning)
+        model.partial_fit(rows.X, rows.y, task=task, sample_weight=rows.weights)
+    for warning in caught:
+        text = str(warning.message)
+        if warning.category is not TimeWarning:
+            notices.warn(text)
+        elif place := re.search(r"in row (\d+)", text):  # the file numbers its rows another way
+            notices.warn(text.replace(place[0], f"in row {rows.rows[int(place[1])]}"))
+    if first:
+        inside.pick_columns_by_name(model)
+    resent.note_learned(model, data, new)
+    data.recipe.store(model)
+
+
+def unlearned(model: Model, data: Dataset, notices: Notices) -> np.ndarray:
+    """Which of a file's rows the model has yet to learn."""
+    copies, doubtful = resent.overlap_of(model, data)
+    if copies.any():
+        notices.note(
+            f"passed over {counted(int(copies.sum()), 'row')} that the model has learned "
+            "already (see --again)"
         )
+    if doubtful.any():
+        notices.note(
+            f"took {counted(int(doubtful.sum()), 'row')} as new although the model holds equal "
+            "ones, since this table's rows are often equal by chance"
+        )
+    periods = data.recipe.periods
+    if data.recipe.time and periods.unit != "rows":
+        known = inside.positions(model, periods.tasks(data.times), len(copies)) >= 0
+        if late := int(np.sum(known & ~copies)):
+            notices.note(
+                f"took {counted(late, 'row')} as late labels of periods that the model has"
+            )
+    return ~copies
 
 
-def open_model(path: Path) -> tuple[Model, Recipe | None]:
-    """The model, and its recipe unless it was fitted in Python."""
-    model = load(path)
-    saved = model.metadata.get(KEY)
-    return model, None if saved is None else Recipe.from_json(saved, path)
-
-
-def plain_recipe(model: Model, path: Path) -> Recipe:
-    """For a model from Python: its named columns, taken as they are."""
-    names = getattr(model, "feature_names_in_", None)
-    if names is None:
-        raise UserError(f"{path} was fitted in Python without column names, so use it from Python")
-    features: list[Feature] = [Number(str(name)) for name in names]
-    return Recipe(None, None, Periods("value"), features)
-
-
-@contextmanager
-def sole_writer(path: Path) -> Iterator[None]:
-    """Refuse a second writer. The system frees the lock when its holder ends, however it ends."""
-    target = path.resolve()
-    try:
-        held = FileLock(target.with_name(f".{target.name}.lock")).acquire(timeout=0)
-    except Timeout:
-        raise UserError(
-            f"{path} is being written by another imrc command; try again when that has finished"
-        ) from None
-    with held:
-        yield
+def _class_weights(given: str | None, y: np.ndarray) -> str | dict[str, float] | None:
+    """From "balanced", or from pairs such as "fraud=5,ok=1"."""
+    if given is None or given == "balanced":
+        return given
+    classes = np.unique(y)
+    return {
+        str(classes[class_named(word.strip(), classes, "--class-weight")]): float(weight)
+        for word, weight in re.findall(r"(.+?)=([^,=]+)(?:,|$)", given)
+    }

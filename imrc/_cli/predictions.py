@@ -1,110 +1,147 @@
-"""Write a table's rows back with a prediction, probabilities and an error bound for each."""
+"""A table's rows, each with a prediction, probabilities and an error bound."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import IO
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
-from .cells import name_key
-from .columns import Columns, read_columns
-from .dataset import group_rows
-from .dates import read_times
-from .messages import closest, counted, listed, progress, quoted
-from .models import Model
-from .recipe import Recipe
-from .table import Table
+from .._files.formats.header import name_key
+from .._files.messages import UserError, listed, quoted
+from .._files.table import Table
+from .._files.values.cells import as_text
+from .._model import inside
+from .._model.inside import Model
+from .._util.arrays import groups
+from .models import class_named
+from .queries import Query
 
 _DECIMALS = 6
-_PADDING, _SIGN = r'[\s"\x00]*', r"[=+\-@＝＋－＠]"
-_FORMULA = rf"^([\t\r]|{_PADDING}{_SIGN})"
-# A spreadsheet that expects another separator starts new cells inside ours.
-_INNER_FORMULA = rf"([;\t\r\n]{_PADDING})({_SIGN})"
-_NUMBER = r"^\s*[+-][\d.,]*([eE][+-]?\d+)?\s?%?\s*$"
+_REASONS = 3
+_MOST_FIGURES = 4_000_000  # held at once: rows × classes, and × columns for reasons
 
 
-def predict_table(model: Model, recipe: Recipe, table: Table) -> Iterator[pl.DataFrame]:
-    """The output in batches. Any fault in the table is raised here, before the first is made."""
-    columns = read_columns(table, recipe.features)
-    task = _tasks(model, recipe, table)
-    early = task < model.tasks_[0]
-    if early.any():
-        table.notices.warn(
-            f"{counted(int(early.sum()), 'row')} from before the model's first period "
-            f"({table.some_rows(early)}) got that period's classifier and no error bound"
-        )
-        task = np.where(early, model.tasks_[0], task)
-    added = ["prediction", *(f"probability_{name}" for name in model.classes_), "error_bound"]
-    names = [*_input_names(table, added), *added]
+@dataclass(frozen=True)
+class Extras:
+    """The further columns that were asked for.
 
-    def batches() -> Iterator[pl.DataFrame]:
-        start = 0
-        for batch in table.batches():
-            rows = np.arange(start, start := start + len(batch))
-            given = [_cells(c) for c, name in zip(batch, table.names, strict=True) if name]
-            answers = _answers(model, columns, rows, task[rows], early[rows])
-            yield pl.DataFrame(dict(zip(names, [*given, *answers], strict=True)))
+    Attributes:
+        sets: The confidence of each row's set of classes.
+        threshold: The class to flag, or None for the rarer one, and from which probability on.
+    """
 
-    return progress(batches(), "Predicting", len(table), size=len)
+    sets: float | None = None
+    explain: bool = False
+    threshold: tuple[str | None, float] | None = None
 
 
-def write_csv(batches: Iterator[pl.DataFrame], out: IO[bytes], separator: str) -> None:
-    for number, batch in enumerate(batches):
-        if number == 0:
-            _write(pl.DataFrame([batch.columns], orient="row"), out, separator)
-        _write(batch, out, separator)
+class Predictions:
+    """Any fault in the table is raised when this is made, before the first row is written."""
 
+    def __init__(self, model: Model, table: Table, query: Query, extras: Extras) -> None:
+        self.model, self.table, self.query, self.extras = model, table, query, extras
+        self.classes = model.classes_
+        self.names = pl.Series([str(label) for label in self.classes])
+        self.flagged = self._flagged_class()
+        self.period = np.empty(len(table), np.intp)  # each row's place in `query.periods`
+        for position, period in enumerate(query.periods):
+            self.period[period.rows] = position
+        self.bounds = self._bounds()
+        added = ["prediction", *(f"probability_{name}" for name in self.names), "error_bound"]
+        added += ["flagged"] * (self.flagged is not None)
+        added += ["prediction_set"] * (extras.sets is not None)
+        added += [f"reason_{rank + 1}" for rank in range(_REASONS * extras.explain)]
+        self.header = [*_input_names(table, added), *added]
 
-def _write(frame: pl.DataFrame, out: IO[bytes], separator: str) -> None:
-    text = pl.col(pl.String)
-    inert = text.str.replace_all(_INNER_FORMULA, "${1}'${2}").str.replace(_FORMULA, "'${1}")
-    safe = frame.with_columns(
-        pl.when(text.str.contains(_NUMBER)).then(text).when(text != "").then(inert)
-    )
-    out.write(safe.write_csv(include_header=False, separator=separator).encode())
+    def batches(self) -> Iterator[list[pl.Series]]:
+        """Columns in the order of `header`."""
+        figures = len(self.classes) * (self.query.X.width if self.extras.explain else 1)
+        size, start = max(_MOST_FIGURES // figures, 1), 0
+        for batch in self.table.batches():
+            given = [as_text(c) for c, name in zip(batch, self.table.names, strict=True) if name]
+            for offset in range(0, len(batch[0]), size):
+                cells = [column.slice(offset, size) for column in given]
+                rows = slice(start, start := start + len(cells[0]))
+                yield [*cells, *self._answers(rows)]
 
+    def _answers(self, rows: slice) -> list[pl.Series]:
+        X, period = self.query.X[rows], self.period[rows]
+        members = groups(period)
+        parts = [self._of_one_period(X[some], int(period[some[0]])) for some in members]
+        return pl.concat(parts)[np.argsort(np.concatenate(members))].get_columns()
 
-def _tasks(model: Model, recipe: Recipe, table: Table) -> np.ndarray:
-    """Each row's own period, or the latest where it has no time."""
-    latest = model.tasks_[-1]
-    name = None if recipe.time is None else table.get(recipe.time)
-    if name is None:
-        if recipe.time is not None:
-            guess = closest(recipe.time, table.names, 0.75)
-            table.notices.note(
-                f"{table.path} has no column {quoted(recipe.time)}"
-                + (f" (only {quoted(guess)})" if guess else "")
-                + f", so all rows count as the latest period, {recipe.periods.name(latest)}"
+    def _of_one_period(self, X: pl.DataFrame, period: int) -> pl.DataFrame:
+        task = self.query.periods[period].task
+        probabilities = self.model.predict_proba(X, task=task)
+        predicted = self._predicted(X, task, probabilities)
+        figures = (*probabilities.T, np.full(len(X), self.bounds[period]))
+        columns = [self.names.gather(predicted)]
+        columns += [pl.Series(values, nan_to_null=True).round(_DECIMALS) for values in figures]
+        if self.extras.threshold and self.flagged is not None:
+            flags = probabilities[:, self.flagged] >= self.extras.threshold[1]
+            columns.append(pl.Series(flags))
+            predicted = np.where(flags, self.flagged, 1 - self.flagged)  # what reasons are for
+        if self.extras.sets is not None:
+            sets = self.model.predict_set(X, task=task, confidence=self.extras.sets)
+            kinds, kind = np.unique(sets, axis=0, return_inverse=True)
+            texts = ["|".join(self.names.filter(members)) for members in kinds]
+            columns.append(pl.Series(texts).gather(kind.ravel()))
+        if self.extras.explain:
+            columns += self._reasons(X, task, predicted)
+        return pl.DataFrame({str(position): column for position, column in enumerate(columns)})
+
+    def _predicted(self, X: pl.DataFrame, task: object, probabilities: np.ndarray) -> np.ndarray:
+        """The position of each row's class by `predict`, which is asked only where in doubt."""
+        best = probabilities.argmax(axis=1)
+        tied = (probabilities >= probabilities.max(axis=1, keepdims=True) - 1e-9).sum(axis=1) > 1
+        unsure = np.flatnonzero(tied | (self.model.class_weight is not None))
+        if len(unsure):
+            best[unsure] = self.classes.searchsorted(self.model.predict(X[unsure], task=task))
+        return best
+
+    def _reasons(self, X: pl.DataFrame, task: object, predicted: np.ndarray) -> list[pl.Series]:
+        explanation = self.model.explain(X, task=task)
+        texts = [
+            [f"{reason.column} ({reason.effect:+.2g})" for reason in reasons] + [None] * _REASONS
+            for reasons in explanation.top(_REASONS, of_class=self.classes[predicted])
+        ]
+        return [
+            pl.Series([row[rank] for row in texts], dtype=pl.String) for rank in range(_REASONS)
+        ]
+
+    def _bounds(self) -> list[float]:
+        """For each period its own bound, unless its rows are unlike those that were learned."""
+        model, bounds = self.model, []
+        for span in self.query.checks(model):
+            least = 0.0
+            for finding in span.findings:
+                self.table.notices.warn(finding["text"])
+            if span.findings:
+                least = model.error_bound(span.periods[-1].task, X=span.X)
+            for period in self.table.notices.progress(span.periods, "Bounding", len(span.periods)):
+                early = self.query.early[period.rows[0]]
+                bounds.append(np.nan if early else max(least, model.error_bound(period.task)))
+        return bounds
+
+    def _flagged_class(self) -> int | None:
+        if self.extras.threshold is None:
+            return None
+        word, threshold = self.extras.threshold
+        if len(self.classes) != 2:
+            raise UserError(
+                f"--threshold needs a model of two classes, and this one has {len(self.classes)}"
             )
-        return np.full(len(table), latest)
-    times = read_times(table, name, dated=recipe.periods.dated)
-    empty = np.isnan(times)
-    if empty.any():
-        table.notices.note(
-            f"{counted(int(empty.sum()), 'row')} without a time ({table.some_rows(empty)}) "
-            f"went to the latest period, {recipe.periods.name(latest)}"
+        if word is not None:
+            return class_named(word, self.classes, "--threshold")
+        rarer = int(np.mean(inside.held(self.model).y == self.classes[1]) <= 0.5)
+        self.table.notices.note(
+            f"flagged the rows where the rarer class, {quoted(self.names[rarer])}, has a "
+            f"probability of {threshold:g} or more; for the other, pass "
+            f"--threshold {self.names[1 - rarer]}={threshold:g}"
         )
-    if empty.all():
-        return np.full(len(table), latest)
-    times = np.where(empty, times[empty.argmin()], times)
-    return np.where(empty, latest, recipe.periods.tasks(times))
-
-
-def _answers(
-    model: Model, columns: Columns, rows: np.ndarray, task: np.ndarray, early: np.ndarray
-) -> list[pl.Series]:
-    predicted = np.empty(len(rows), model.classes_.dtype)
-    proba, bound = np.empty((len(rows), len(model.classes_))), np.empty(len(rows))
-    for label, own in zip(*group_rows(task), strict=True):
-        X = columns.encode(rows[own])
-        predicted[own] = model.predict(X, task=label)
-        proba[own] = model.predict_proba(X, task=label)
-        bound[own] = model.error_bound(label)
-    bound[early] = np.nan
-    figures = (pl.Series(values).fill_nan(None).round(_DECIMALS) for values in (*proba.T, bound))
-    return [pl.Series(predicted.astype(str)), *figures]
+        return rarer
 
 
 def _input_names(table: Table, added: list[str]) -> list[str]:
@@ -120,12 +157,3 @@ def _input_names(table: Table, added: list[str]) -> list[str]:
     if renamed:
         table.notices.note(f"columns named like the new ones were written as {listed(renamed)}")
     return names
-
-
-def _cells(column: pl.Series) -> pl.Series:
-    """A column as the text of its cells, whatever Parquet or Excel stored."""
-    if column.dtype.is_nested() or column.dtype in (pl.Binary, pl.Duration):
-        cells = [None if cell is None else str(cell) for cell in column.to_list()]
-        return pl.Series(cells, dtype=pl.String)
-    text = column.cast(pl.String)
-    return text.str.strip_suffix(".0") if column.dtype.is_float() else text

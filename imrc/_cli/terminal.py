@@ -8,48 +8,41 @@ from rich import box
 from rich.console import Console
 from rich.table import Column, Table
 
+from .._files.messages import counted
 from .facts import Facts
-from .messages import counted, printable
-from .models import METHODS
-from .verdict import NAMES
+from .messages import printable
 
-_MOST_PERIODS = 30
+_MOST_PERIODS = 30  # about a screen
+_ESTIMATORS = {"auto": "AutoIMRC", "published": "IMRC"}
 
 
-def scope(facts: Facts) -> str:
+def _scope(facts: Facts) -> str:
     """Such as "1,000 rows in 12 periods, 2024-01 to 2024-12"."""
     first, last = (facts["periods"][end]["period"] for end in (0, -1))
     span = first if first == last else f"{first} to {last}"
     return f"{counted(facts['rows'], 'row')} in {counted(len(facts['periods']), 'period')}, {span}"
 
 
-def contenders(facts: Facts) -> dict[str, str]:
-    return {"model": METHODS[facts["method"]].__name__, **NAMES}
-
-
-def show_evaluation(facts: Facts) -> None:
-    console = _console()
-    console.print(scope(facts))
-    for headline, *sentences in facts["verdict"].values():
-        console.print(f"\n{headline}", style="bold")
-        for sentence in sentences:
-            console.print(printable(sentence))
-    errors = facts["errors"]
-    rows = (
-        [name, *(f"{errors[v][who]:.1%}" for v in errors)]
-        for who, name in contenders(facts).items()
-    )
-    title = f"error on {counted(facts['held_out_rows'], 'held-out row')}"
-    console.print(_table([title, *errors], rows))
+def show_check(facts: Facts) -> None:
+    rows, findings = counted(facts["rows"], "row"), facts["findings"]
+    if not findings:
+        print(f"No finding in {rows}: they are like those that the model has learned.")
+    else:
+        print(f"{counted(len(findings), 'finding')} in {rows}:")
+    for finding in findings:
+        print(printable(f"  {finding['period']}: {finding['text']}"))
+    if facts["estimated_error"] is not None:
+        print(f"The estimated error on them is {facts['estimated_error']:.1%}.")
 
 
 def show_model(facts: Facts) -> None:
     console = _console()
-    console.print(f"{contenders(facts)['model']}: {scope(facts)}", style="bold")
+    console.print(printable(f"{_ESTIMATORS[facts['method']]}: {_scope(facts)}"), style="bold")
     details = {
         "label": facts["label"],
         "classes": ", ".join(facts["classes"]),
         "time": facts["time"],
+        "weight": facts["weight"],
         "columns": ", ".join(column["name"] for column in facts["columns"]),
         "left out": ", ".join(f"{name} ({why})" for name, why in facts["left_out"].items()),
     }

@@ -94,7 +94,9 @@ def tell_left_out(table: Table, left_out: dict[str, str], *, any_used: bool) -> 
 
 
 def _are_codes(raw: pl.Series, numbers: Numbers) -> bool:
-    """Whether digits are names: 00501 with its zeros, or 1st, 2nd and 3rd."""
+    """Whether digits are names: 00501 with its zeros, 1st and 2nd, or seats 12A and 14C."""
+    if numbers.units and raw.str.extract(r"\d([A-Z])\s*$").drop_nulls().n_unique() > 1:
+        return True
     if len(numbers.units) > 1:
         return len(numbers.units) > _MOST_UNITS or raw.n_unique() <= _FEW
     if raw.dtype != pl.String or np.any(numbers.values % 1 > 0):

@@ -11,7 +11,7 @@ from .._data.input import LARGEST_VALUE
 from .messages import UserError, counted, listed, quoted
 from .table import Table
 from .values import cells, spellings
-from .values.numbers import Numbers, parse_numbers, warn_unread
+from .values.numbers import PERHAPS_MULTIPLES, Numbers, parse_numbers, warn_unread
 from .values.times import read_times
 
 # Among categories these words are answers like any other.
@@ -62,7 +62,8 @@ class Column:
                 f"{table.path}: column {quoted(own)} holds {listed(new)}, where the model knows "
                 f"{listed(self.levels)}; write them that way"
             )
-        tell_merged(table, own, names)
+        if learn:
+            tell_merged(table, own, names)
         values = spellings.renamed(text, names)
         if new and known:
             rows = int(values.is_in(new).sum())
@@ -114,10 +115,8 @@ def category_text(table: Table, name: str, known: list[str]) -> pl.Series:
 
 def tell_merged(table: Table, name: str, names: dict[str, str]) -> None:
     if merged := spellings.merged(names):
-        by_case = (
-            spellings.plain(merged[0]).lower() == names[merged[0]].lower()
-            and not merged[0][-1].isdigit()
-        )
+        # Only a difference in letters can be kept; 1.0 and 1 are always one.
+        by_case = merged[0].lower() == names[merged[0]].lower()
         table.notices.note(
             f"in column {quoted(name)}, took {quoted(merged[0])} as {quoted(names[merged[0]])}"
             + (f", and likewise {listed(merged[1:])}" if merged[1:] else "")
@@ -127,13 +126,19 @@ def tell_merged(table: Table, name: str, names: dict[str, str]) -> None:
 
 def one_unit(table: Table, name: str, numbers: Numbers) -> str | None:
     """The unit that a column's numbers are written with, if any. Two are refused."""
-    if len(numbers.units) > 1:
-        text, (one, other, *_) = table.text(name), numbers.units.values()
-        raise UserError(
+    unit = next(iter(numbers.units), None)
+    places = sorted([*numbers.units.values(), *([] if numbers.bare is None else [numbers.bare])])
+    if len(places) > 1:
+        one, other = list(numbers.units.values())[:2] if len(numbers.units) > 1 else places
+        text = table.text(name)
+        found = (
             f"{table.where(name, one)} has {quoted(text[one])}, but row {table.rows[other]} has "
-            f"{quoted(text[other])}; write the column in one unit"
+            f"{quoted(text[other])}"
         )
-    return next(iter(numbers.units), None)
+        if len(numbers.units) > 1 or unit in PERHAPS_MULTIPLES:
+            raise UserError(f"{found}; write the column in one unit, or leave it out")
+        table.notices.warn(f"{found}; they were taken to be on one scale")
+    return unit
 
 
 def finite_values(table: Table, name: str, numbers: Numbers) -> pl.Series:

@@ -1,11 +1,8 @@
-"""Tell rows that are sent again from new rows, which may equal learned ones by chance.
+"""Which of a file's rows a model has learned already.
 
-Rows are compared within a group, which is their period. Where rows hardly ever repeat, any match
-is a copy. In a table of a few categories every row has its equals, and only a whole group can be
-told: it was sent again if all of its learned rows are there once more.
-
-For such a table the command line also keeps a register of each row's day, time of day and
-identifiers, which the model itself does not hold. The groups are then days.
+Rows are compared within their period. For a table that has equal rows, the command line also keeps
+a register of each row's day, time of day and identifiers, which the model itself does not hold.
+Rows are then compared within their day.
 """
 
 from __future__ import annotations
@@ -13,7 +10,7 @@ from __future__ import annotations
 import base64
 import hashlib
 import zlib
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -21,79 +18,15 @@ import polars as pl
 from .._data.copies import fingerprints
 from .._model import inside
 from .._model.inside import Model
+from .._util.arrays import spread
 from .choosing import names_rows
 from .dataset import Dataset
+from .overlap import Keyed, Overlap, overlap
 
-_SIGNIFICANT = 1e-3  # a wrong call loses rows, so chance must be this unlikely
-_LEAST_WHOLE_ROWS = 5  # fewer rows than this come again by chance all the time
 _DROPPED_BITS = 20  # of a number's 52, so that the last digits lost in saving do not matter
+_SAMPLE_ROWS = 100
 _BLOCK_ROWS = 2**16
 _MOST_REGISTERED = 2_000_000  # rows; a register of more would crowd a model file's header
-
-
-class Keyed(NamedTuple):
-    """For each row, the group in which it is compared and a hash of its cells."""
-
-    group: np.ndarray
-    key: np.ndarray
-
-
-class Overlap(NamedTuple):
-    """For each row that was sent: it is a copy, or it has an equal but is taken as new."""
-
-    copies: np.ndarray
-    doubtful: np.ndarray
-
-
-def overlap(held: Keyed, sent: Keyed) -> Overlap:
-    """Which of the sent rows are copies of held ones. Each held row accounts for one at most."""
-    from scipy.special import pdtrc  # pdtrc(k, mean) = P(Poisson > k)
-
-    # A cell is a group and a key. For each: the rows held and sent, and its share of all rows.
-    is_held = np.arange(len(held.key) + len(sent.key)) < len(held.key)
-    group = np.unique(np.append(held.group, sent.group), return_inverse=True)[1]
-    key = np.unique(np.append(held.key, sent.key), return_inverse=True)[1]
-    _, example, cell = np.unique(group * len(key) + key, return_index=True, return_inverse=True)
-    n_held, n_sent = (
-        np.bincount(cell[side], minlength=len(example)) for side in (is_held, ~is_held)
-    )
-    share = np.bincount(key)[key[example]] / len(key)
-
-    def by_group(values: np.ndarray) -> np.ndarray:
-        return np.bincount(group[example], values)
-
-    rows_held, rows_sent = by_group(n_held), by_group(n_sent)
-    matches = by_group(np.minimum(n_held, n_sent))
-    shared = (rows_held > 0) & (rows_sent > 0)
-
-    # A new row finds an equal no more often than held rows do among themselves: anywhere in the
-    # table, or in each of the pairs that it forms with its group.
-    equals = np.bincount(key[is_held])[key[is_held]] - 1
-    in_a_pair = equals.mean() / max(len(equals) - 1, 1)
-    expected = rows_sent * np.minimum(np.mean(equals > 0), rows_held * in_a_pair)
-    again = (matches > 0) & (pdtrc(np.maximum(matches - 1, 0), expected) < _SIGNIFICANT)
-    if matches.any() and pdtrc(matches.sum() - 1, expected.sum()) < _SIGNIFICANT:
-        again |= matches > 2 * expected  # the file as a whole vouches for its small groups
-
-    # The chance that new rows cover all of a group: Π over cells of P(Poisson ≥ rows held).
-    covers = pdtrc(np.maximum(n_held - 1, 0), rows_sent[group[example]] * share)
-    luck = np.exp(by_group(np.log(np.where(n_held > 0, np.maximum(covers, 1e-300), 1))))
-    whole = shared & (matches == rows_held)
-    if rows_held[whole].sum() >= _LEAST_WHOLE_ROWS:
-        mostly_old = 2 * rows_held[whole].sum() >= rows_sent[whole].sum()
-        if np.array_equal(whole, shared):
-            again |= whole & (mostly_old or luck[whole].prod() < 0.5)
-        elif pdtrc(whole.sum() - 1, luck[shared].sum()) < _SIGNIFICANT:
-            again |= whole
-        else:
-            again |= whole & (rows_held >= _LEAST_WHOLE_ROWS) & (rows_sent <= 2 * rows_held)
-
-    # The first rows of a cell, as many as it holds, are the matched ones.
-    own = cell[~is_held]
-    rank = pl.Series(own).to_frame("cell").select(pl.int_range(pl.len()).over("cell"))
-    matched = rank.to_series().to_numpy() < n_held[own]
-    resent = again[group[~is_held]]
-    return Overlap(matched & resent, matched & ~resent)
 
 
 def overlap_with(model: Model, X: Any, y: np.ndarray, task: Any | None) -> Overlap:
@@ -101,8 +34,10 @@ def overlap_with(model: Model, X: Any, y: np.ndarray, task: Any | None) -> Overl
     rows, labels, _, positions = inside.held(model)
     held, sent = row_keys(rows, labels), row_keys(inside.coded(model, X), y)
     if task is None:
-        return overlap(Keyed(np.zeros(len(held), int), held), Keyed(np.zeros(len(y), int), sent))
-    return overlap(Keyed(positions, held), Keyed(inside.positions(model, task, len(y)), sent))
+        positions, own = np.zeros(len(held), int), np.zeros(len(sent), int)
+    else:
+        own = inside.positions(model, task, len(sent))
+    return overlap(Keyed(positions, held), Keyed(own, sent), measured=_has_measurements(rows))
 
 
 def overlap_of(model: Model, data: Dataset) -> Overlap:
@@ -113,7 +48,10 @@ def overlap_of(model: Model, data: Dataset) -> Overlap:
     register = _register(data, len(inside.held(model).y))
     if register is not None:
         entries = _entries(data, keys)
-        return overlap(*(Keyed(e >> 32, e & 0xFFFFFFFF) for e in (register, entries)))
+        measured = bool(data.identifiers) or _has_measurements(inside.held(model).X)
+        return overlap(
+            *(Keyed(e >> 32, e & 0xFFFFFFFF) for e in (register, entries)), measured=measured
+        )
     by_period = recipe.time is not None and recipe.periods.unit != "rows"
     return overlap_with(
         model, data.X, data.y, recipe.periods.tasks(data.times) if by_period else None
@@ -152,6 +90,14 @@ def row_keys(X: Any, y: np.ndarray) -> np.ndarray:
         bits = np.where(np.isnan(column), np.inf, column + 0.0).view(np.uint64)  # one gap, one zero
         keys = _mixed(keys, (bits + (1 << _DROPPED_BITS - 1)) >> _DROPPED_BITS)
     return keys
+
+
+def _has_measurements(X: Any) -> bool:
+    """Whether some column has fractions, and a different one in most rows."""
+    if not isinstance(X, np.ndarray):
+        return True
+    sample = X[spread(len(X), _SAMPLE_ROWS)]
+    return any(len(np.unique(column[column % 1 > 0])) > len(sample) / 2 for column in sample.T)
 
 
 def _file_keys(model: Model, data: Dataset) -> np.ndarray:

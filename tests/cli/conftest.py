@@ -6,11 +6,7 @@ from typing import NamedTuple
 import pytest
 
 from imrc._cli import main
-from imrc._cli.dataset import Choices, first_dataset
-from imrc._cli.messages import Notices
-from imrc._cli.reading import read_table
 from imrc._cli.sample import customers
-from imrc._cli.table import ReadOptions
 
 
 class Result(NamedTuple):
@@ -54,32 +50,6 @@ def cli(capsys):
         return Result(status, *capsys.readouterr())
 
     return run
-
-
-@pytest.fixture
-def table(tmp_path):
-    """Read text or bytes as a file."""
-
-    def read(content, wanted=("y", "t"), **options):
-        path = tmp_path / "data.csv"
-        path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return read_table(path, wanted, ReadOptions(**options), Notices())
-
-    return read
-
-
-@pytest.fixture
-def dataset(table):
-    """The dataset of some columns, with label y and time t, and its notices as one text."""
-
-    def make(columns, **choices):
-        text = io.StringIO()
-        csv.writer(text).writerows([list(columns), *zip(*columns.values(), strict=True)])
-        read = table(text.getvalue())
-        data = first_dataset(read, Choices("y", "t", **choices))
-        return data, "\n".join(notice.text for notice in read.notices.all)
-
-    return make
 
 
 @pytest.fixture(scope="session")

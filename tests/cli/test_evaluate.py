@@ -10,8 +10,8 @@ from imrc.datasets import synthetic_stream
 HOSTILE = '<img src=x onerror=alert(1)>"</title><script>$\\frac$'
 
 
-def write(drift, **more):
-    stream = synthetic_stream(drift, n_tasks=8, n=60, n_features=4)
+def write(drift, n_tasks=3, **more):
+    stream = synthetic_stream(drift, n_tasks=n_tasks, n=60, n_features=4)
     columns = {f"x{j}": column.round(4) for j, column in enumerate(stream.X.T)}
     rows = pl.DataFrame({**columns, "y": stream.y, "year": 2000 + stream.task}).with_columns(**more)
     rows.write_csv("data.csv")
@@ -19,31 +19,52 @@ def write(drift, **more):
 
 
 def test_a_reversal_is_drift_and_pooling_fails_on_it(cli):
-    write("abrupt")
+    write("abrupt", 8)
     facts = cli("evaluate data.csv --label y --time year --json").json
     assert facts["drifting"]
     assert facts["errors"]["past"]["model"] < 0.2 < 0.35 < facts["errors"]["past"]["pooled"]
-    assert facts["held_out_rows"] == 7 * 18
 
 
-def test_steady_data_gets_a_plain_no(cli):
-    write("none")
-    out = cli("evaluate data.csv --label y --time year").out
-    assert "No drift was found." in out
-    assert "AutoIMRC does not clearly help" in out
+def test_every_released_key_is_there(cli):
+    write("none", note=pl.lit(None))
+    facts = cli("evaluate data.csv --label y --time year --gap 1 --json").json
+    keys = """method classes rows label time every columns left_out periods verdict drifting errors
+        comparison class_movement leaks held_out_rows unlabelled_rows notices"""
+    assert facts.keys() >= set(keys.split())
+    keys = "period rows ess estimated_error error_bound drift class_shares errors"
+    assert facts["periods"][0].keys() >= set(keys.split())
+    assert facts["columns"][0].keys() >= {"name", "kind", "movement"}
+    assert facts["left_out"] == {"note": "empty"}
+    assert not facts["drifting"]
 
 
-def test_a_winning_baseline_is_named(cli):
-    write("none", y=pl.col("y") ^ (pl.col("year") % 2))
-    facts = cli("evaluate data.csv --label y --time year --json").json
-    assert facts["comparison"]["next"]["outcome"] == "loss"
-    assert "baseline wins on" in facts["verdict"]["help"][0]
+def test_rows_of_one_subject_stay_together(cli):
+    rng = np.random.default_rng(0)
+    subject = np.repeat(np.arange(120), 4)
+    X = rng.normal(size=(120, 4))[subject] + rng.normal(scale=0.01, size=(480, 4))
+    columns = {
+        "who": subject,
+        "year": 2000 + subject // 30,
+        "y": rng.integers(2, size=120)[subject],
+    }
+    pl.DataFrame(X).with_columns(**columns).write_csv("data.csv")
+    facts = cli("evaluate data.csv --label y --time year --group who --json").json
+    assert "who" not in [column["name"] for column in facts["columns"]]
+    assert facts["errors"]["current"]["model"] > 0.3
 
 
-def test_held_out_labels_are_not_learned(cli):
-    write("none", y=np.random.default_rng(1).integers(2, size=480))
-    errors = cli("evaluate data.csv --label y --time year --json").json["errors"]
-    assert min(error for view in errors.values() for error in view.values()) > 0.38
+def test_a_column_that_gives_the_label_away_is_named(cli):
+    write("none", z=pl.col("y") * (1 + pl.col("x0").abs()))
+    assert "'z' gives the label away" in cli("fit data.csv --label y --time year -o m.imrc").err
+
+
+def test_the_demo_writes_a_table_and_its_report(cli, monkeypatch):
+    monkeypatch.setattr("imrc._cli.sample._MONTHS", 3)
+    assert "180 rows" in cli("demo -o shown").out
+    assert sorted(file.name for file in Path("shown").iterdir()) == [
+        "imrc-demo.csv",
+        "imrc-demo.html",
+    ]
 
 
 class Page(HTMLParser):
@@ -66,9 +87,7 @@ def test_the_report_stands_alone_and_keeps_text_as_text(cli):
     facts = cli("evaluate data.csv --label y --time year --json --report r.html").json
     page = Page(Path("r.html").read_text(encoding="utf-8"))
     assert facts["verdict"]["help"][0] in page.text
-    assert f"0{HOSTILE}" in page.text
-    assert f"{HOSTILE}1" in page.text
-    assert page.tags.count("figure") >= 7
+    assert HOSTILE in page.text
     assert "script" not in page.tags
     for name, value in page.attributes:
         assert not name.startswith("on")

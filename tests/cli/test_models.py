@@ -1,5 +1,6 @@
 """fit, update and inspect."""
 
+import io
 import os
 import signal
 import subprocess
@@ -50,8 +51,10 @@ def test_the_published_method_can_be_chosen(cli, saved):
 def test_rows_are_not_counted_twice_unawares(cli, saved):
     assert "--again" in cli("update m.imrc old.csv").mistake
     assert MODEL.read_bytes() == saved
-    assert "count twice" in cli("update m.imrc all.csv").err
-    assert cli("update m.imrc old.csv --again").status == 0
+    notices = cli("update m.imrc all.csv").err
+    assert "passed over 120 rows" in notices
+    assert "added 60 rows" in notices
+    assert "added 120 rows" in cli("update m.imrc old.csv --again").err
 
 
 def test_new_classes_and_categories_are_learned(cli, saved):
@@ -113,6 +116,14 @@ def test_a_second_update_is_refused_and_a_killed_one_leaves_no_lock(cli, saved):
         ("fit absent.csv --label outcome -o x", "absent.csv"),
         ("fit old.csv --label outcome --every fortnight -o x", "--every"),
         ("fit old.csv --label outcome -o old.csv", "is an input"),
+        ("fit old.csv --label outcome -o new.csv", "is not a model"),
+        ("evaluate old.csv --label outcome --report m.imrc", "is not a report"),
+        ("evaluate . --label outcome", "is a folder"),
+        ("fit old.csv --label outcome --weight plan -o x", "a weight must be a number"),
+        ("fit old.csv --label outcome --class-weight lfet=2 -o x", "'left', 'stayed'"),
+        ("fit old.csv --label outcome --class-weight much -o x", "--class-weight"),
+        ("predict m.imrc new.csv --sets 90", "between 0 and 1"),
+        ("predict m.imrc new.csv --time day", "no column 'day'"),
         ("fit old.csv --label outcome -o nowhere/x", "no folder"),
         ("fit old.csv -o x", "--label"),
         ("update absent.imrc new.csv", "absent.imrc"),
@@ -126,12 +137,36 @@ def test_a_mistake_gets_one_line(cli, saved, words, named):
     assert MODEL.read_bytes() == saved
 
 
-def test_a_model_from_python_can_be_inspected_and_used(cli, frame):
-    X = frame.select("monthly_fee", "support_wait")
-    model = imrc.AutoIMRC().fit(X, frame["outcome"])
-    model.save(MODEL)
-    frame.write_csv("all.csv")
-    assert cli("inspect m.imrc --json").json["rows"] == len(frame)
-    predicted = [row["prediction"] for row in cli("predict m.imrc all.csv").rows]
-    assert predicted == model.predict(X).tolist()
-    assert "fitted in Python" in cli("update m.imrc all.csv").mistake
+def test_a_read_only_model_is_not_updated(cli, saved):
+    MODEL.chmod(0o444)
+    assert "read-only" in cli("update m.imrc new.csv").mistake
+    assert MODEL.read_bytes() == saved
+
+
+def test_a_slip_in_a_year_is_named_by_its_row(cli, saved):
+    lines = Path("new.csv").read_text().splitlines()
+    lines[4] = lines[4].replace(",2024-", ",2204-")
+    Path("new.csv").write_text("\n".join(lines))
+    assert "warning: task 2204-Q1 in row 5 lies far" in cli("update m.imrc new.csv").err
+
+
+def test_standard_input_is_a_file_like_any_other(cli, saved, monkeypatch):
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(Path("new.csv").read_bytes())))
+    assert cli("predict m.imrc -").rows == cli("predict m.imrc new.csv").rows
+
+
+def test_weights_reach_the_model(cli, frame):
+    frame.with_columns(w=pl.when(outcome="left").then(9).otherwise(1)).write_csv("all.csv")
+
+    def left(flags):
+        assert cli(f"fit all.csv {ROLES} {flags} -o m.imrc").status == 0
+        rows = pl.DataFrame(cli("predict m.imrc all.csv").rows)
+        return (rows["prediction"] == "left").mean(), rows["probability_left"].cast(float).mean()
+
+    plain, by_class = left("--drop w"), left("--drop w --class-weight LEFT=9")
+    assert by_class[0] > plain[0] + 0.1
+    assert by_class[1] == plain[1]
+    assert left("--weight w")[1] > plain[1] + 0.1
+    assert "w" not in imrc.load(MODEL).feature_names_in_
+    frame.write_csv("new.csv")
+    assert "no column 'w' with the weights" in cli("update m.imrc new.csv").mistake

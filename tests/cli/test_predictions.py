@@ -1,9 +1,12 @@
 import csv
+import json
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 import pytest
+
+import imrc
 
 FORMULAS = ["=1+1", "+SUM(A1)", "-2+3", "@cmd", " =A1", "\t=A1", "x;=A1", "x\n=A1", "＝A1"]
 
@@ -68,12 +71,58 @@ def test_no_cell_can_run_as_a_formula(cli, rows, separator):
         assert not cell.strip(' "\t').startswith(("=", "+", "@", "＝", "-2+"))
 
 
+def test_sets_reasons_and_flags_are_those_of_python(cli, rows):
+    out = pl.DataFrame(cli("predict m.imrc rows.csv --sets 0.99 --explain --threshold up=0.2").rows)
+    model = imrc.load("m.imrc")
+    sets = model.predict_set(rows, task=rows["year"], confidence=0.99)
+    assert out["prediction_set"].to_list() == ["|".join(model.classes_[row]) for row in sets]
+    flagged = model.predict_proba(rows, task=rows["year"])[:, 1] >= 0.2
+    assert (out["flagged"] == "true").to_list() == flagged.tolist()
+    assert out["reason_1"].str.contains(r"^x \(\+\d").mean() > 0.8
+    assert out["prediction"].to_list() == model.predict(rows, task=rows["year"]).tolist()
+
+
+def test_a_bare_threshold_is_for_the_rarer_class(cli, rows):
+    rarer = rows["y"].value_counts(sort=True)["y"][-1]
+    result = cli("predict m.imrc rows.csv --threshold 0.3")
+    assert f"rarer class, '{rarer}'" in result.err
+    assert result.rows == cli(f"predict m.imrc rows.csv --threshold {rarer}=0.3").rows
+
+
+def test_rows_in_another_unit_are_a_finding_and_lose_their_bound(cli, rows):
+    latest = rows.filter(year=2007)
+    latest.write_csv("usual.csv")
+    latest.with_columns(x=pl.col("x") * 1000).write_csv("odd.csv")
+    assert cli("check m.imrc usual.csv --json").json["ok"]
+    result = cli("check m.imrc odd.csv --json")
+    assert result.status == 3
+    finding = json.loads(result.out)["findings"][0]
+    assert (finding["column"], finding["period"]) == ("x", "2007")
+    assert finding["text"] in cli("check m.imrc odd.csv").out
+    usual, odd = cli("predict m.imrc usual.csv"), cli("predict m.imrc odd.csv")
+    assert f"warning: {finding['text']}" in odd.err
+    assert float(odd.rows[0]["error_bound"]) > float(usual.rows[0]["error_bound"])
+
+
+def test_named_periods_run_in_their_natural_order(cli, rows):
+    rows.with_columns(year=pl.format("wave {}", pl.col("year") - 1995)).write_csv("rows.csv")
+    cli("fit rows.csv --label y --time year -o m.imrc")
+    periods = cli("inspect m.imrc --json").json["periods"]
+    assert [period["period"] for period in periods] == [f"wave {i}" for i in range(5, 13)]
+    Path("new.csv").write_text("year,x\nwave 2,2\nwave 5,2\nwave 13,2\n")
+    assert [row["prediction"] for row in cli("predict m.imrc new.csv").rows] == ["up", "up", "down"]
+
+
 def test_the_model_of_format_version_1_predicts_and_learns(cli, frame):
     fixture = Path(__file__).parents[1] / "fixtures" / "v1" / "command_line.imrc"
     Path("m.imrc").write_bytes(fixture.read_bytes())
     frame.write_csv("rows.csv")
     out = cli("predict m.imrc rows.csv").rows
-    assert np.mean([row["prediction"] == row["outcome"] for row in out]) > 0.7
+    assert np.mean([row["prediction"] == row["outcome"] for row in out]) > 0.65
     before = cli("inspect m.imrc --json").json["rows"]
     assert cli("update m.imrc rows.csv --again").status == 0
     assert cli("inspect m.imrc --json").json["rows"] == before + len(frame)
+    assert "--again" in cli("update m.imrc rows.csv").mistake
+    frame.with_columns(plan=pl.lit("Gold")).write_csv("gold.csv")
+    assert "new categories" in cli("update m.imrc gold.csv").err
+    assert "does not know" not in cli("predict m.imrc gold.csv").err

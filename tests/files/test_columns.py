@@ -48,6 +48,8 @@ def test_drop_and_keep_overrule_the_choice(dataset):
         (["none", "unknown", "-", "None"], ["none", "unknown", None, None]),
         (["00501", "90210", "00501", "10001"], ["00501", "90210", "00501", "10001"]),
         (["1st", "2nd", "3rd", "1st"], ["1st", "2nd", "3rd", "1st"]),
+        (["1A", "2C", "3K", "1A"], ["1A", "2C", "3K", "1A"]),
+        (["950", "1.2K", "0", "3M"], [950, 1200, 0, 3e6]),
         (["TRUE", "false", "", "True"], [True, False, None, True]),
     ],
 )
@@ -60,6 +62,13 @@ def test_two_units_in_a_column_are_refused_by_name(dataset):
     weights = [f"{50 + i / 10} {'lb' if i == 7 else 'kg'}" for i in range(N)]
     with pytest.raises(UserError, match=r"'w' has '50.0 kg', but row 9 has '50.7 lb'"):
         dataset({**BASE, "w": weights})
+
+
+def test_a_suffix_on_some_cells_never_just_vanishes(dataset):
+    with pytest.raises(UserError, match=r"has '950', but row 3 has '1.2m'"):
+        dataset({**BASE, "w": np.resize(["950", "1.2m"], N)})
+    assert "has '950', but row 3" in dataset({**BASE, "w": np.resize(["950", "12 kg"], N)})[1]
+    assert "but row" not in dataset({**BASE, "w": np.resize(["0", "12 kg"], N)})[1]
 
 
 def test_codes_that_differ_in_zeros_alone_merge_with_a_notice(dataset):

@@ -239,6 +239,11 @@ def test_stored_numbers_are_those_that_csv_would_show(table):
     assert [parse_numbers(read, name).values[0] for name in "ty"] == [0.1, 2.5]
 
 
+def test_a_row_of_units_is_no_data(table):
+    assert table("t,y,x,z\n,,kg,$\n1,a,2,3\n2,b,4.5,6\n").rows.tolist() == [3, 4]
+    assert table("t,y,x,z\n,a,kg,$\n1,a,2,3\n2,b,4.5,6\n").rows.tolist() == [2, 3, 4]
+
+
 def test_named_cells_need_no_table(saved):
     path = saved("Images\nClass;File;Year\ncat; a.png ;1\n\ndog\n")
     with pytest.warns(UserWarning, match="too few cells"):

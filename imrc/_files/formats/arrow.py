@@ -51,8 +51,8 @@ def _values(field: pa.Field, array: pa.Array) -> pl.Series:
         return _period_starts(pl.Series(array), json.loads(details)["freq"])
     if pa.types.is_dictionary(array.type):
         return _values(pa.field("", array.type.value_type), array.dictionary_decode())
-    if pa.types.is_timestamp(array.type) and array.type.tz:
-        return pl.Series(compute.local_timestamp(array))
+    if pa.types.is_timestamp(array.type) and (array.type.tz or "").startswith(("+", "-")):
+        return pl.Series(compute.local_timestamp(array))  # Polars knows named zones alone
     if pa.types.is_duration(array.type):
         return pl.Series(array).dt.total_microseconds() / 1e6  # seconds
     if pa.types.is_float16(array.type) or pa.types.is_float32(array.type):

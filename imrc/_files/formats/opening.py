@@ -18,7 +18,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from ..messages import Notices, UserError
+from ..messages import Notices, UserError, listed
 from ..table import ReadOptions, Table, stored
 from ..values import cells
 from .delimited import read_delimited
@@ -41,6 +41,7 @@ _UNREADABLE = {
     rb"(?i)\s*<(!doctype|html|table|\?xml)": "is HTML or XML; save it as CSV or xlsx",
 }
 _JSON = rb'(\xef\xbb\xbf)?\s*(\[\s*)?\{\s*"'
+_ROWS_BELOW_UNITS = 20  # so many show that a column is one of numbers
 _TOTAL = r"((grand )?totals?|sum|summe|gesamt|totale):?"
 
 
@@ -51,7 +52,7 @@ def open_table(
     notices: Notices,
     remembered: Mapping[str, str] | None = None,
 ) -> Table:
-    """The rows below the header, without empty ones and totals.
+    """The rows below the header, without empty ones, units and totals.
 
     Args:
         wanted: Names of columns, which help to find the header.
@@ -68,6 +69,7 @@ def open_table(
     # Another separator means that another program saved it, with habits of its own.
     if remembered and remembered.get("separator") == table.habits.get("separator"):
         table.remembered = dict(remembered)
+    _drop_units(table)
     _drop_totals(table)
     return table
 
@@ -150,6 +152,23 @@ def _all_named(table: Table) -> list[str]:
             while names[position] in taken:
                 names[position] += "_"
     return names
+
+
+def _drop_units(table: Table) -> None:
+    """Leave out a first row that has words above columns of numbers, and nothing else."""
+    words = []
+    for name in filter(None, table.names):
+        top = cells.as_text(table.column(name).head(_ROWS_BELOW_UNITS + 1))
+        first = (top[0] or "").strip().lower()
+        if first and first not in cells.MISSING + cells.PERHAPS_MISSING:
+            below = top[1:].drop_nulls()
+            numeric = len(below) > 1 and below.str.contains(r"^[-+]?[0-9][0-9.,]*$").all()
+            if not numeric or re.match(r"\W*\d", first):
+                return
+            words.append(top[0].strip())
+    if len(words) > 1:
+        table.notices.note(f"skipped row {table.rows[0]}, which holds units: {listed(words)}")
+        table.keep(np.arange(len(table)) > 0)
 
 
 def _drop_totals(table: Table) -> None:

@@ -23,7 +23,7 @@ _CURRENCY_SIGNS = {"USD": "$", "US$": "$", "EUR": "€", "GBP": "£", "JPY": "¥
 _SUFFIX = r"([\d.]) ?(%|[\p{L}°][\p{L}°/]{0,5}[23]?)$"
 _MULTIPLES = {"k": 1e3, "K": 1e3, "M": 1e6, "mn": 1e6, "Mio": 1e6, "bn": 1e9}
 # Metres and bytes, unless the column shows that it counts in multiples.
-_PERHAPS_MULTIPLES = {"m": 1e6, "B": 1e9, "b": 1e9}
+PERHAPS_MULTIPLES = {"m": 1e6, "B": 1e9, "b": 1e9}
 _LARGEST = 1e150  # the square of anything larger overflows
 _FEW_CODES = 10  # whole numbers with no more values than this may be codes, not measurements
 
@@ -35,11 +35,13 @@ class Numbers(NamedTuple):
         values: NaN where there is none. Per cents are shares, and 1.2k is 1200.
         unread: The cells that hold something other than a number.
         units: Each unit or currency that is written, with the position of its first cell.
+        bare: Where some cells have a unit, the position of the first that lacks it and is not 0.
     """
 
     values: np.ndarray
     unread: np.ndarray
     units: dict[str, int]
+    bare: int | None = None
 
     @property
     def convincing(self) -> bool:
@@ -68,13 +70,13 @@ def parse_numbers(table: Table, name: str) -> Numbers:
     # Per cents are divided, since 12 × 0.01 is not the number nearest to 0.12.
     read = (readings[mark] * factor).zip_with(unit.ne_missing("%"), readings[mark] / 100)
     values = text.replace_strict(distinct, read, default=None, return_dtype=pl.Float64)
-    unit = cells.blank(unit, read.is_null())
-    firsts = np.flatnonzero((text.is_first_distinct() & text.is_not_null()).to_numpy())
-    units = {
-        unit[int(i)]: int(firsts[i])
-        for i in (unit.is_first_distinct() & unit.is_not_null()).arg_true()
-    }
-    return _finite(values, (text.is_not_null() & values.is_null()).to_numpy(), units)
+    rows = np.flatnonzero((text.is_first_distinct() & text.is_not_null()).to_numpy())
+    unit = cells.blank(unit.fill_null(""), read.is_null() | (unit.is_null() & (read == 0)))
+    firsts = (unit.is_first_distinct() & unit.is_not_null()).arg_true()
+    units = {unit[index]: int(rows[index]) for index in firsts}
+    without = units.pop("", None)
+    numbers = _finite(values, (text.is_not_null() & values.is_null()).to_numpy(), units)
+    return numbers._replace(bare=without if units else None)
 
 
 def warn_unread(table: Table, name: str, numbers: Numbers) -> None:
@@ -121,7 +123,7 @@ def _undressed(text: pl.Series) -> tuple[pl.Series, pl.Series, pl.Series]:
     suffix = bare.str.extract(_SUFFIX, 2)
     bare = bare.str.replace(_SUFFIX, "${1}").str.replace(r"^(.+)-$", "-${1}")
     in_multiples = suffix.is_in(list(_MULTIPLES)).any() or currency.count()
-    multiples = _MULTIPLES | (_PERHAPS_MULTIPLES if in_multiples else {})
+    multiples = _MULTIPLES | (PERHAPS_MULTIPLES if in_multiples else {})
     factor = suffix.replace_strict(multiples, default=1.0, return_dtype=pl.Float64).fill_null(1.0)
     suffix = cells.blank(suffix, factor != 1).str.to_lowercase()
     return bare, factor, currency.zip_with(currency.is_not_null(), suffix)

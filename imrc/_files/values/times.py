@@ -83,6 +83,8 @@ class _TimeColumn:
 
     def read(self) -> np.ndarray:
         column = self.table.column(self.name)
+        if isinstance(column.dtype, pl.Datetime):
+            column = column.dt.replace_time_zone(None)
         if isinstance(column.dtype, pl.Date | pl.Datetime):
             return column.cast(pl.Datetime("us"), strict=False).to_numpy()
         text = self.table.text(self.name)
@@ -104,7 +106,7 @@ class _TimeColumn:
             raise
 
     def _from_numbers(self) -> np.ndarray:
-        values, unread, _ = parse_numbers(self.table, self.name)
+        values, unread, *_ = parse_numbers(self.table, self.name)
         if unread.any():
             raise self._unreadable(int(unread.argmax()))
         if self.given == "number" or self.kind == "number" or np.isnan(values).all():
@@ -147,7 +149,7 @@ class _TimeColumn:
         if self.given is None:
             position = int(np.nanargmin(values))
             self.table.notices.note(
-                f"read {values[position]:.15g} in column {quoted(self.name)} as "
+                f"read {self.table.text(self.name)[position]} in column {quoted(self.name)} as "
                 f"{times[position].astype('M8[D]')}; if it is no date, pass --date-format number"
             )
         return times
