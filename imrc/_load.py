@@ -40,10 +40,7 @@ def _restored(version: int, contents: Any, transformer: Any) -> IMRC | AutoIMRC:
 
     contents = migrations.migrated(version, contents)
     content = contents.content
-    saved = decoding.decoded_parameters(content)
-    shared = {name: saved.pop(name) for name in ("every", "class_weight")}
-    model = _ESTIMATORS[content["estimator"]](**saved)
-    vars(model).update(shared)
+    model = _ESTIMATORS[content["estimator"]](**decoding.decoded_parameters(content))
     model.metadata = encoding.checked_metadata(content["metadata"])
     model._policy(), model._every()  # refuses what the constructor takes unchecked
     features = decoding.decoded_features(contents, transformer)

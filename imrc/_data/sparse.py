@@ -73,9 +73,6 @@ class SparseBuffers:
         rest = {n: column[positions] for n, column in self._rows.columns().items() if n != "filled"}
         return self.empty(self._width).extended(self._matrix[positions], **rest)
 
-    def reserving(self, room: int) -> Self:
-        return type(self)(self._width, self._cells, self._rows.reserving(room))
-
     def expecting(self, room: int) -> Self:
         return type(self)(self._width, self._cells, self._rows.expecting(room))
 

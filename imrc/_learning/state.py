@@ -100,12 +100,6 @@ class State:
         checked = _checked(lesson._replace(X=table, task=task), self.features, history, None)
         return self if checked is None else self._learned(checked, policy)
 
-    def reserving(self, rows: int) -> Self:
-        """The same state with room for more rows, so that it never holds its own twice."""
-        history = self.learner.history
-        history = replace(history, rows=history.rows.reserving(rows))
-        return replace(self, learner=replace(self.learner, history=history))
-
     @property
     def width(self) -> int:
         """The number of features after any transformer."""

@@ -196,7 +196,6 @@ class Estimator(Assuring, Explaining, ABC, Generic[_T]):
         values = self._fixed(state) | self._policy()._asdict()
         values["n_jobs"] = parameters.jobs(self.n_jobs)
         saved = {name: values[name] for name in self.get_params()}  # under their public names
-        saved |= {name: values[name] for name in ("every", "class_weight")}
         prefitted = hasattr(self.features, "phases_")
         container.write(path, encoding.encoded(self._name, saved, self.metadata, state, prefitted))
 

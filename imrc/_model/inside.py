@@ -72,12 +72,6 @@ def reread_one_hot(model: Model) -> None:
         model._state = replace(state, features=replace(state.features, recipe=recipe))
 
 
-def reserve(model: Model, rows: int) -> None:
-    """Make room for this many more rows, so that learning them never holds the old ones twice."""
-    with model._turns:
-        model._state = model._fitted().reserving(rows)
-
-
 def place(model: Model, task: Any) -> Place:
     """The position of the task that serves one label, and how many steps ahead its forecast is."""
     return model._fitted().place(task)
@@ -111,15 +105,6 @@ def places_by_row(model: Model, task: Any, rows: int | None = None) -> tuple[Ind
     history = model._fitted().learner.history
     keys = _for_each_row(history.axis.locate(task, rows), rows)
     return history.keys.searchsorted(keys, "right") - 1, history.steps(len(history) - 1, keys)
-
-
-def has_forgotten(model: Model) -> bool:
-    """Whether `max_tasks` has dropped a task, so that none before the first can be learned."""
-    return model._fitted().learner.history.forgotten > 0
-
-
-def task_label(model: Model, position: int) -> Any:
-    return model._fitted().learner.history.label(position)
 
 
 def task_names(model: Model) -> list[str]:

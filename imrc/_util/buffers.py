@@ -50,7 +50,7 @@ class Buffers:
         """These rows and a copy of more rows."""
         if not len(self):
             first = type(self)({name: np.array(values) for name, values in columns.items()})
-            return first.reserving(max(self._expected - len(first), 0))
+            return first.expecting(max(self._expected - len(first), 0))
         added = len(next(iter(columns.values())))
         window = self.sliced(0) if self._has_room(added) else self._with_room(added + len(self))
         window._filled[0] = stop = window._stop + added
@@ -67,13 +67,10 @@ class Buffers:
         """A copy of these rows, in this order."""
         return type(self)({name: column[positions] for name, column in self.columns().items()})
 
-    def reserving(self, room: int) -> Self:
-        """The same rows, to which this many rows can be added without a copy."""
-        return self if self._has_room(room) else self._with_room(room)
-
     def expecting(self, room: int) -> Self:
-        """As `reserving`, also before the first rows, and at a constant cost for each row."""
+        """The same rows, to which this many can be added without a copy."""
         if len(self):
+            # At least doubled, so that many small calls cost a constant for each row.
             return self if self._has_room(room) else self._with_room(max(room, len(self)))
         empty = type(self)({})
         empty._expected = room

@@ -47,14 +47,6 @@ def number(
     raise (ValueError if real else wrong_type)(_refusal(name, value, or_else, wanted))
 
 
-def share(name: str, value: Any, *, wrong_type: type[Exception] = ValueError) -> float:
-    """A number strictly between 0 and 1."""
-    real = _is_number(value, Real)
-    if real and 0 < value < 1:
-        return float(value)
-    raise (ValueError if real else wrong_type)(f"{name} must lie between 0 and 1; got {value!r}")
-
-
 def confidence_level(value: Any) -> float:
     if _is_number(value, Real) and 0 < value < 1:
         return float(value)

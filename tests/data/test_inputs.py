@@ -204,9 +204,9 @@ def test_rows_in_any_container(estimator, form):
     )
 
 
-def test_sparse_rows_have_a_stated_limit(estimator):
+def test_sparse_rows_that_are_made_dense_have_a_stated_limit():
     with pytest.raises(ValueError, match="250,000,000 cells"):
-        estimator().fit(sparse.coo_array((10**6, 10**5)), np.zeros(10**6))
+        imrc.IMRC().fit(sparse.coo_array((10**6, 10**5)), np.zeros(10**6))
 
 
 def test_queries_between_updates_change_nothing(estimator, model):
