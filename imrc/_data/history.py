@@ -98,11 +98,6 @@ class History:
             return self._latest_pace
         return _pace(self.axis, self.keys, position)
 
-    def median_gap(self, position: int) -> float:
-        """The usual distance between keys up to this task; infinite at the first."""
-        pace = self.pace(position)
-        return pace.usual * pace.grain
-
     def steps(self, position: int, keys: Array) -> Indices:
         """How many usual gaps each key lies ahead of a task, rounded up; 0 if it is not ahead."""
         ahead = keys - self.keys[position]

@@ -1,11 +1,15 @@
 """What every part of an estimator rests on: one immutable state."""
 
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
 
 from .._data.classes import checked_class_weight
-from .._learning.state import State
 from .._util.arrays import Floats
 from .._util.errors import NotFittedError
+
+if TYPE_CHECKING:
+    from .._learning.state import State
 
 
 class Stateful:

@@ -1,4 +1,9 @@
-"""The methods that `IMRC` and `AutoIMRC` share."""
+"""The methods that `IMRC` and `AutoIMRC` share.
+
+The first `fit` imports the state and all that reads tables, which keeps `import imrc` fast.
+"""
+
+from __future__ import annotations
 
 import inspect
 import os
@@ -7,7 +12,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict
 from functools import partial
-from typing import Any, ClassVar, Generic, Self, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypeVar
 
 import numpy as np
 
@@ -15,15 +20,17 @@ from .._data.classes import checked_class_weight
 from .._data.fourier import RandomFourierFeatures
 from .._data.input import vector, weights
 from .._data.periods import EVERY
-from .._learning.learner import Learner
 from .._learning.rule import Rule, decide
-from .._learning.state import Lesson, Place, Policy, State
 from .._util import parameters
 from .._util.arrays import Array, Floats, Indices, read_only
 from .._util.threads import Turns, allowing, each
 from .assuring import Assuring
 from .explaining import Explaining
 from .task_model import TaskModel
+
+if TYPE_CHECKING:
+    from .._learning.learner import Learner
+    from .._learning.state import Lesson, Place, Policy, State
 
 _T = TypeVar("_T", bound=TaskModel)
 _CELLS_AT_ONCE = 2**18  # 2 MB of rows, which stay in the cache between check and score
@@ -42,7 +49,7 @@ class Estimator(Assuring, Explaining, ABC, Generic[_T]):
     """
 
     _name: ClassVar[str]  # in model files
-    _learner_type: ClassVar[type[Learner]]
+    _learner_type: ClassVar[Callable[..., Learner]]
     _task_model_type: type[_T]
     _keeps_sparse: ClassVar[bool] = False  # whether its learner takes wide rows as a `csr_array`
 
@@ -107,6 +114,8 @@ class Estimator(Assuring, Explaining, ABC, Generic[_T]):
             sample_weight: How much say each row has. It does not add to the evidence, so it is
                 not the same as repeating a row. A row of weight 0 is passed over.
         """
+        from .._learning.state import Lesson
+
         return self._learn(Lesson(X, y, task, sample_weight), afresh=True)
 
     def partial_fit(
@@ -117,6 +126,8 @@ class Estimator(Assuring, Explaining, ABC, Generic[_T]):
         Without `task` they form the next task: the last plus one, or the next period of `every`.
         `classes` adds labels to `classes_` ahead of their first rows; it is never required.
         """
+        from .._learning.state import Lesson
+
         return self._learn(Lesson(X, y, task, sample_weight, classes), afresh=False)
 
     def decision_function(self, X: Any, *, task: Any = None) -> Floats:
@@ -235,6 +246,8 @@ class Estimator(Assuring, Explaining, ABC, Generic[_T]):
         return parameters.option("every", self.every, *EVERY, None)
 
     def _policy(self) -> Policy:
+        from .._learning.state import Policy
+
         parameters.jobs(self.n_jobs)
         max_tasks = parameters.count("max_tasks", self.max_tasks, or_else=(None,))
         return Policy(max_tasks, checked_class_weight(self.class_weight))
@@ -244,6 +257,8 @@ class Estimator(Assuring, Explaining, ABC, Generic[_T]):
         return asdict(state.learner.settings) | {"every": state.learner.history.axis.every}
 
     def _learn(self, lesson: Lesson, afresh: bool) -> Self:
+        from .._learning.state import State
+
         settings, every, policy = self._settings(), self._every(), self._policy()
         with self._turns, allowing(self.n_jobs):
             state = None if afresh else self._state

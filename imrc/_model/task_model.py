@@ -1,11 +1,13 @@
 """One task's classifier, as users see it."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from .._data.features import Features
 from .._learning.rule import decide
 from .._util.arrays import Array, Floats, read_only
+
+if TYPE_CHECKING:
+    from .._data.features import Features
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -22,7 +24,7 @@ class TaskModel:
     using: str
     classes_: Array
     _rule: Any
-    _features: Features
+    _features: "Features"
     _width: int
     _class_weights: Floats | None = None
 

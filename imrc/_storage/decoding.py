@@ -80,10 +80,9 @@ def _learner(
 ) -> Learner:
     """`old` says that the records are those of format 1."""
     learner = start(history, Buffers(records), track)
-    if old and hasattr(learner, "migrated_records"):
-        records = learner.migrated_records(history, records)
-        records = records if isinstance(records, dict) else records.columns()
-    if hasattr(learner, "restored_records"):
+    if old:
+        records = dict(learner.migrated_records(history, records))
+    if hasattr(learner, "restored_records"):  # records that are not one table
         return start(history, learner.restored_records(records), track)
     learner = start(history, Buffers(records), track)
     shapes = learner.record_shapes()

@@ -56,8 +56,3 @@ def each(function: Callable[[_T], _R], items: Sequence[_T]) -> list[_R]:
 
     with ThreadPoolExecutor(threads) as pool:
         return list(pool.map(alone, items))
-
-
-def together(*calls: Callable[[], Any]) -> list[Any]:
-    """The result of each call."""
-    return each(lambda call: call(), calls)

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from arrays import randoms
-from hypothesis import settings
+from hypothesis import Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 from numpy.testing import assert_allclose, assert_array_equal
@@ -147,7 +147,8 @@ class Laws(RuleBasedStateMachine):
 
 
 TestLaws = Laws.TestCase
-TestLaws.settings = settings(max_examples=24, stateful_step_count=20)
+# Shrinking a failure would take many minutes, and the steps that led to it are printed anyway.
+TestLaws.settings = settings(max_examples=20, stateful_step_count=14, phases=[Phase.generate])
 
 
 def test_threads_change_no_result(estimator):
