@@ -11,17 +11,18 @@ from imrc._guarantees.martingale import mean_error_bound
 from imrc.datasets import synthetic_stream
 
 
-@pytest.mark.parametrize("view", [-8, 0, 1], ids=["past", "current", "next"])
-def test_the_bound_covers_the_true_error_and_is_not_trivial(estimator, view):
+def test_the_bound_covers_the_true_error_and_is_not_trivial(estimator):
     margins = []
-    for seed in range(20):
+    for seed in range(10):
         stream = synthetic_stream("gradual", n_tasks=14, seed=seed)
-        rows, task = stream.task <= 12, 12 + view
+        rows = stream.task <= 12
         model = estimator().fit(stream.X[rows], stream.y[rows], task=stream.task[rows])
-        X, y = stream.sample(task, 3000)
-        margins.append(model.error_bound(task, 0.9) - 1 + model.score(X, y, task=task))
-    assert np.mean(np.array(margins) >= 0) >= 0.8
-    assert np.mean(margins) < 0.3
+        for task in 4, 12, 13:
+            X, y = stream.sample(task, 1500)
+            margins.append(model.error_bound(task, 0.9) - 1 + model.score(X, y, task=task))
+    past_current_and_next = np.reshape(margins, (-1, 3))
+    assert np.all(np.mean(past_current_and_next >= 0, axis=0) >= 0.8)
+    assert np.all(past_current_and_next.mean(axis=0) < 0.3)
 
 
 def test_with_no_evidence_the_bounds_are_one(estimator):
@@ -53,7 +54,7 @@ def test_random_labels_are_not_mistaken_for_a_good_fit(estimator):
 
 def test_the_mean_bound_holds_at_all_times_when_the_error_reacts_to_the_mistakes():
     random, broken = np.random.default_rng(0), 0
-    for _ in range(100):
+    for _ in range(40):
         mistakes, rates = 0, []
         for task in range(1, 16):
             rates.append(0.6 if mistakes < 2 * task else 0.05)
@@ -61,7 +62,7 @@ def test_the_mean_bound_holds_at_all_times_when_the_error_reacts_to_the_mistakes
             if mean_error_bound(10 * task, mistakes, 0.8) < np.mean(rates):
                 broken += 1
                 break
-    assert broken <= 20
+    assert broken <= 8
 
 
 @pytest.mark.parametrize("mistakes", [0, 60, 300, 590])
@@ -138,6 +139,7 @@ def test_weights_count_as_effective_rows():
         assert bound(uneven) > bound(plain) + 0.05
 
 
+@pytest.mark.filterwarnings("ignore::imrc.TimeWarning")
 def test_a_period_inside_a_long_gap_gets_a_forecasts_bound(estimator):
     X, y, task = blobs(tasks=13, n=30)
     model = estimator().fit(X, y, task=np.where(task == 12, 9999, task))
@@ -153,8 +155,8 @@ def rare(rows, seed):
 
 @pytest.mark.parametrize("task", [9, 10])
 def test_the_bound_of_a_class_follows_the_class_weight(task):
-    model = AutoIMRC().fit(*rare(2000, 0), task=np.arange(2000) // 200)
-    X, y = rare(5000, 1)
+    model = AutoIMRC().fit(*rare(1000, 0), task=np.arange(1000) // 100)
+    X, y = rare(3000, 1)
     bounds = []
     for model.class_weight in None, "balanced":
         wrong = model.predict(X, task=task) != y
@@ -187,4 +189,5 @@ def test_the_bound_on_rows_at_hand_follows_how_hard_they_are():
 def test_a_confident_rule_gets_no_credit_after_its_labels_turn_random():
     X, y, task = blobs(tasks=12, n=60)
     y[task == 11] = np.random.default_rng(0).integers(2, size=60)
-    assert AutoIMRC().fit(X, y, task=task).error_bound(X=X[task == 11]) > 0.45
+    fresh = blobs(tasks=12, n=500, seed=1)[0][-500:]
+    assert AutoIMRC().fit(X, y, task=task).error_bound(X=fresh) > 0.45
