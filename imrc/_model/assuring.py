@@ -3,22 +3,23 @@
 They import `_guarantees` when they are called, which keeps `import imrc` fast.
 """
 
+from __future__ import annotations
+
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from .._data.classes import Classes, checked_class_weight
-from .._learning.state import Place, State
-from .._learning.track_record import decision_code
 from .._util import parameters
 from .._util.arrays import Array
 from .._util.threads import allowing
 from .base import Stateful
-from .summary import Summary, TaskSummary
 
 if TYPE_CHECKING:
     from .._guarantees.bounds import Question
     from .._guarantees.findings import Check
+    from .._learning.state import Place, State
+    from .summary import Summary
 
 _LABELS_SHOWN = 20
 
@@ -75,7 +76,7 @@ class Assuring(Stateful):
                 members[some] = label_sets(learner, position, steps, rows[some], confidence)
         return members
 
-    def check(self, X: Any, task: Any = None) -> "Check":
+    def check(self, X: Any, task: Any = None) -> Check:
         """Before their labels come: are these rows of one task like the rows that were learned?
 
         It names each column that left its range, changed units, went empty or constant, or gained
@@ -95,6 +96,7 @@ class Assuring(Stateful):
     def summary(self, confidence: float = 0.95) -> Summary:
         """A row for each task: rows, ESS, estimated error, error bound and drift."""
         from .._guarantees import bounds
+        from .summary import Summary, TaskSummary
 
         state, confidence = self._fitted(), parameters.confidence_level(confidence)
         learner, history, rows = state.learner, state.learner.history, []
@@ -109,9 +111,10 @@ class Assuring(Stateful):
 
     def _question(
         self, state: State, task: Any, confidence: float, of_class: Any = None
-    ) -> "Question":
+    ) -> Question:
         from .._guarantees.bounds import Question
         from .._guarantees.evidence import Mistake
+        from .._learning.track_record import decision_code
 
         position, steps = state.place(task)
         if task is not None and not steps:  # inside a gap, an old rule serves as a forecast does
