@@ -89,7 +89,7 @@ class Copies(Learner):
         if isinstance(model, np.ndarray):
             predicted, proba = Shares(self.data).answer(model, rows)
         else:
-            X, task = self.rows(rows), self.task(rows)
+            X, task = self.rows(rows), self.asked_task(rows)
             predicted = classes.codes(model.predict(X, **task))
             if has_proba:
                 # A class that the model has not met has no column, and so probability zero.
@@ -110,6 +110,9 @@ class Copies(Learner):
     def task(self, rows: Indices) -> dict[str, Any]:
         return {"task": _taken(self.data.task, self.data.source[rows])} if self.takes_task else {}
 
+    def asked_task(self, rows: Indices) -> dict[str, Any]:
+        return self.task(rows)
+
 
 class TimeHidden(Copies):
     """Tells the estimator that all rows are of one task."""
@@ -119,6 +122,16 @@ class TimeHidden(Copies):
 
     def task(self, rows: Indices) -> dict[str, Any]:
         return super().task(np.zeros_like(rows))
+
+
+class Undrifting(Copies):
+    """For a model that is told the tasks, but has one rule for them all.
+
+    It is always asked about the stream's last task, so it need not work that rule out for each.
+    """
+
+    def asked_task(self, rows: Indices) -> dict[str, Any]:
+        return self.task(np.full_like(rows, len(self.data.source) - 1))
 
 
 class Stop(NamedTuple):

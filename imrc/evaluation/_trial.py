@@ -16,7 +16,7 @@ import numpy as np
 
 from . import _learners, _logistic
 from ._estimates import Tested
-from ._learners import Copies, Learner, Shares, Stop, TimeHidden
+from ._learners import Copies, Learner, Shares, Stop, TimeHidden, Undrifting
 from ._scores import Answers, Marks, Scores
 from ._splits import Split, disjoint_holdouts
 from ._stream import Stream
@@ -31,7 +31,10 @@ BASELINES = {
 }
 HELD_OUT = 0.3
 
-_MOST_SCORED = 30
+# Scoring a period takes several solves. So a large table scores fewer periods, as long as they give
+# enough test rows in all, and enough outside the commonest class to know a recall to seven points.
+_FEWEST_SCORED, _MOST_SCORED = 10, 30
+_ENOUGH_TESTED, _ENOUGH_UNCOMMON = 5_000, 200
 _MOST_TEST_ROWS = 2000  # of one period in one split; they know its error to a point
 _MANY_ROWS = 20_000  # from here on two splits give narrow intervals, and a third is not worth it
 
@@ -132,14 +135,16 @@ def run_trial(
 
 def _hold_out(stream: Stream, gap: int, seed: int) -> list[Split]:
     rows, periods = len(stream.period), len(stream.timeline.keys)
+    count, uncommon = 3 if rows < _MANY_ROWS else 2, rows - stream.classes.counts.max()
+    wanted = max(_ENOUGH_TESTED / rows, _ENOUGH_UNCOMMON / uncommon) * periods / (count * HELD_OUT)
     splits = disjoint_holdouts(
         stream.timeline,
         stream.subject,
         HELD_OUT,
-        3 if rows < _MANY_ROWS else 2,
+        count,
         seed=seed,
         max_test=_MOST_TEST_ROWS,
-        max_scored=_MOST_SCORED,
+        max_scored=min(max(math.ceil(wanted), _FEWEST_SCORED), _MOST_SCORED),
         gap=gap,
     )
     if not splits:
@@ -160,7 +165,7 @@ def _contenders(model: Any, baselines: Mapping[str, Any], stream: Stream) -> dic
     model = _with(model, max_tasks=None)
     # A model whose `drift` is 0 pools all tasks, and unlike a refit it learns each row only once.
     pools = hasattr(model, "drift") and hasattr(model, "partial_fit")
-    pooled = Copies(_with(model, drift=0), data) if pools else TimeHidden(model, data)
+    pooled = Undrifting(_with(model, drift=0), data) if pools else TimeHidden(model, data)
     sparse = not isinstance(stream.X, np.ndarray)
     terms = stream.X if sparse else _logistic.design(list(stream.columns.values()))
     logistic = "plain logistic" if "logistic" in baselines else "logistic"

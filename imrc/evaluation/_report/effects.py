@@ -23,7 +23,7 @@ from .chart import Chart, over_time
 _MOST_ROWS = 300
 _MOST_REASONS = 300_000  # rows × columns × classes of one explanation
 _FEWEST_ROWS = 30
-_MOST_PERIODS = 12
+_MOST_PERIODS = 10
 _MOST_COLUMNS = 6
 _MOST_LEVELS = 10
 _FEWEST_OF_A_KIND = 5
