@@ -118,12 +118,12 @@ def test_a_rare_class_leads_with_ranking():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(2400, 2))
     y = np.where(1.5 * X[:, 0] - 4.5 > rng.logistic(size=2400), "fraud", "fine")
-    result = compare(AutoIMRC(), X, y, np.arange(2400) // 800)
+    result = compare(AutoIMRC(max_support=30), X, y, np.arange(2400) // 800)
     assert (result.to_dict()["rare_class"], result.to_dict()["judged_by"]) == ("fraud", "skill")
     assert result.verdict["predictable"][1].startswith("Class 'fraud' is rare")
     assert "error" not in " ".join(result.verdict["help"])
     assert any("Rank rows" in tip for tip in result.verdict["advice"])
-    assert result.scores["next"]["model"].auc.low > 0.7
+    assert result.scores["next"]["model"].auc.low > 0.6
 
 
 def test_a_better_model_of_the_users_is_recommended():

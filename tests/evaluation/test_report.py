@@ -31,7 +31,7 @@ def result():
     }
     y = np.where(odds > rng.logistic(size=900), f"{MARKUP}1", f"{MARKUP}0")
     return compare(
-        AutoIMRC(),
+        AutoIMRC(max_support=30),
         pd.DataFrame(table),
         y,
         period,
