@@ -18,14 +18,18 @@ from .runs import Result, Source, add_arguments, run_all, run_one
 from .streams import DIGITS, REAL, Stream, built_in_stream, read_stream, stream_names
 
 METHODS = ("GEM", "MER", "ELLA", "IMRC", "AutoIMRC")
-# Mean ± standard deviation of GEM, MER, ELLA and IMRC, in hundredths, as the authors give them.
-PUBLISHED = {
-    "yearbook": [(18, 3), (16, 3), (45, 1), (13, 4)],
-    "imagenet_noise": [(39, 8), (17, 3), (48, 5), (15, 3)],
-    "domainnet": [(69, 5), (38, 4), (67, 5), (34, 6)],
-    "utkface": [(12, 0), (17, 9), (19, 12), (10, 1)],
-    "rotated_mnist": [(36, 6), (37, 9), (48, 5), (36, 1)],
-    "clear": [(57, 10), (10, 3), (61, 3), (9, 3)],
+# The authors' errors of GEM, MER, ELLA and IMRC, by rows a task. For 10 they are the NeurIPS
+# paper's, ± their standard deviations. For 100 they are from table 5 of its JMLR version (2025).
+PUBLISHED: dict[int, dict[str, tuple[str, ...]]] = {
+    10: {
+        "yearbook": (".18 ± .03", ".16 ± .03", ".45 ± .01", ".13 ± .04"),
+        "imagenet_noise": (".39 ± .08", ".17 ± .03", ".48 ± .05", ".15 ± .03"),
+        "domainnet": (".69 ± .05", ".38 ± .04", ".67 ± .05", ".34 ± .06"),
+        "utkface": (".12 ± .00", ".17 ± .09", ".19 ± .12", ".10 ± .01"),
+        "rotated_mnist": (".36 ± .06", ".37 ± .09", ".48 ± .05", ".36 ± .01"),
+        "clear": (".57 ± .10", ".10 ± .03", ".61 ± .03", ".09 ± .03"),
+    },
+    100: {"utkface": (".121", ".121", "", ".103"), "rotated_mnist": (".320", ".345", "", ".210")},
 }
 _KINDS = {"single": "single-task", "current": "forward", "past": "forward and backward"}
 _TASKS, _ROWS = (2, 5, 10, 20, 40, 60), (2, 5, 10, 20, 40, 100)
@@ -41,7 +45,7 @@ def with_enough_rows(stream: Stream, n: int, seed: int) -> Stream:
 
 def sources(data: Path | None) -> dict[str, Source]:
     """The paper's sets and any of the user's own, and digits where those give no like stream."""
-    names = [n for n in stream_names(data) if n in PUBLISHED or n not in REAL] if data else []
+    names = [n for n in stream_names(data) if n in PUBLISHED[10] or n not in REAL] if data else []
     found: dict[str, Source] = {
         name: partial(with_enough_rows, read_stream(data, name)) for name in names if data
     }
@@ -49,7 +53,7 @@ def sources(data: Path | None) -> dict[str, Source]:
     return found | {name: partial(built_in_stream, name) for name in digits}
 
 
-def comparison(results: Mapping[str, Mapping[str, Result]]) -> Iterator[list[str]]:
+def comparison(results: Mapping[str, Mapping[str, Result]], n: int) -> Iterator[list[str]]:
     for stream, row in results.items():
         errors = [result.scores["error", "past"] for result in row.values()]
         spreads = [each.std(ddof=1) if len(each) > 1 else np.nan for each in errors]
@@ -57,11 +61,8 @@ def comparison(results: Mapping[str, Mapping[str, Result]]) -> Iterator[list[str
             stream,
             *(f"{decimal(e.mean())} ± {decimal(s)}" for e, s in zip(errors, spreads, strict=True)),
         ]
-        if stream in PUBLISHED:
-            given = {
-                m: f".{e:02} ± .{s:02}"
-                for m, (e, s) in zip(METHODS, PUBLISHED[stream], strict=False)
-            }
+        if published := PUBLISHED.get(n, {}).get(stream):
+            given = dict(zip(METHODS, published, strict=False))
             yield ["  the paper", *(given.get(method, "") for method in row)]
         yield ["  seconds", *(f"{result.seconds.mean():.1f}" for result in row.values())]
 
@@ -118,7 +119,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     for n in options.n:
         results = run_all(streams, options.methods, n, options.seeds, options.cache)
         header = [f"n = {n}", *(method.name for method in options.methods)]
-        print(table(header, list(comparison(results))), end="\n\n", flush=True)
+        print(table(header, list(comparison(results, n))), end="\n\n", flush=True)
     print(f"Error after all tasks ± its standard deviation over {options.seeds} seed(s).")
     print("Seconds are for one seed, and include the rivals' search of their settings.")
     options.out.mkdir(parents=True, exist_ok=True)
