@@ -50,9 +50,13 @@ def test_the_demo_shows_that_learning_across_tasks_helps(tmp_path, monkeypatch, 
     assert {path.name for path in tmp_path.iterdir()} == {"learning.png", "bounds.png"}
 
 
-def test_the_monthly_job_notices_the_one_break(capsys):
-    lines = printed_by("monitoring.py", capsys).splitlines()
-    assert [line[:7] for line in lines if "break" in line] == ["2025-09"]
+def test_the_monthly_job_stops_at_the_cents_and_follows_the_fraud(capsys):
+    text = printed_by("monthly_job.py", capsys)
+    assert re.findall(r"(\S+): not scored\n.*amount", text) == ["2025-04"]
+    assert text.count("not scored") == 1
+    before, after = re.findall(r"app ([\d.]+)%.*web ([\d.]+)%", text)
+    assert float(before[0]) < float(before[1])
+    assert float(after[0]) > float(after[1])
 
 
 def test_row_weights_help_the_forest(capsys):
