@@ -84,6 +84,17 @@ class Columns:
         """The positions of the categorical columns."""
         return np.array(sorted(self.levels), np.intp)
 
+    def are_plain(self, X: Any) -> bool:
+        """Whether X is an array of finite numbers that a query can take just as it is."""
+        return (
+            type(X) is np.ndarray
+            and not self.kinds
+            and X.shape[1:] == (self.width,)
+            and X.dtype == np.float64
+            and X.flags.c_contiguous
+            and _core.first_beyond(X, LARGEST_VALUE) < 0
+        )
+
     def rows(self, cells: Cells) -> Floats:
         """The rows of a query. A column that the model has seen no value of is all gaps."""
         self.check_match(cells.names, cells.numbers.shape[1])

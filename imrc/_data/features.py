@@ -129,6 +129,8 @@ class Features:
 
     def checked(self, X: Any) -> Any:
         """The rows of a query as `Columns` holds them, if their columns are the expected ones."""
+        if self.columns.are_plain(X) and not self.sparse:
+            return X
         table = self.opened(X)
         return table if self.sparse else self.columns.rows(table)
 

@@ -287,17 +287,16 @@ class Estimator(Assuring, Explaining, ABC, Generic[_T]):
         size, step = rows.shape[0], min(_SCORES_AT_ONCE // len(labels), _ROWS_AT_ONCE)
         shared = [] if task is None else state.places(task, size)
         shared = shared or [(state.place(None), slice(None))]
-
-        def rule_at(place: Place) -> Rule:
-            return state.learner.rule(place.position, "all", place.steps)
+        if len(shared) == 1 and size <= step and self.n_jobs is None:  # the usual case, quickly
+            position, steps = shared[0][0]
+            return ask(state.learner.rule(position, "all", steps), rows)
 
         def answer(group: tuple[Place, Any]) -> list[tuple[Any, Array]]:
-            rule, blocks = rule_at(group[0]), _blocks(group[1], size, step)
+            (position, steps), members = group
+            rule, blocks = state.learner.rule(position, "all", steps), _blocks(members, size, step)
             return each(lambda block: (block, ask(rule, rows[block])), blocks)
 
         with allowing(self.n_jobs):
-            if len(shared) == 1 and size <= step:
-                return ask(rule_at(shared[0][0]), rows)
             parts = [part for some in each(answer, shared) for part in some]
         answers = np.empty((size, *parts[0][1].shape[1:]), parts[0][1].dtype)
         for block, part in parts:
@@ -308,5 +307,5 @@ class Estimator(Assuring, Explaining, ABC, Generic[_T]):
 def _blocks(members: Indices | slice, size: int, step: int) -> list[Any]:
     """Some rows, or for a slice all `size` of them, in parts of at most `step`."""
     if isinstance(members, slice):
-        return [slice(start, start + step) for start in range(0, size, step)]
+        return [slice(start, start + step) for start in range(0, size or 1, step)]
     return [members[start : start + step] for start in range(0, len(members), step)]
