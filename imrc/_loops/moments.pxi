@@ -51,7 +51,7 @@ cdef void class_moments(
 cdef void pool_with_zeros(double[:, ::1] mean, double[:, ::1] scatter, double n) noexcept nogil:
     """Turn class moments into τ and s: a class's block of Φ is zero on all other rows.
 
-    Pooling a class of weight V with zeros of weight W − V adds V (W − V) / W · mean² to its scatter.
+    A class of weight V among zeros of weight W − V gains V (W − V) / W · mean² in scatter.
     """
     cdef Py_ssize_t c, j
     cdef double total = 0, own, between, freedom = n - 1 if n > 1 else 1

@@ -15,8 +15,8 @@ NUMBER, GAP = -2, -3  # in place of a level's code; −1 is the code of an unkno
 
 # Each level costs a dense feature. The commonest of a column get one, up to this many,
 _MOST_LEVELS = 300
-# and in a very large task only as many as fit these cells (160 MB), but never fewer than 20.
-_MOST_CELLS, _FEWEST_LEVELS = 20_000_000, 20
+# and in a very large task only as many as let all fit these cells (400 MB), but at least 20.
+_MOST_CELLS, _FEWEST_LEVELS = 50_000_000, 20
 # A spread below this share of a column's size is rounding: hundreds of units in the last place.
 _ROUNDING = 1e-13
 
@@ -51,14 +51,21 @@ class Expansion(NamedTuple):
         """1 / scale, and 0 for a constant."""
         return 1 / np.where(self.scale > 0, self.scale, np.inf)
 
+    def units(self, width: int) -> Floats:
+        """What scales each of `width` columns of a τ: 1 for the constant, 0 for a later feature."""
+        return np.concatenate([[1], self.factor, np.zeros(width - 1 - self.width)])
+
     def after(self, X: Floats, categorical: Array) -> Self:
         """The expansion that has also seen a task's rows."""
         gaps = np.isnan(X)
         categories = np.flatnonzero(categorical).tolist()
+        affordable = _MOST_CELLS // (len(X) * len(categories) or 1)
+        most = min(_MOST_LEVELS, max(affordable, _FEWEST_LEVELS))
         numbers = self._lacking(NUMBER, ~categorical & ~gaps.all(axis=0))
+        # The new features, as (column, level, centre, scale), where one number stands for all.
         new: list[tuple[Any, ...]] = [(numbers, NUMBER, known_means(X[:, numbers]), 0.0)]
         new += [(self._lacking(GAP, np.any(gaps, axis=0)), GAP, 0.0, 1.0)]
-        new += [(j, self._new_levels(j, X[:, j]), 0.0, 1.0) for j in categories]
+        new += [(j, self._new_levels(j, X[:, j], most), 0.0, 1.0) for j in categories]
         parts = [self, *(np.broadcast_arrays(*features) for features in new)]
         column, level, centre, scale = map(np.concatenate, zip(*parts, strict=True))
 
@@ -78,22 +85,24 @@ class Expansion(NamedTuple):
         return centred * self.factor
 
     def in_table_units(self, coef: Floats, intercept: Floats) -> tuple[Floats, Floats] | None:
-        """Linear scores of the features as those of the table, if that has numbers alone."""
-        if np.any(self.level != NUMBER):
+        """The same scores from the table's own rows without gaps, unless it has categories."""
+        if np.any(self.level >= 0):
             return None
-        coef = coef * self.factor
-        return coef, intercept - coef @ self.centre
+        number, coef = self.level == NUMBER, coef * self.factor
+        by_column = np.zeros((len(coef), self.column.max() + 1))
+        by_column[:, self.column[number]] = coef[:, number]
+        return by_column, intercept - coef @ self.centre
 
     def _lacking(self, level: int, wanted: Array) -> Indices:
         """Those of the `wanted` columns, a boolean for each, that have no such feature yet."""
         wanted[self.column[self.level == level]] = False
         return np.flatnonzero(wanted)
 
-    def _new_levels(self, column: int, codes: Floats) -> Indices:
+    def _new_levels(self, column: int, codes: Floats, most: int) -> Indices:
+        """The levels that a column gains, the commonest first, until it has `most`."""
         known = self.level[(self.column == column) & (self.level >= 0)]
         levels, counts = np.unique(codes[codes >= 0].astype(np.intp), return_counts=True)
         levels = levels[np.argsort(-counts, kind="stable")]
-        most = min(_MOST_LEVELS, max(_MOST_CELLS // len(codes), _FEWEST_LEVELS))
         return levels[~np.isin(levels, known)][: max(most - len(known), 0)]
 
 
@@ -106,9 +115,8 @@ class AsGiven(NamedTuple):
     def column(self) -> Indices:
         return np.arange(self.width)
 
-    @property
-    def factor(self) -> Floats:
-        return np.ones(self.width)
+    def units(self, width: int) -> float:
+        return 1.0
 
     def after(self, X: Floats, categorical: Array) -> Self:
         return self

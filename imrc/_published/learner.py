@@ -13,7 +13,7 @@ from .._util.arrays import Floats, Indices, folds, softmax
 from .._util.buffers import Buffers
 from .expansion import AsGiven, Expansion, filled, has_gaps
 from .minimax import MinimaxRule, Problem
-from .records import Record, appended, layout, record_at, sound
+from .records import Record, appended, expansion_at, layout, record_at, sound
 from .tracking import Estimate, Tracker, changes, contributions, effective_rows, padded
 
 _FEWEST_ROWS = 5  # to hold any out: one for each fold
@@ -32,15 +32,19 @@ class Settings:
 
 
 class _Task(NamedTuple):
-    """What a task's minimax problem needs besides τ and s."""
+    """A task's rows, as its moments and its minimax problem take them."""
 
-    X: Floats  # the rows as centred features, without gaps
+    batch: Batch
+    X: Floats  # its rows as centred features, without gaps
     present: Indices  # the codes of the classes that exist
     expansion: Expansion | AsGiven
 
+    def own(self, shape: tuple[int, int]) -> Estimate:
+        return Estimate.of_rows(self.X, self.batch.y, self.batch.w, shape)
+
     def problem(self, estimate: Estimate, lambda0: float) -> Problem:
-        factor = _factors(self.expansion, self.expansion.width + 1)
-        tau, s = self.part_of(estimate.tau) * factor, self.part_of(estimate.s) * factor**2
+        units = self.expansion.units(self.expansion.width + 1)
+        tau, s = self.part_of(estimate.tau) * units, self.part_of(estimate.s) * units**2
         return Problem(self.expansion.scaled(self.X), tau, s, lambda0)
 
     def part_of(self, array: Floats) -> Floats:
@@ -69,15 +73,17 @@ class PublishedLearner(Learner):
     def _rule(self, position: int, using: str) -> MinimaxRule:
         record, task = self._record(position), self._task(position)
         if using == "single":
-            return self._solved(task, self._own(position), np.zeros(record.mu.shape))
+            return self._solved(task, task.own(self._shape), np.zeros(record.mu.shape))
         if using == "forward" or self.settings.backward_steps == 0:
             return self._recorded(task, record)
-        return self._solved(task, self._smoothed(position), record.mu)
+        smoothed = _tracker(record).smoothed(record.forward, *self._ahead(position))
+        return self._solved(task, smoothed, record.mu)
 
     def _forecast(self, position: int, steps: int) -> MinimaxRule:
         record, d2 = self._record(position), self._changes(position, position)[0]
-        ahead = _tracker(record).forecast(record.forward, self._own(position), d2, steps)
-        return self._solved(self._task(position), ahead, record.mu)
+        task = self._task(position)
+        ahead = _tracker(record).forecast(record.forward, task.own(self._shape), d2, steps)
+        return self._solved(task, ahead, record.mu)
 
     def held_out(self, position: int) -> tuple[Indices, Floats]:
         """Cross-fit the forward rule. Copies share a fold; those of earlier tasks are in none."""
@@ -145,37 +151,34 @@ class PublishedLearner(Learner):
         # The records may be wider already, where they hold later tasks too.
         width = max(expansion.width + 1, earlier["mu"].shape[2] if len(earlier) else 0)
         shape = (len(history.classes.columns), width)
-        own = forward = Estimate.of_rows(task.X, batch.y, batch.w, shape)
-        start = np.zeros(shape)
+        own = forward = task.own(shape)
+        mu = np.zeros(shape)
         if len(earlier):
             before, window = record_at(earlier, -1, shape), self.settings.window
             means = [padded(mean, shape) for mean in earlier["mean"][-window:]]
             d2 = changes(np.array([*means, own.tau]), window)[-1]
-            forward = Tracker(_factors(expansion, width) ** 2).forward(before.forward, own, d2)
-            start = before.mu.copy()
+            forward = Tracker(expansion.units(width) ** 2).forward(before.forward, own, d2)
+            mu = before.mu.copy()
         problem = task.problem(forward, self.settings.lambda0)
-        mu, objective = self._solution(problem, task.part_of(start))
-        start[task.present, : mu.shape[1]] = mu
-        return Record(own.tau, forward, start, objective, expansion)
+        solution, objective = self._solution(problem, start=task.part_of(mu))
+        mu[task.present, : solution.shape[1]] = solution
+        return Record(own.tau, forward, mu, objective, expansion)
 
     def _expansion(self, earlier: Buffers, batch: Batch, history: History) -> Expansion | AsGiven:
         """The expansion that a batch finds. The first task decides on its kind."""
         if len(earlier):
-            return record_at(earlier, -1).expansion
+            return expansion_at(earlier, -1)
         is_table = history.categorical.any() or has_gaps(batch.X)
         if is_table or self.settings.features == "standardized":
             return Expansion.none()
         return AsGiven(batch.X.shape[1])
 
-    def _smoothed(self, position: int) -> Estimate:
-        record = self._record(position)
-        return _tracker(record).smoothed(record.forward, *self._ahead(position))
-
     def _ahead(self, position: int) -> tuple[list[Estimate], Floats]:
         """The own estimates and d² of a task and of the later ones that it learns from."""
         steps, last = self.settings.backward_steps, len(self.history) - 1
         last = last if steps is None else min(position + steps, last)
-        return [self._own(j) for j in range(position, last + 1)], self._changes(position, last)
+        own = [self._task(j).own(self._shape) for j in range(position, last + 1)]
+        return own, self._changes(position, last)
 
     def _changes(self, first: int, last: int) -> Floats:
         """d² of the tasks from `first` to `last`."""
@@ -184,13 +187,9 @@ class PublishedLearner(Learner):
         means = padded(means, (len(means), *self._shape))
         return changes(means, self.settings.window)[-(last - first + 1) :]
 
-    def _own(self, position: int) -> Estimate:
-        batch = self.history.batch(position)
-        return Estimate.of_rows(self._task(position).X, batch.y, batch.w, self._shape)
-
     def _task(self, position: int) -> _Task:
         batch, present = self.history.batch(position), self.history.present(position)
-        return _task(batch, present, self._record(position).expansion)
+        return _task(batch, present, expansion_at(self.records, self._record_index(position)))
 
     def _record(self, position: int) -> Record:
         return record_at(self.records, self._record_index(position), self._shape)
@@ -224,13 +223,8 @@ class PublishedLearner(Learner):
 
 
 def _task(batch: Batch, present: Indices, expansion: Expansion | AsGiven) -> _Task:
-    return _Task(filled(expansion.centred(batch.X)), present, expansion)
-
-
-def _factors(expansion: Expansion | AsGiven, width: int) -> Floats:
-    """What scales each of `width` columns of a τ: 1 for the constant, 0 for a later feature."""
-    return padded(np.append(1, expansion.factor), (width,))
+    return _Task(batch, filled(expansion.centred(batch.X)), present, expansion)
 
 
 def _tracker(record: Record) -> Tracker:
-    return Tracker(_factors(record.expansion, record.mu.shape[1]) ** 2)
+    return Tracker(record.expansion.units(record.mu.shape[1]) ** 2)

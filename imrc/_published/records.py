@@ -27,17 +27,19 @@ class Record(NamedTuple):
     expansion: Expansion | AsGiven
 
 
-def record_at(records: Buffers, index: int, shape: tuple[int, int] | None = None) -> Record:
-    """One task's record, with its matrices padded to a shape if one is given."""
-    shape = shape or records["mu"].shape[1:]
+def record_at(records: Buffers, index: int, shape: tuple[int, int]) -> Record:
+    """One task's record, with its matrices padded to a shape."""
+    mean, tau, s, mu = (padded(records[name][index], shape) for name in _MATRICES)
+    forward, objective = Estimate(tau, s, records["ess"][index]), records["objective"][index]
+    return Record(mean, forward, mu, float(objective), expansion_at(records, index))
+
+
+def expansion_at(records: Buffers, index: int) -> Expansion | AsGiven:
     columns = records.columns()
-    mean, tau, s, mu = (padded(columns[name][index], shape) for name in _MATRICES)
-    expansion: Expansion | AsGiven = AsGiven(shape[1] - 1)
-    if "width" in columns:
-        width = columns["width"][index]
-        expansion = Expansion(*(columns[name][index, :width] for name in Expansion._fields))
-    forward = Estimate(tau, s, float(columns["ess"][index]))
-    return Record(mean, forward, mu, float(columns["objective"][index]), expansion)
+    if "width" not in columns:
+        return AsGiven(columns["mu"].shape[2] - 1)
+    width = columns["width"][index]
+    return Expansion(*(columns[name][index, :width] for name in Expansion._fields))
 
 
 def appended(records: Buffers, record: Record) -> Buffers:

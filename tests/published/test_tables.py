@@ -119,7 +119,9 @@ def test_in_plain_numbers_a_later_gap_takes_the_tasks_mean():
 def test_standardized_numbers_have_coefficients_in_their_own_units():
     X, y, task = blobs()
     X = X * [1e4, 1, 1e-3] + [1e6, 0, 5]
-    model = IMRC(features="standardized").fit(X, y, task=task)
+    holed = X.copy()
+    holed[task == 0, 0] = holed[-1, 1] = np.nan
+    model = IMRC(features="standardized").fit(holed, y, task=task)
     rule = model.task_model()
     assert model.score(X, y) > 0.95
     assert_allclose(X @ rule.coef.T + rule.intercept, rule.decision_function(X), **CLOSE)
