@@ -10,6 +10,7 @@ from imrc.evaluation import evaluate
 
 
 @pytest.mark.parametrize("name", ["keystroke", "weather"])
+@pytest.mark.filterwarnings("ignore::imrc.ConstantRuleWarning")
 def test_the_authors_outputs(data_dir, name):
     authors = np.load(data_dir / "authors" / f"{name}.npz")
     model = IMRC().fit(authors["X"], authors["y"], task=authors["task"])
