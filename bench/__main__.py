@@ -3,10 +3,13 @@
 import argparse
 import json
 import time
+import warnings
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from threadpoolctl import threadpool_limits
+
+from imrc import ConstantRuleWarning
 
 from . import cluster, command_line, scale, solver, speed
 from .chart import chart, solver_ratios
@@ -56,6 +59,7 @@ def main() -> None:
     arguments = vars(parser.parse_args())
     parts, options = arguments.pop("only"), Options(**arguments)
 
+    warnings.simplefilter("ignore", ConstantRuleWarning)  # only the time matters here
     print(f"On {processor()}", end="\n\n")
     for name in parts:
         start = time.perf_counter()

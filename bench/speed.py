@@ -10,7 +10,9 @@ from typing import Any
 
 import numpy as np
 from sklearn.feature_extraction.text import HashingVectorizer
+from sklearn.feature_selection import VarianceThreshold
 from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
 from tqdm import tqdm
 
 from imrc import IMRC, AutoIMRC
@@ -112,24 +114,29 @@ def on_sparse_text(options: Options) -> Iterator[str]:
     texts, labels = short_texts(6000)
     hashed = HashingVectorizer().transform(texts)
     X, y, task = hashed[:2000], labels[:2000], np.arange(2000) // 200
-    ours, theirs = AutoIMRC(), LogisticRegression()
-    calls = {ours: partial(ours.fit, X, y, task=task), theirs: partial(theirs.fit, X, y)}
+    # The regression is much faster without the columns that no text uses, so it runs both ways.
+    models: dict[str, Any] = {
+        "AutoIMRC": AutoIMRC(),
+        "LogisticRegression": LogisticRegression(),
+        "The same on the used columns": make_pipeline(VarianceThreshold(), LogisticRegression()),
+    }
+    calls = {name: partial(model.fit, X, y) for name, model in models.items()}
+    calls["AutoIMRC"] = partial(calls["AutoIMRC"], task=task)
     seconds = interleaved(calls, rounds=3)
     yield "Fit 2,000 generated texts in ten tasks, hashed into 2^20 columns:"
     yield table(
         ["", "Time", "Peak memory", "Test error"],
         [
             [
-                type(model).__name__,
-                duration(seconds[model]),
-                megabytes(peak_bytes(fit)),
+                name,
+                duration(seconds[name]),
+                megabytes(peak_bytes(calls[name])),
                 decimal(1 - model.score(hashed[2000:], labels[2000:])),
             ]
-            for model, fit in calls.items()
+            for name, model in models.items()
         ],
     )
-    ratio, size = times(seconds[ours] / seconds[theirs]), megabytes(saved_bytes(ours))
-    yield f"AutoIMRC takes {ratio} the time, and its file has {size}."
+    yield f"AutoIMRC's file has {megabytes(saved_bytes(models['AutoIMRC']))}."
 
 
 def predicting(options: Options) -> Iterator[str]:
