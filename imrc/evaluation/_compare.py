@@ -43,6 +43,11 @@ class Comparison:
         return self._found.drift.parts
 
     @property
+    def leaks(self) -> list[str | int]:
+        """The columns that give the label away, as `find_leaks` names them."""
+        return [self._found.stream.columns[at].label for at in self._found.leaks]
+
+    @property
     def verdict(self) -> dict[str, list[str]]:
         """For "predictable", "drift", "help" and "advice": a headline, and its reasons."""
         return verdict(self._found)

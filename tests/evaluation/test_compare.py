@@ -192,8 +192,9 @@ def test_a_column_that_gives_the_label_away_is_named():
     assert find_leaks(table, y) == ["refund", "status"]
     twice = np.arange(len(y)).repeat(2)
     assert find_leaks(table.iloc[twice], y[twice]) == ["refund", "status"]
-    verdict = compare(IMRC(every="month"), table.iloc[:, :3], y, day).verdict
-    assert verdict["advice"][0].startswith("Leave out 'refund'")
+    result = compare(IMRC(every="month"), table.iloc[:, :3], y, day)
+    assert result.leaks == ["refund"]
+    assert result.verdict["advice"][0].startswith("Leave out 'refund'")
 
 
 def test_a_column_of_subjects_gets_a_hint_until_it_is_named():
