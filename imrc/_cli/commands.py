@@ -17,6 +17,7 @@ from .._files.messages import UserError, counted, quoted
 from .._files.recipe import Recipe, recipe_for, saved_recipe
 from .._files.table import ReadOptions, Table
 from .._model.inside import Model
+from .._util.arrays import spread
 from .._util.files import replacing
 from .facts import Facts, check_facts, evaluation_facts, model_facts
 from .messages import Screen, say
@@ -29,6 +30,8 @@ from .terminal import show_check, show_model
 from .writing import write_csv
 
 FINDING_STATUS = 3
+
+_LEAK_ROWS = 50_000  # enough to show a column that gives the label away
 
 
 @dataclass(frozen=True)
@@ -96,7 +99,8 @@ def fit(
     screen = Screen()
     data = first_dataset(source.path, source.options, choices, screen)
     model = new_model(method, data, class_weight)
-    _warn_of_leaks(find_leaks(data.X, data.y), screen)
+    some = spread(len(data.y), _LEAK_ROWS)
+    _warn_of_leaks(find_leaks(data.X[some], data.y[some]), screen)
     with sole_writer(output):
         learn(model, data, np.ones(len(data.y), bool), screen)
         screen.show()

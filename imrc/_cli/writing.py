@@ -17,9 +17,20 @@ _NUMBER = r"^\s*[+-][\d.,]*([eE][+-]?\d+)?\s?%?\s*$"
 def write_csv(
     header: list[str], batches: Iterable[list[pl.Series]], out: IO[bytes], separator: str
 ) -> None:
+    # One look at a whole batch is far quicker than one at each cell, and most need no more:
+    # they have no sign but the minus of a plain number, and no quoted or padded cell.
+    end = rf"{separator}\n"
+    suspect = rf'[[=+@＝＋－＠"\r;\t]--[{separator}]]|(^|[{end}])[\s\x00]*-[0-9.]*[^0-9.{end}]'
+
+    def as_csv(columns: list[pl.Series]) -> str:
+        frame = pl.DataFrame({str(position): column for position, column in enumerate(columns)})
+        return frame.write_csv(include_header=False, separator=separator)
+
     def write(columns: list[pl.Series]) -> None:
-        frame = pl.DataFrame({str(position): _inert(c) for position, c in enumerate(columns)})
-        out.write(frame.write_csv(include_header=False, separator=separator).encode())
+        text = as_csv(columns)
+        if pl.Series([text]).str.contains(suspect)[0]:
+            text = as_csv([_inert(column) for column in columns])
+        out.write(text.encode())
 
     write([pl.Series([name]) for name in header])
     for columns in batches:
@@ -29,10 +40,6 @@ def write_csv(
 def _inert(column: pl.Series) -> pl.Series:
     """Text with an apostrophe before whatever might start a formula."""
     if column.dtype != pl.String:
-        return column
-    if column.cast(pl.Float32, strict=False).null_count() == column.null_count() and not (
-        column.str.contains("[iInN]").any()  # -inf and -nan are words to a spreadsheet
-    ):
         return column
     marked = column.str.replace_all(_INNER_FORMULA, "${1}'${2}").str.replace(_FORMULA, "'${1}")
     text = column.zip_with(column.str.contains(_NUMBER).fill_null(True), marked)

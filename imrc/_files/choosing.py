@@ -65,7 +65,7 @@ def describe(
         values = column.read_levels(table, name, keep_case=keep_case, learn=True)
     if values.n_unique() == 1 and not later:
         return "constant"
-    if not numbers.convincing and np.count_nonzero(~np.isnan(numbers.values)) > text.count() / 2:
+    if not numbers.convincing and numbers.filled > text.count() / 2:
         position = int(numbers.unread.argmax())
         table.notices.note(
             f"{table.where(name, position)}: {quoted(table.text(name)[position])} is not a number, "
@@ -99,7 +99,7 @@ def _are_codes(raw: pl.Series, numbers: Numbers) -> bool:
         return True
     if len(numbers.units) > 1:
         return len(numbers.units) > _MOST_UNITS or raw.n_unique() <= _FEW
-    if raw.dtype != pl.String or np.any(numbers.values % 1 > 0):
+    if raw.dtype != pl.String or not numbers.whole:
         return False
     return bool(raw.str.contains(r"^\s*0\d+\s*$").any())
 
@@ -108,17 +108,14 @@ def _as_numbers(
     table: Table, name: str, numbers: Numbers, *, forced: bool
 ) -> tuple[Column, pl.Series] | str:
     unit = one_unit(table, name, numbers)
-    known = numbers.values[~np.isnan(numbers.values)]
-    if not forced and not unit and (reason := _numbering(name, known)):
+    if not forced and not unit and numbers.whole and (reason := _numbering(name, numbers.known)):
         return reason
     values = finite_values(table, name, numbers)
-    return Column(name, "number", unit=unit, size=size_of(known)), values
+    return Column(name, "number", unit=unit, size=size_of(numbers)), values
 
 
 def _numbering(name: str, values: np.ndarray) -> str | None:
-    """Whether numbers count or name the rows instead of measuring them."""
-    if np.any(values % 1):
-        return None
+    """Whether whole numbers count or name the rows instead of measuring them."""
     key = _words(name)
     distinct = len(np.unique(values))
     all_differ = distinct == len(values)

@@ -46,7 +46,7 @@ class Column:
         if self.kind == "empty":
             return pl.Series([None]).new_from_index(0, len(table))
         numbers = parse_numbers(table, own)
-        mostly_words = numbers.unread.sum() > np.count_nonzero(~np.isnan(numbers.values))
+        mostly_words = np.count_nonzero(numbers.unread) > numbers.filled
         if self.kind == "boolean" or (mostly_words and (self.size or 0) <= 1):
             numbers = _truths(table, own)
         values = self._checked(table, own, numbers)
@@ -78,7 +78,7 @@ class Column:
         return values
 
     def _checked(self, table: Table, own: str, numbers: Numbers) -> pl.Series:
-        if numbers.unread.sum() > np.count_nonzero(~np.isnan(numbers.values)):
+        if np.count_nonzero(numbers.unread) > numbers.filled:
             position = int(numbers.unread.argmax())
             raise UserError(
                 f"{table.where(own, position)}: the model needs "
@@ -86,7 +86,7 @@ class Column:
                 f"not {quoted(table.text(own)[position])}"
             )
         unit = one_unit(table, own, numbers)
-        if unit != self.unit and not np.isnan(numbers.values).all():
+        if unit != self.unit and numbers.filled:
             self._compare_units(table, own, numbers, unit)
         return finite_values(table, own, numbers)
 
@@ -96,7 +96,7 @@ class Column:
             f"{table.where(own, position)}: {quoted(table.text(own)[position])} has "
             f"{_unit_name(unit)}, and the model's first file had {_unit_name(self.unit)}"
         )
-        size = size_of(numbers.values)
+        size = size_of(numbers)
         apart = self.size and size and max(size / self.size, self.size / size) > _PER_CENT_GAP
         if (unit and self.unit) or ("%" in (unit, self.unit) and apart):
             raise UserError(f"{found}; convert the column")
@@ -152,8 +152,8 @@ def finite_values(table: Table, name: str, numbers: Numbers) -> pl.Series:
     return pl.Series(numbers.values, nan_to_null=True)
 
 
-def size_of(values: np.ndarray) -> float:
-    return float(np.nanmean(np.abs(values)))
+def size_of(numbers: Numbers) -> float:
+    return float(np.abs(numbers.known).mean())
 
 
 def _truths(table: Table, name: str) -> Numbers:

@@ -25,7 +25,7 @@ from .overlap import Keyed, Overlap, overlap
 
 _DROPPED_BITS = 20  # of a number's 52, so that the last digits lost in saving do not matter
 _SAMPLE_ROWS = 100
-_BLOCK_ROWS = 2**16
+_BLOCK_ROWS = 2**14  # a block's columns stay in the cache
 _MOST_REGISTERED = 2_000_000  # rows; a register of more would crowd a model file's header
 
 
@@ -72,7 +72,7 @@ def note_learned(model: Model, data: Dataset, new: np.ndarray) -> None:
     entries = _entries(data, keys)
     held = len(inside.held(model).y)
     register = _register(data, held - int(new.sum()))
-    if held == len(keys) and new.all() and len(np.unique(keys)) < len(keys):
+    if held == len(keys) and new.all() and pl.Series(keys).n_unique() < len(keys):
         register = np.empty(0, np.uint64)
     recipe.register = None
     if register is not None and held <= _MOST_REGISTERED:

@@ -15,8 +15,8 @@ from .formats.header import name_key
 from .messages import Notices, UserError, closest, listed, quoted
 from .values import cells
 
-# A cell of text takes 16 bytes or more, so a table is compressed from about 60 MB on.
-_MOST_LOOSE_CELLS = 4_000_000
+# A cell of text takes 16 bytes or more, so a table is compressed from about 200 MB on.
+_MOST_LOOSE_CELLS = 12_000_000
 _BATCH_CELLS = 1_000_000
 
 Piece = pl.Series | bytes  # a run of one column's cells, as they are or compressed
@@ -57,6 +57,7 @@ class Table:
     habits: dict[str, str] = field(default_factory=dict)
     remembered: dict[str, str] = field(default_factory=dict)
     decimal_marks: set[str] | None = None
+    _latest: tuple[int, pl.Series] | None = field(default=None, init=False, repr=False)
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -86,8 +87,9 @@ class Table:
 
     def column_at(self, position: int) -> pl.Series:
         """A column with all of the file's rows, in use or not."""
-        pieces = [_unpacked(part[position]) for part in self.parts]
-        return pieces[0] if len(pieces) == 1 else pl.concat(pieces, rechunk=True)
+        if self._latest is None or self._latest[0] != position:  # one is asked for several times
+            self._latest = position, pl.concat(_unpacked(part[position]) for part in self.parts)
+        return self._latest[1]
 
     def text(self, name: str, missing: tuple[str, ...] | None = None) -> pl.Series:
         """A column as tidy text, null where a value is missing."""

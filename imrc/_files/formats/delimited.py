@@ -64,8 +64,7 @@ def _plain_block(records: Records, block: list[str]) -> tuple[np.ndarray, list[p
     text = "".join(["-\n", *block, "" if block[-1].endswith("\n") else "\n"])
     bare = _without_quoted_cells(text, separator) if '"' in text else text
     if (
-        any(odd in bare for odd in ('"', "\ufeff", f"{separator} ", "\n "))
-        or bare.count("\n") != len(block) + 1
+        pl.Series([bare]).str.contains_any(['"', "\ufeff", f"{separator} ", "\n "])[0]
         or bare.count(separator) != len(block) * (width - 1)  # and Polars refuses a longer row
     ):
         return None
@@ -79,7 +78,7 @@ def _plain_block(records: Records, block: list[str]) -> tuple[np.ndarray, list[p
     if len(frame) != len(block) or _has_rows_to_skip(frame, records.names):
         return None
     first, records.number = records.number + 1, records.number + len(block)
-    return np.arange(first, records.number + 1), frame.rechunk().get_columns()
+    return np.arange(first, records.number + 1), frame.get_columns()
 
 
 def _without_quoted_cells(text: str, separator: str) -> str:

@@ -44,13 +44,24 @@ class Numbers(NamedTuple):
     bare: int | None = None
 
     @property
+    def known(self) -> np.ndarray:
+        return self.values[~np.isnan(self.values)]
+
+    @property
+    def filled(self) -> int:
+        return len(self.values) - np.count_nonzero(np.isnan(self.values))
+
+    @property
+    def whole(self) -> bool:
+        return not any(np.any(v > np.floor(v)) for v in (self.values[: cells.SAMPLE], self.values))
+
+    @property
     def convincing(self) -> bool:
         """Whether these are numbers with a few stray words, rather than codes such as 1, 2, 3+."""
-        read = self.values[~np.isnan(self.values)]
-        share = len(read) / max(len(read) + self.unread.sum(), 1)
+        share = self.filled / max(self.filled + np.count_nonzero(self.unread), 1)
         if share >= 0.95 or share <= 0.5:
             return bool(share >= 0.95)
-        return len(np.unique(read)) > _FEW_CODES or bool(np.any(read % 1))
+        return not self.whole or len(np.unique(self.known)) > _FEW_CODES
 
 
 def parse_numbers(table: Table, name: str) -> Numbers:
@@ -111,8 +122,9 @@ def _plain(table: Table, column: pl.Series) -> pl.Series | None:
 
 def _finite(values: pl.Series, unread: np.ndarray, units: dict[str, int]) -> Numbers:
     array = values.to_numpy()
-    huge = np.abs(array) > _LARGEST
-    return Numbers(np.where(huge, np.nan, array) if huge.any() else array, unread | huge, units)
+    if (huge := (array > _LARGEST) | (array < -_LARGEST)).any():
+        return Numbers(np.where(huge, np.nan, array), unread | huge, units)
+    return Numbers(array, unread, units)
 
 
 def _undressed(text: pl.Series) -> tuple[pl.Series, pl.Series, pl.Series]:
