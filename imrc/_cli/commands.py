@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import shlex
 import sys
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -76,12 +77,11 @@ def evaluate(
         notices=screen.all,
         progress=screen.progress,
     )
-    facts = evaluation_facts(result.to_dict(), data)
-    _warn_of_leaks(facts["leaks"], screen)
-    facts["notices"] = [notice._asdict() for notice in screen.all]
+    _warn_of_leaks(result.leaks, screen)
     screen.show()
     if as_json:
-        _print_json(facts)
+        notices = [notice._asdict() for notice in screen.all]
+        _print_json(evaluation_facts(result.to_dict(), data) | {"notices": notices})
     else:
         print(result)
     if report:
@@ -210,7 +210,7 @@ def _check_roles(model: Model, recipe: Recipe, path: Path) -> None:
         raise UserError(f"{path} was fitted in Python, so name its --time column")
 
 
-def _warn_of_leaks(names: list[str], screen: Screen) -> None:
+def _warn_of_leaks(names: Sequence[object], screen: Screen) -> None:
     for name in names:
         screen.warn(
             f"column {quoted(name)} gives the label away; unless it is known before the label is, "

@@ -45,10 +45,10 @@ def model_facts(model: Model, recipe: Recipe | None) -> Facts:
 
 def evaluation_facts(compared: Facts, data: Dataset) -> Facts:
     """A comparison's own facts, and those that only the file can tell."""
-    facts = compared | _recipe_facts(data.recipe) | {"unlabelled_rows": data.unlabelled}
+    own = _recipe_facts(data.recipe)
     measured = {column["name"]: column for column in compared["columns"]}
-    facts["columns"] = [measured[column["name"]] | column for column in facts["columns"]]
-    return facts
+    own["columns"] = [measured[column["name"]] | column for column in own["columns"]]
+    return {**compared, **own, "unlabelled_rows": data.unlabelled}
 
 
 def check_facts(checks: list[Checked], recipe: Recipe, model: Model) -> Facts:

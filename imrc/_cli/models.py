@@ -15,6 +15,9 @@ from .._files.messages import Notices, UserError, counted, listed, quoted
 from .._files.values.spellings import folded
 from .._model import inside
 from .._model.inside import Model
+from .._util.arrays import groups
+
+_RUN_ROWS = 50_000
 
 
 def method_of(model: Model) -> str:
@@ -46,19 +49,40 @@ def learn(model: Model, data: Dataset, new: np.ndarray, notices: Notices) -> Non
     own_order = rows.recipe.time is None and rows.recipe.periods.unit != "rows"
     task = None if own_order else rows.take_periods()
     data.recipe.store(model)  # a model of version 1 learns of new levels from here
+    runs = _runs(task) if first and task is not None else [np.arange(len(rows.y))]
+    for run in notices.progress(runs, "Learning", len(runs)):
+        _learn_run(model, rows, task, run, notices)
+    if first:
+        inside.pick_columns_by_name(model)
+    resent.note_learned(model, data, new)
+    data.recipe.store(model)
+
+
+def _runs(task: np.ndarray) -> list[np.ndarray]:
+    """The rows of whole periods in time order, so that a long file is never copied all at once."""
+    if task.dtype.kind == "U":  # only the model knows the order of names
+        return [np.arange(len(task))]
+    _, period, sizes = np.unique(task, return_inverse=True, return_counts=True)
+    return groups(((sizes.cumsum() - sizes) // _RUN_ROWS)[period])
+
+
+def _learn_run(
+    model: Model, data: Dataset, task: np.ndarray | None, run: np.ndarray, notices: Notices
+) -> None:
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", TimeWarning)
-        model.partial_fit(rows.X, rows.y, task=task, sample_weight=rows.weights)
+        model.partial_fit(
+            data.X[run],
+            data.y[run],
+            task=None if task is None else task[run],
+            sample_weight=None if data.weights is None else data.weights[run],
+        )
     for warning in caught:
         text = str(warning.message)
         if warning.category is not TimeWarning:
             notices.warn(text)
         elif place := re.search(r"in row (\d+)", text):  # the file numbers its rows another way
-            notices.warn(text.replace(place[0], f"in row {rows.rows[int(place[1])]}"))
-    if first:
-        inside.pick_columns_by_name(model)
-    resent.note_learned(model, data, new)
-    data.recipe.store(model)
+            notices.warn(text.replace(place[0], f"in row {data.rows[run[int(place[1])]]}"))
 
 
 def unlearned(model: Model, data: Dataset, notices: Notices) -> np.ndarray:

@@ -29,6 +29,7 @@ class Column:
         levels: The names of a category's values.
         unit: The unit or currency that numbers were written with.
         size: The mean of the numbers' absolute values; None if no file has shown it.
+        former_size: Only in a model of version 1: about that mean, as it was read then.
     """
 
     name: str
@@ -36,6 +37,7 @@ class Column:
     levels: list[str] = field(default_factory=list)
     unit: str | None = None
     size: float | None = None
+    former_size: float | None = None
 
     def read(self, table: Table, own: str, *, keep_case: bool, learn: bool = False) -> pl.Series:
         """The values in a later file, whose name for this column is `own`."""
@@ -49,6 +51,10 @@ class Column:
         mostly_words = np.count_nonzero(numbers.unread) > numbers.filled
         if self.kind == "boolean" or (mostly_words and (self.size or 0) <= 1):
             numbers = _truths(table, own)
+        if self.former_size and numbers.multiple > 1 and numbers.filled:
+            # Version 1 read 15k as 15. Keep to that where it is nearer to what the model holds.
+            dropped = size_of(numbers) > self.former_size * numbers.multiple**0.5
+            numbers = numbers._replace(values=numbers.values / (numbers.multiple if dropped else 1))
         values = self._checked(table, own, numbers)
         return values.cast(pl.Boolean) if self.kind == "boolean" else values
 

@@ -74,8 +74,7 @@ def saved_recipe(model: Model) -> Recipe | None:
         if version > VERSION:
             raise UserError("the model was made by a newer imrc; upgrade imrc-learn to use it")
         if version == 1:
-            saved = fields["features"]
-            columns = [Column(f["name"], f["kind"], list(f.get("levels", ()))) for f in saved]
+            columns = [_former_column(feature) for feature in fields["features"]]
         else:
             columns = [Column(**column) for column in fields.pop("columns")]
         recipe = Recipe(periods=Periods(**fields.pop("periods")), columns=columns, **fields)
@@ -101,6 +100,12 @@ def recipe_for(model: Model) -> Recipe:
         raise UserError("the model was fitted in Python without column names, so use it there")
     clock = next((str(c.name) for c in inside.columns(model) if c.kind == "clock"), None)
     return Recipe(None, clock, _periods_of(model), columns)
+
+
+def _former_column(feature: dict[str, Any]) -> Column:
+    if feature["kind"] == "category":
+        return Column(feature["name"], "category", list(feature["levels"]))
+    return Column(feature["name"], "number", former_size=abs(feature["centre"]) + feature["scale"])
 
 
 def _columns_of(model: Model) -> list[Column]:

@@ -91,3 +91,13 @@ def test_any_split_into_overlapping_files(cli, seed, method):
         result = cli("update m.imrc", saved(part, rng, rng.integers(len(FORMS))))
         assert result.status == 0, result.err
     np.testing.assert_allclose(answers(table), whole, rtol=0, atol=1e-6)
+
+
+def test_a_long_file_is_learned_in_runs(cli, monkeypatch):
+    rng = np.random.default_rng(6)
+    table = random_table(rng)
+    fit(cli, "auto", saved(table, rng, 0))
+    whole = answers(table)
+    monkeypatch.setattr("imrc._cli.models._RUN_ROWS", 30)
+    fit(cli, "auto", "data")
+    np.testing.assert_allclose(answers(table), whole, rtol=0, atol=1e-9)

@@ -36,12 +36,14 @@ class Numbers(NamedTuple):
         unread: The cells that hold something other than a number.
         units: Each unit or currency that is written, with the position of its first cell.
         bare: Where some cells have a unit, the position of the first that lacks it and is not 0.
+        multiple: The largest that a suffix such as k stood for.
     """
 
     values: np.ndarray
     unread: np.ndarray
     units: dict[str, int]
     bare: int | None = None
+    multiple: float = 1.0
 
     @property
     def known(self) -> np.ndarray:
@@ -49,7 +51,7 @@ class Numbers(NamedTuple):
 
     @property
     def filled(self) -> int:
-        return len(self.values) - np.count_nonzero(np.isnan(self.values))
+        return len(self.values) - int(np.count_nonzero(np.isnan(self.values)))
 
     @property
     def whole(self) -> bool:
@@ -58,9 +60,9 @@ class Numbers(NamedTuple):
     @property
     def convincing(self) -> bool:
         """Whether these are numbers with a few stray words, rather than codes such as 1, 2, 3+."""
-        share = self.filled / max(self.filled + np.count_nonzero(self.unread), 1)
+        share = self.filled / max(self.filled + int(np.count_nonzero(self.unread)), 1)
         if share >= 0.95 or share <= 0.5:
-            return bool(share >= 0.95)
+            return share >= 0.95
         return not self.whole or len(np.unique(self.known)) > _FEW_CODES
 
 
@@ -87,7 +89,7 @@ def parse_numbers(table: Table, name: str) -> Numbers:
     units = {unit[index]: int(rows[index]) for index in firsts}
     without = units.pop("", None)
     numbers = _finite(values, (text.is_not_null() & values.is_null()).to_numpy(), units)
-    return numbers._replace(bare=without if units else None)
+    return numbers._replace(bare=without if units else None, multiple=factor.to_numpy().max())
 
 
 def warn_unread(table: Table, name: str, numbers: Numbers) -> None:
