@@ -46,7 +46,8 @@ class Estimate(NamedTuple):
 class Tested:
     """Test rows: for each its class code, weight, period, split and subject.
 
-    A row that belongs with no other is a subject of its own.
+    A row that belongs with no other is a subject of its own. If the figures are to speak for more
+    periods than were scored, `unscored` is the share of those that were not.
     """
 
     y: Indices
@@ -54,8 +55,10 @@ class Tested:
     period: Indices
     split: Indices
     subject: Indices
+    unscored: float = 0.0
 
     def __getitem__(self, rows: Array) -> Tested:
+        """These rows, to speak for their own periods only."""
         columns: tuple[Array, ...] = (self.y, self.weight, self.period, self.split, self.subject)
         return Tested(*(column[rows] for column in columns))
 
@@ -73,17 +76,23 @@ class Tested:
         return self.period[np.unique(self.cell, return_index=True)[1]]
 
     def margin(self, estimate: Estimate) -> float:
-        """Half the width of the 95% interval, by the larger of two variances.
+        """Half the width of the 95% interval.
 
-        Between subjects, it is the luck of which rows were tested. Between the splits of each
-        period, it also holds the luck of which rows were learned, but from fewer terms.
+        It takes the larger of two variances. That between subjects is the luck of which rows were
+        tested. That between the splits of each period also holds the luck of which rows were
+        learned, but has fewer terms. The luck of which periods were scored is added, as in any
+        sample of two stages.
         """
         between_subjects = np.sum(np.bincount(self._subject_codes, estimate.influence) ** 2)
         sums, period = np.bincount(self.cell, estimate.influence), self._period_of_cell
         splits = np.bincount(period)[period]
         deviations = sums - np.bincount(period, sums)[period] / splits
         between_splits = np.sum(deviations**2 * splits / np.maximum(splits - 1, 1))
-        return Z_95 * math.sqrt(max(between_subjects, between_splits))
+        within_periods = max(between_subjects, between_splits)
+        totals = np.bincount(period, sums)[np.unique(period)]
+        between_periods = np.sum(totals**2) * len(totals) / max(len(totals) - 1, 1)
+        excess = max(between_periods - within_periods, 0)
+        return Z_95 * math.sqrt(within_periods + self.unscored * excess)
 
     def interval(self, estimate: Estimate) -> Interval:
         margin = self.margin(estimate)

@@ -129,6 +129,8 @@ def run_trial(
         if who == "model":
             models.append(fitted)
     tested = _learners.tested_rows(data, splits, stream.period, stream.subject)
+    scorable = len(stream.timeline.keys) - 1 - gap
+    tested = replace(tested, unscored=1 - len(np.unique(tested.period)) / scorable)
     marks = {key: Marks(tested, Answers.joined(own), stream.classes) for key, own in parts.items()}
     return Trial({who: c.name for who, c in contenders.items()}, splits, models, tested, marks)
 

@@ -110,7 +110,7 @@ def _on_drift(found: Findings) -> list[str]:
     }
     sentences = [changes[part] for part, changed in parts.items() if changed]
     if steady := [_PARTS[part] for part, changed in parts.items() if changed is False]:
-        sentences.append(f"Nothing beyond chance changes in {joined(steady)}.")
+        sentences.append(f"No change shows in {joined(steady)}.")
     if unknown := [_PARTS[part] for part, changed in parts.items() if changed is None]:
         sentences.append(
             f"Only a large change in {joined(unknown)} would show in {drift.subjects:,} "

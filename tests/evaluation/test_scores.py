@@ -78,6 +78,14 @@ def test_splits_that_disagree_widen_an_interval():
     assert np.ptp(apart.scores().error) > 5 * np.ptp(marks.scores().error)
 
 
+def test_periods_that_differ_widen_an_interval_only_if_others_were_not_scored():
+    marks, _ = marks_of(3)
+    tested = replace(marks.tested, period=(marks.answers.predicted != marks.tested.y).astype(int))
+    whole, part = (replace(marks, tested=replace(tested, unscored=share)) for share in (0, 0.5))
+    assert_allclose(whole.scores().error, marks.scores().error, rtol=1e-9, atol=0)
+    assert np.ptp(part.scores().error) > 5 * np.ptp(marks.scores().error)
+
+
 def test_knowing_only_the_class_shares_of_each_period_ranks_nothing():
     rng = np.random.default_rng(4)
     period = np.arange(1000) // 500

@@ -13,7 +13,7 @@ from .._words import quoted
 from .chart import Chart, merging, middles, over_time, stretches
 
 _ENOUGH = 50  # rows outside the commonest class, which know their share to a quarter of itself
-_MOST_POINTS = 40
+_MOST_POINTS = 36  # three years of months
 _MOST_CLASSES = 4
 _MOST_COLUMNS = 5  # with the class shares, two rows of a wide page
 

@@ -78,11 +78,11 @@ def stretches(evidence: Array, enough: int, most: int) -> list[Indices]:
 
     A period has the evidence of the rows that decide a figure, such as those of a rare class.
     """
-    wanted = max(enough, evidence.sum() / (1.5 * most))
+    wanted = max(enough, evidence.sum() / most)
     ends, held = [], 0
     for position, own in enumerate(evidence.tolist()):
         held += own
-        if held >= wanted:
+        if held + own / 2 >= wanted:  # another such period would overshoot by more
             ends.append(position + 1)
             held = 0
     if held >= wanted / 2:  # the last run may stand alone

@@ -26,7 +26,7 @@ _FEWEST_ROWS = 30
 _MOST_PERIODS = 10
 _MOST_COLUMNS = 6
 _MOST_LEVELS = 10
-_FEWEST_OF_A_KIND = 5
+_LEAST_OF_A_KIND = 0.04  # of the rows; the effect in fewer is noise that would set the scale
 _LEAST_EFFECT = (
     0.02  # of the strongest column's size; a weaker one is a flat line on the same scale
 )
@@ -68,20 +68,22 @@ def charts(found: Findings) -> list[Chart]:
 def _drawn(found: Findings, effects: list[_Effect], periods: Indices) -> list[Chart]:
     """All on one scale, so that a weak effect looks weak."""
     held_out = 1 - len(found.trial.splits[0].train_rows()) / len(found.stream.period)
-    series = [_with_band(effect.values, held_out) for effect in effects]
-    ends = np.append([one.band for one in series], 0)
+    banded = [(effect, _with_band(effect.values, held_out)) for effect in effects]
+    # An effect whose band always holds zero shows nothing.
+    banded = [pair for pair in banded if np.any(np.prod(pair[1].band, axis=0) > 0)] or banded[:1]
+    ends = np.append([one.band for _, one in banded], 0)
     room = 0.05 * np.ptp(ends)
     return [
         over_time(
-            f"How does {quoted(effect.column)} count?",
-            f"Above zero, rows with {effect.kind} lean toward class "
+            f"What does {quoted(effect.column)} do over time?",
+            f"Above zero, rows with {effect.kind} lean to class "
             f"{quoted(found.class_names[effect.code])}.",
             found.period_names,
             periods,
             [one],
             limits=(ends.min() - room, ends.max() + room),
         )
-        for effect, one in zip(effects, series, strict=True)
+        for effect, one in banded
     ]
 
 
@@ -133,5 +135,6 @@ def _kinds(column: Column) -> dict[str, Array]:
         # Where most rows share the highest value, none lies above the median.
         kinds["a high value"] = values > median if np.any(values > median) else values == median
         kinds["a middling value"] = (low < values) & (values <= high)
-    enough = range(_FEWEST_OF_A_KIND, len(values) - _FEWEST_OF_A_KIND + 1)
-    return {kind: rows for kind, rows in kinds.items() if rows.sum() in enough}
+    return {
+        k: rows for k, rows in kinds.items() if abs(rows.mean() - 0.5) <= 0.5 - _LEAST_OF_A_KIND
+    }

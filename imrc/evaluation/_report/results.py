@@ -14,7 +14,7 @@ from .._words import quoted
 from .chart import Chart, merging, middles, over_time, stretches, with_band
 
 _ENOUGH = 30  # test rows outside the commonest class for one point, which then knows skill to ±0.15
-_MOST_POINTS = 10
+_MOST_POINTS = 12
 _CHECKED = (0, 0.005, 0.01, 0.02, 0.035, 0.05, 0.075, 0.1, 0.15, *np.linspace(0.2, 1, 17))
 
 
