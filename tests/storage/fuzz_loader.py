@@ -63,7 +63,7 @@ def opened(path):
 
 
 def use(model, path):
-    """A model that opens must answer, learn and save. The row is all gaps, so it fits any columns."""
+    """A model that opens must answer, learn and save. A row of gaps fits any columns."""
     row = np.full((1, model.n_features_in_), np.nan)
     assert np.isfinite(model.predict_proba(row)).all()
     model.partial_fit(row, model.classes_[:1], task=model.tasks_[-1])
