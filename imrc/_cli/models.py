@@ -17,7 +17,7 @@ from .._model import inside
 from .._model.inside import Model
 from .._util.arrays import groups
 
-_RUN_ROWS = 50_000
+_RUN_ROWS, _RUN_PERIODS = 50_000, 500  # either takes a few seconds
 
 
 def method_of(model: Model) -> str:
@@ -63,7 +63,8 @@ def _runs(task: np.ndarray) -> list[np.ndarray]:
     if task.dtype.kind == "U":  # only the model knows the order of names
         return [np.arange(len(task))]
     _, period, sizes = np.unique(task, return_inverse=True, return_counts=True)
-    return groups(((sizes.cumsum() - sizes) // _RUN_ROWS)[period])
+    run = (sizes.cumsum() - sizes) // _RUN_ROWS + np.arange(len(sizes)) // _RUN_PERIODS
+    return groups(run[period])
 
 
 def _learn_run(
