@@ -85,9 +85,10 @@ class Predictions:
             predicted = np.where(flags, self.flagged, 1 - self.flagged)  # what reasons are for
         if self.extras.sets is not None:
             sets = self.model.predict_set(X, task=task, confidence=self.extras.sets)
-            kinds, kind = np.unique(sets, axis=0, return_inverse=True)
-            texts = ["|".join(self.names.filter(members)) for members in kinds]
-            columns.append(pl.Series(texts).gather(kind.ravel()))
+            rows, members = sets.nonzero()  # no set is empty
+            pairs = pl.DataFrame({"row": rows, "name": self.names.gather(members)})
+            joined = pairs.group_by("row", maintain_order=True).agg(pl.col("name").str.join("|"))
+            columns.append(joined["name"])
         if self.extras.explain:
             columns += self._reasons(X, task, predicted)
         return pl.DataFrame({str(position): column for position, column in enumerate(columns)})

@@ -29,7 +29,11 @@ _DATE = (
 _FEW = 20  # so few distinct values are a category, however short the file
 _MANY = 50  # with more, a column's name or its long cells suffice to rule a category out
 _MOST_LEVELS = 10_000  # more than any code book has that a classifier could learn from
-_MOST_UNITS = 3  # with more kinds of letters behind its digits, a column holds codes
+# Any letters that all cells share are a unit. Where they differ, they are codes unless like these.
+_COMMON_UNIT = re.compile(
+    r"[kmcμ]?[gml]|lbs?|oz|t|mi|ft|in|gal|h|hrs?|min|m?s|sec|[kmgt]b|[km]?wh?|°[cf]|km/h|mph|m/s"
+    r"|[A-Z]{3}|.*[^\w\s]"  # a currency, or the per cent sign
+)
 _CERTAIN = ("constant", "empty", "neither numbers nor text")
 
 
@@ -94,11 +98,11 @@ def tell_left_out(table: Table, left_out: dict[str, str], *, any_used: bool) -> 
 
 
 def _are_codes(raw: pl.Series, numbers: Numbers) -> bool:
-    """Whether digits are names: 00501 with its zeros, 1st and 2nd, or seats 12A and 14C."""
+    """Whether digits are names: 00501, 2013PASS and 2012FAIL, or seats 12A and 14C."""
     if numbers.units and raw.str.extract(r"\d([A-Z])\s*$").drop_nulls().n_unique() > 1:
         return True
     if len(numbers.units) > 1:
-        return len(numbers.units) > _MOST_UNITS or raw.n_unique() <= _FEW
+        return not all(map(_COMMON_UNIT.fullmatch, numbers.units)) or raw.n_unique() <= _FEW
     if raw.dtype != pl.String or not numbers.whole:
         return False
     return bool(raw.str.contains(r"^\s*0\d+\s*$").any())

@@ -24,6 +24,7 @@ WORDS = ["late", "kind", "cold", "quick", "dear", "lost", "good"]
         ("spare", [""] * N, "empty"),
         ("income", rng.integers(10**6, size=N), None),
         ("paid", rng.integers(40, size=N), None),
+        ("code", [f"{2000 + i % 15}{('PASS', 'FAIL')[i % 2]}" for i in range(N)], None),
         ("town", [f"t{i % 90}" for i in range(N)], None),
         ("region", [f"r{i % 30}" for i in range(N)], None),
     ],
