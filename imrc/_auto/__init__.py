@@ -5,10 +5,11 @@ Data flows one way:
     sample, scales   which rows are learned, and how they are measured
     tuning, memory   the variances, memories and relevances, and what they mean over time
     covariance       one covariance over rows and time
-    search           the tuning under which the labels are likeliest
+    search           the tuning, with its `seasons`, that has the highest `likelihood`
     posterior        the solve, on `centres`, with `evidence` and `factor`; it grows task by task
     local            the exact correction near one task, and leaving rows out
     calibration      from scores to probabilities
-    rule, reasons    one task's classifier
-    learner          when to extend, rebuild or tune again, as kept in `records`
+    rule             one task's classifier: its `expansion`, `reasons` and `borrowing`
+    learner          when to extend, rebuild or tune again, over which `windows` and `breaks`,
+                     as kept in `records`
 """

@@ -12,8 +12,12 @@ from functools import cached_property
 import numpy as np
 
 from .._data.history import History
-from .._util.arrays import Floats
+from .._util.arrays import Array, Floats
 from .memory import Memory
+from .sample import MOST_ROWS, Sample, is_sparse
+from .settings import Draw, Settings
+from .support import supported
+from .tuning import Tuning
 
 _MOST_MOMENTS = 256  # more tasks than this are pooled with their neighbours, for a cost of 256³
 _TIMES_AT_ONCE = 4096
@@ -21,11 +25,23 @@ _TIMES_AT_ONCE = 4096
 
 @dataclass(frozen=True, eq=False)
 class Borrowing:
-    """Among some tasks of a history."""
+    """Among some tasks of a history. Nothing is worked out until it is asked for."""
 
     history: History
     tasks: range
-    memory: Memory
+    tuning: Tuning
+    settings: Settings
+
+    @cached_property
+    def memory(self) -> Memory:
+        """With only as much drift as the user has fixed, or the rows bear out."""
+        history, tasks, settings = self.history, self.tasks, self.settings
+        memory = Memory.of(self.tuning, settings, is_sparse(history))
+        if settings.drift != "auto":
+            return memory
+        random = settings.random(Draw.SUPPORT, history.forgotten + tasks[-1])
+        sample = Sample.of(history, tasks, history.present(tasks[-1]), MOST_ROWS, lambda: random)
+        return supported(sample, self.tuning, memory, settings, random)
 
     @cached_property
     def sizes(self) -> Floats:
@@ -68,7 +84,7 @@ class Borrowing:
         return self._with_moments(self._times)
 
     @cached_property
-    def _moments(self) -> tuple[Floats, Floats]:
+    def _moments(self) -> tuple[Array, Array]:
         """The times at which rows are taken to have come, and how many came at each."""
         count = len(self.tasks)
         moment = np.arange(count) * min(count, _MOST_MOMENTS) // count
@@ -76,6 +92,6 @@ class Borrowing:
         return np.bincount(moment, self.sizes * self._times) / rows, rows
 
     @cached_property
-    def _inverse(self) -> Floats:
+    def _inverse(self) -> Array:
         times, rows = self._moments
         return np.linalg.inv(self._with_moments(times) + np.diag(self.memory.noise / rows))

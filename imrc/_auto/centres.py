@@ -4,6 +4,7 @@ With M the inverse factor of the centres' covariance, a row's features are φ = 
 The rule is φ·u, and the prior on u is the standard normal. It is exact while every row is a centre.
 """
 
+import math
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
@@ -28,11 +29,14 @@ _LEAST_SAID = 0.3  # a level whose rows have less signal than this, over the noi
 # Every row is a centre up to this many. Sparse rows are nearly orthogonal, so they need more.
 _ALL_ROWS, _ALL_SPARSE_ROWS = 700, 2500
 # Past that, a rebuild takes this many for each √row, within limits: a row costs centres² to learn.
-_PER_ROOT_ROW, _FEWEST, _MOST = 6.0, 500, 1200
-_ROOM = 400  # for the centres that later tasks add
+_PER_ROOT_ROW, _FEWEST, _MOST = 5.0, 500, 900
+_ROOM = 300  # for the centres that later tasks add
 _MOST_LEVELS, _MOST_SPARSE_COLUMNS = 700, 1500
 _LARGEST_SUPPORT = 6000  # whatever `max_support` says; a solve then holds about 400 MB
-_FROM_A_TASK = 64  # once not every row is a centre; they carry what is new in its period
+# Once not every row is a centre, a task adds a few, which carry what is new in its period. It gets
+# such a share of the room that this lasts until the rows have grown by half, within limits. A small
+# task needs no more than one centre for so many rows.
+_FEWEST_FROM_A_TASK, _MOST_FROM_A_TASK, _ROWS_PER_CENTRE = 24, 100, 4
 
 
 class Budget(NamedTuple):
@@ -50,7 +54,7 @@ class Budget(NamedTuple):
             return cls(rows, 0, most) if rows <= most else cls(taken, taken // 2, most)
         exact = _ALL_SPARSE_ROWS if sparse else _ALL_ROWS
         if rows <= exact:
-            return cls(rows, 0, exact + _ROOM // 2)
+            return cls(rows, 0, exact + _ROOM)
         count = int(np.clip(_PER_ROOT_ROW * np.sqrt(rows), _FEWEST, _MOST))
         return cls(count, _MOST_SPARSE_COLUMNS if sparse else _MOST_LEVELS, count + _ROOM)
 
@@ -101,9 +105,11 @@ class Centres:
     def __len__(self) -> int:
         return len(self.points)
 
-    def wanted(self, rows: int) -> int:
-        """How many of a new task's rows should become centres."""
-        return rows if self.complete else min(rows, _FROM_A_TASK)
+    def wanted(self, rows: int, learned: int) -> int:
+        """How many of a new task's rows should become centres, after those `learned` before."""
+        fewest = min(_FEWEST_FROM_A_TASK, math.ceil(rows / _ROWS_PER_CENTRE))
+        share = max(min(2 * _ROOM * rows // learned, _MOST_FROM_A_TASK), fewest)
+        return rows if self.complete else min(rows, share)
 
     def with_task(self, points: Points, complete: bool) -> Self:
         """With these rows of one task, which are all of its rows if `complete`."""

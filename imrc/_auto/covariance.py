@@ -20,7 +20,7 @@ import numpy as np
 from .. import _core
 from .._util.arrays import Floats, Indices, Singles
 from .memory import Memory
-from .sample import Sample
+from .sample import Sample, is_sparse
 from .scales import Points, Scales
 from .settings import Settings
 from .sparse_scales import SparseScales
@@ -28,11 +28,15 @@ from .tuning import BROAD, CONSTANT, RELEVANCES, SHARPNESS, Tuning
 
 AnyScales = Scales | SparseScales
 
+# A category in which two rows nearly always differ counts for less in the kernel. The effects of its
+# levels then fall to the linear term, where each can have a centre of its own.
+_SELDOM_EQUAL, _SELDOM_RATE = 0.95, 0.15
+
 
 def scales_of(sample: Sample, settings: Settings) -> AnyScales:
-    if isinstance(sample.history.rows["X"], np.ndarray):
-        return Scales.of(sample, clips=settings.has_kernel)
-    return SparseScales.of(sample)
+    if is_sparse(sample.history):
+        return SparseScales.of(sample)
+    return Scales.of(sample, clips=settings.has_kernel)
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +51,8 @@ class Covariance:
     @classmethod
     def of(cls, scales: AnyScales, tuning: Tuning, memory: Memory) -> Self:
         relevance = np.exp(tuning.logs[RELEVANCES][scales.slots])
-        rates = np.exp(tuning.logs[SHARPNESS]) * relevance / (relevance @ scales.spreads)
+        rates = relevance * np.where(scales.spreads > _SELDOM_EQUAL, _SELDOM_RATE, 1)
+        rates *= np.exp(tuning.logs[SHARPNESS]) / (rates @ scales.spreads or 1)
         return cls(scales, memory, rates, relevance**2 / (relevance**2 @ scales.variances))
 
     @cached_property

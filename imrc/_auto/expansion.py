@@ -33,11 +33,16 @@ class Expansion:
         slopes = (self.points.values.T @ (self.dual * self.in_time[LINEAR]).T).T.astype(np.float64)
         return slopes * self.covariance.slopes if len(self.covariance.slopes) else slopes
 
+    @cached_property
+    def _constant(self) -> Floats:
+        return (self.dual @ self.in_time[CONSTANT]).astype(np.float64)
+
     def scores(self, X: Any) -> Floats:
-        """Rows × classes, of dense rows."""
+        """Rows × classes."""
         scales = self.covariance.scales
-        assert isinstance(scales, Scales)
-        rows, origin = scales.points(X, np.empty(len(X))), np.zeros(len(self.dual))
+        rows, origin = scales.points(X, np.empty(X.shape[0])), np.zeros(len(self.dual))
+        if not isinstance(scales, Scales):
+            return rows.values @ self.slopes.T + self._constant
         values = rows.values
         if not self.covariance.has_kernel:  # a linear rule goes on for ever
             values = (scales.filled(X) - scales.centre) * scales.factor
@@ -46,14 +51,14 @@ class Expansion:
         )
 
     def linear(self) -> tuple[Floats, Floats] | None:
-        """Classes × columns and classes, if scores are X·coefᵀ + intercept for rows without gaps."""
+        """coef and intercept, if the scores of rows without gaps are X·coefᵀ + intercept."""
         scales = self.covariance.scales
         if self.covariance.has_kernel or len(scales.categories):
             return None
         coef = np.zeros((len(self.dual), scales.width))
         coef[:, scales.numbers] = self.slopes * scales.factor
         if not isinstance(scales, Scales):
-            return coef, (self.dual @ self.in_time[CONSTANT]).astype(np.float64)
+            return coef, self._constant
         middle = np.zeros((1, scales.width))
         middle[0, scales.numbers] = scales.centre
         return coef, self.scores(middle)[0] - coef @ middle[0]

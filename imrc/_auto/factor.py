@@ -1,7 +1,7 @@
 """The inverse of a Cholesky factor, which can grow by rows."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -98,7 +98,7 @@ class InverseFactor:
         return type(self)((*self.strips[:-1], joined))
 
 
-def add_to_diagonal(K: Singles, amounts: object) -> Singles:
+def add_to_diagonal(K: Singles, amounts: Any) -> Singles:
     """K itself, changed in place."""
     np.einsum("ii->i", K)[:] += amounts
     return K

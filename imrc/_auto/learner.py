@@ -12,7 +12,6 @@ from typing import Any, Self
 import numpy as np
 
 from .._data.history import Batch, History
-from .._data.sparse import SparseBuffers
 from .._learning.learner import Key, Learner
 from .._learning.track_record import Trial
 from .._util.arrays import Array, Floats, Indices, softmax
@@ -20,14 +19,13 @@ from . import breaks, windows
 from .borrowing import Borrowing
 from .centres import Budget
 from .expansion import Expansion
-from .local import Local
-from .memory import Memory
-from .posterior import MOST_ROWS, Posterior
+from .local import MOST_NEAR, MOST_NEAR_LEFT_OUT, Local
+from .posterior import Posterior
 from .records import Records
 from .rule import Labelling, TrackedRule
-from .sample import Sample
+from .sample import MOST_ROWS, Sample, is_sparse
 from .search import slot_count, tuned
-from .settings import Settings
+from .settings import Draw, Settings
 from .tuning import LINEAR, MEMORIES, TERMS, Tuning, packed_size
 
 _GROWTH = 0.5  # the share of new rows that calls for a new tuning; all then cost three of the last
@@ -38,7 +36,6 @@ _USUAL_TASKS = 20  # whose mistakes a forecast's are compared with
 _SMALL_SOLVE, _SPARED_SHARE = 300, 8
 _FEWEST_LEFT_OUT = 5  # rows in a solve
 _LEVELS_AND_NEAR = 1500  # more points that a rule may have besides the centres of its budget
-_TUNE = 0  # the purpose of its random draws
 
 
 @dataclass(frozen=True)
@@ -64,7 +61,7 @@ class BorrowingKey(Key):
 
 
 class AutoLearner(Learner):
-    instability = 0.02, 0.0
+    instability = 0.045, 0.0  # set by bench.coverage: 0.02 covered only 90% of the streams
     cross_fits_the_past = knows_its_doubt = True
     settings: Settings
     records: Records
@@ -120,12 +117,10 @@ class AutoLearner(Learner):
             spared = len(history) // _SPARED_SHARE if len(history.rows) > _SMALL_SOLVE else 0
             records = learner.records.with_last(min(len(tasks), len(history) - spared))
             return learner.changed(records=records)
-        for back in (1, 2):
-            if back <= len(history) and (
-                solve := self.rules.peek(ForwardKey(len(self.history) - back))
-            ):
-                if solve.tasks <= len(history) - back + 1:
-                    learner.rules.get(ForwardKey(len(history) - back), lambda solve=solve: solve)
+        # The solve before the last task holds none of the forgotten rows, and the next extends it.
+        solve = self.rules.peek(ForwardKey(len(self.history) - 2))
+        if solve and solve.tasks <= last:
+            learner.rules.get(ForwardKey(last - 1), lambda: solve)
         return learner
 
     def _mark(self, batch: Batch, scores: Floats | None) -> int:
@@ -149,7 +144,7 @@ class AutoLearner(Learner):
     def _tuned(
         self, history: History, tasks: range, last: Tuning | None, thorough: bool = False
     ) -> Tuning:
-        random = self.settings.random(_TUNE, history.forgotten + tasks[-1])
+        random = self.settings.random(Draw.TUNE, history.forgotten + tasks[-1])
         sample = Sample.of(history, tasks, history.present(tasks[-1]), MOST_ROWS, lambda: random)
         span = history.span(tasks[0], tasks[-1])
         return tuned(
@@ -204,7 +199,7 @@ class AutoLearner(Learner):
         latest = self._forward_tasks(len(self.history) - 1)
         return windows.around(self.history, self.records["mark"], position, latest)
 
-    def _local(self, position: int, using: str) -> tuple[Local, range]:
+    def _local(self, position: int, using: str, most: int = MOST_NEAR) -> tuple[Local, range]:
         tasks, last = self._tasks_for(position, using), len(self.history) - 1
         if using == "single":
             solve = self._solved(tasks, self._tuned(self.history, tasks, None))
@@ -212,7 +207,9 @@ class AutoLearner(Learner):
             solve = self._forward(tasks[-1])
         else:
             solve = self.rules.get(StretchKey(tasks), self._solved, tasks)
-        return Local.of(solve, self.history, tasks.start, position, self.settings), tasks
+        if self.settings.max_support != "auto":
+            most = min(most, self.settings.max_support)
+        return Local.of(solve, self.history, tasks.start, position, most), tasks
 
     # Answers
 
@@ -226,12 +223,11 @@ class AutoLearner(Learner):
         solve, time = self._forward(position), float(self.history.times[position]) + steps
         dual = solve.centres.factor.unwhiten(solve.evidence.mean)
         expansion = Expansion(solve.covariance, solve.centres.points, dual, time)
-        tasks = range(position + 1 - solve.tasks, position + 1)
-        borrowing = Borrowing(self.history, tasks, solve.covariance.memory)
+        borrowing = self._borrowing(range(position + 1 - solve.tasks, position + 1))
         return TrackedRule(expansion, self._labelling(solve), borrowing, position)
 
     def held_out(self, position: int) -> tuple[Indices, Floats]:
-        local = self._local(position, "all")[0]
+        local = self._local(position, "all", MOST_NEAR_LEFT_OUT)[0]
         # With fewer rows, what is left without one says nothing about the rule with it.
         if not len(local.own) or len(local.posterior.learned) < _FEWEST_LEFT_OUT:
             return np.empty(0, np.intp), np.empty((0, len(self.history.classes.labels)))
@@ -250,8 +246,7 @@ class AutoLearner(Learner):
     def ess_and_drift(self, position: int) -> tuple[float, float]:
         borrowing, fixed = self._borrowing(self._tasks_for(position, "all")), self.settings.drift
         ess = float(borrowing.borrowed(self.history.times[position]).sum())
-        found = borrowing.memory.drift if len(borrowing.tasks) > 1 else 0.0
-        return ess, found if fixed == "auto" else fixed
+        return ess, borrowing.memory.drift if fixed == "auto" else fixed
 
     def borrowed(self, position: int, using: str) -> Floats:
         tasks, rows = self._tasks_for(position, using), np.zeros(len(self.history))
@@ -283,36 +278,25 @@ class AutoLearner(Learner):
         return Labelling(solve.calibration, known, len(classes.labels), len(solve.learned))
 
     def _borrowing(self, tasks: range) -> Borrowing:
-        def find() -> Borrowing:
-            memory = Memory.of(self.records.tuning(tasks[-1]), self.settings, self._is_sparse)
-            return Borrowing(self.history, tasks, memory)
-
-        return self.rules.get(BorrowingKey(tasks), find)
+        parts = (self.history, tasks, self.records.tuning(tasks[-1]), self.settings)
+        return self.rules.get(BorrowingKey(tasks), Borrowing, *parts)
 
     # Limits and files
 
     def bytes_needed(self, classes: int, width: int, task_rows: int, rows: int, tasks: int) -> int:
         """Roughly the most that learning holds at once."""
-        centres = min(rows, Budget.of(rows, self._is_sparse, self.settings).most + _LEVELS_AND_NEAR)
+        centres = min(
+            rows, Budget.of(rows, is_sparse(self.history), self.settings).most + _LEVELS_AND_NEAR
+        )
         solve = 4 * centres * (8 * centres + 8 * classes)  # a few float32 matrices of each shape
         by_class = 8 * classes * (4 * task_rows + width)  # a task's scores, and the coefficients
         # The held rows with room to grow; a column's knots, and its cells in the centres and in
         # the rows that are being measured.
-        by_column = 8 * (2 * rows + 3 * 127 + 6 * min(rows, centres))
-        return solve + by_class + (0 if self._is_sparse else width * by_column)
-
-    def record_shapes(self) -> Any:
-        raise NotImplementedError
-
-    def records_are_sound(self) -> Any:
-        raise NotImplementedError
-
-    @property
-    def _is_sparse(self) -> bool:
-        return isinstance(self.history.rows, SparseBuffers)
+        by_column = 8 * (2 * rows + 3 * 127 + 8 * min(rows, centres))
+        return solve + by_class + (0 if is_sparse(self.history) else width * by_column)
 
     def restored_records(self, arrays: Mapping[str, Array]) -> Records:
-        slots = slot_count(len(self.history.categorical), self._is_sparse)
+        slots = slot_count(len(self.history.categorical), is_sparse(self.history))
         return Records.restored(arrays, len(self.history), packed_size(slots))
 
     def migrated_records(self, history: History, old: Mapping[str, Array]) -> dict[str, Array]:

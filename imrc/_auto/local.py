@@ -19,11 +19,12 @@ from .factor import InverseFactor, add_to_diagonal
 from .posterior import Posterior, precision_roots
 from .sample import Sample
 from .scales import Points
-from .settings import Settings
 
 # The near rows are this many times the task's own, within limits: they cost their cube.
-_TASKS_NEAR, _FEWEST_NEAR, _MOST_NEAR = 8, 128, 1500
-_MOST_LEFT_OUT = 1000  # rows; a bound gains nothing from more
+_TASKS_NEAR, _FEWEST_NEAR, MOST_NEAR = 8, 128, 1500
+# A bound leaves out the rows of a dozen tasks, so it takes fewer. That can only make it cautious.
+MOST_NEAR_LEFT_OUT = 500
+_LARGEST_TASK = 4 * MOST_NEAR  # rows; of a larger one, too few would be near
 _LEAST_UNEXPLAINED = 1e-3  # 1 − leverage, which is above 0 but for rounding
 _LEAST_ROOT = 1e-4  # keeps the noise of a row of next to no weight finite
 
@@ -34,33 +35,36 @@ class Local:
 
     Attributes:
         own: Which of them are the task's.
+        corrects: False if the centres miss nothing, or the task is too large for these to matter.
     """
 
     posterior: Posterior
     near: Sample
     own: Indices
+    corrects: bool
 
     @classmethod
     def of(
-        cls, posterior: Posterior, history: History, first: int, position: int, settings: Settings
+        cls, posterior: Posterior, history: History, first: int, position: int, most: int
     ) -> Self:
-        """For the task at `position`, of a posterior whose first task is at `first`."""
+        """At most `most`, about the task at `position`. The posterior's tasks start at `first`."""
         learned, offset = posterior.learned, history.span(first, first).start
         span = history.span(position, position)
         start, stop = learned.searchsorted([span.start - offset, span.stop - offset]).tolist()
-        most = _MOST_NEAR if settings.max_support == "auto" else settings.max_support
-        size = min(max(_TASKS_NEAR * (stop - start), _FEWEST_NEAR), _MOST_NEAR, most, len(learned))
+        size = min(max(_TASKS_NEAR * (stop - start), _FEWEST_NEAR), most, len(learned))
         if posterior.centres.complete or stop - start >= size:
             near = start + spread(stop - start, size)
         else:
             near = np.arange(size) + np.clip((start + stop - size) // 2, 0, len(learned) - size)
         own = np.flatnonzero((start <= near) & (near < stop))
-        return cls(posterior, Sample.at(history, posterior.codes, learned[near] + offset), own)
+        corrects = not posterior.centres.complete and span.stop - span.start <= _LARGEST_TASK
+        rows = Sample.at(history, posterior.codes, learned[near] + offset)
+        return cls(posterior, rows, own, corrects)
 
     def expansion(self) -> tuple[Points, Singles]:
         """Points z and classes × points weights α, such that the scores are Σ α·cov(x, z)."""
         centres, mean = self.posterior.centres, self.posterior.evidence.mean
-        if centres.complete:
+        if not self.corrects:
             return centres.points, centres.factor.unwhiten(mean)
         a = self._factor.solve(self._residuals.T)
         on_centres = centres.factor.unwhiten(mean - a @ self._features)
@@ -69,11 +73,10 @@ class Local:
     def left_out(self) -> tuple[Indices, Floats]:
         """Positions in the history of the task's rows, and their scores when each is left out."""
         centres, evidence = self.posterior.centres, self.posterior.evidence
-        own = self.own[spread(len(self.own), _MOST_LEFT_OUT)]
-        targets, roots = self._targets[own], self._roots[own]
+        own, targets, roots = self.own, self._targets[self.own], self._roots[self.own]
 
-        # Without row i, u loses P φ̃ᵢᵀ rᵢ / (1 − hᵢ), in units of the noise. φ̃ᵢ is the row's features
-        # as it was learned, and so without the centres that joined after it.
+        # Without row i, u loses P φᵀ r / (1 − φ P φᵀ), in units of the noise. Here φ is the row's
+        # features as it was learned, and so without the centres that joined after it.
         as_learned = self._features[own] * (centres.joined <= self.near.times[own, None]) * roots
         shifts = evidence.times_covariance(as_learned)
         unexplained = 1 - np.einsum("ij,ij->i", shifts, as_learned)[:, None]
@@ -83,7 +86,7 @@ class Local:
 
         # Left out of the near rows too, row i keeps the residual Σ_j A_ij r_j / A_ii, where
         # A = (E + noise)⁻¹. With no E, that is its own r.
-        if centres.complete:
+        if not self.corrects:
             residuals, features = self._residuals[own], self._features[own]
         else:
             units = np.zeros((len(own), len(self.near)), np.float32)

@@ -5,6 +5,9 @@ trend      1 / (1 + (Δ / trend)²)         smooth, so that a forecast carries a
 slow       exp(−|Δ| / its length)         the paper's random walk, drawn back to a mean
 quick      likewise, with a shorter length
 seasonal   exp(cos(2πΔ / season) − 1), less its mean over a season
+
+Without a season, the last stands for what each task has alone. So a season is taken only for what
+it shares between tasks, and never because tasks merely differ.
 """
 
 from dataclasses import dataclass, replace
@@ -30,7 +33,11 @@ from .tuning import (
 )
 
 _LEAST_NOISE = 0.01  # keeps a solve well conditioned in single precision when labels are clean
+# Sparse rows are so nearly orthogonal that a block cannot tell their own variance from noise. This
+# floor keeps a ridge near 1 on rows of norm 1, as is usual for text.
+_LEAST_SPARSE_NOISE = 0.5
 _SEASONAL_MEAN = 0.4657  # e⁻¹ I₀(1), rounded down so that the rest is still a covariance
+_MOMENT = 0.1  # steps; a memory so short that it ends with its own task
 _LONGEST = 30  # lengths; a memory stops fading there, far above the slow subnormal numbers
 # Near p = ½ the log loss curves by ¼ in the gap between two scores, whose variance under a ridge c
 # is 2 / c. So that ridge is a ratio of noise to signal of 4 / (2 / c).
@@ -62,8 +69,8 @@ class Memory:
         variances = np.exp(logs[VARIANCES]).reshape(len(TERMS), len(MEMORIES))
         variances[LINEAR] *= settings.has_linear or sparse
         variances[BROAD:] *= settings.has_kernel and not sparse
-        variances[:, SEASONAL] *= tuning.season > 0
-        noise, lengths = float(np.exp(logs[NOISE])) + _LEAST_NOISE, np.exp(logs[LENGTHS])
+        noise = float(np.exp(logs[NOISE])) + (_LEAST_SPARSE_NOISE if sparse else _LEAST_NOISE)
+        lengths = np.exp(logs[LENGTHS])
         return cls(variances, noise, lengths, tuning.trend, tuning.season, tuning.breadth)
 
     @classmethod
@@ -83,6 +90,9 @@ class Memory:
         if self.season:
             phases = lags * (2 * np.pi / self.season)
             shapes[:, SEASONAL] = np.exp(np.cos(phases) - 1) - _SEASONAL_MEAN
+        else:
+            own = np.exp(np.maximum(lags / -_MOMENT, -_LONGEST))
+            shapes[:, SEASONAL] = (1 - _SEASONAL_MEAN) * own
         return shapes
 
     def of_a_coefficient(self, times: Floats, others: Floats) -> Floats:

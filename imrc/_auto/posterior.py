@@ -14,12 +14,10 @@ from .centres import Centres
 from .covariance import Covariance, scales_of
 from .evidence import Evidence
 from .memory import Memory
-from .sample import Sample
-from .settings import Settings
-from .sparse_scales import SparseScales
+from .sample import MOST_ROWS, Sample, is_sparse
+from .settings import Draw, Settings
 from .tuning import Tuning
 
-MOST_ROWS = 60_000  # of one solve; with a thousand centres, more rows teach it next to nothing
 _FEWEST_OF_A_TASK = 2000  # that are learned, however many tasks share those rows
 _ROWS_AT_ONCE = 512  # whose features stay in the cache; fixed, so that threads change no sum
 _CHUNKS_AT_ONCE = 8  # whose sums stand in memory together
@@ -27,7 +25,6 @@ _CHUNKS_AT_ONCE = 8  # whose sums stand in memory together
 _JUDGES, _JUDGED_CELLS = 3000, 60_000
 _MOST_LEVERAGE = 0.999  # it is below 1 but for rounding
 _HEAVIEST = 100.0  # unit weights; a later row that outweighs those of the rebuild counts as this
-_REBUILD, _EXTEND = 1, 2  # the purposes of random draws
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,10 +51,10 @@ class Posterior:
         cls, history: History, tasks: range, codes: Indices, tuning: Tuning, settings: Settings
     ) -> Self:
         """Solve from nothing."""
-        random = settings.random(_REBUILD, history.forgotten + tasks[-1])
+        random = settings.random(Draw.REBUILD, history.forgotten + tasks[-1])
         sample = Sample.of(history, tasks, codes, MOST_ROWS, lambda: random)
         scales = scales_of(sample, settings)
-        memory = Memory.of(tuning, settings, isinstance(scales, SparseScales))
+        memory = Memory.of(tuning, settings, is_sparse(history))
         centres = Centres.of(Covariance.of(scales, tuning, memory), sample, settings, random)
         shares, unit = sample.shares(), sample.unit_weight
         evidence = Evidence.of(*_sums(centres, sample, shares, unit))
@@ -82,14 +79,15 @@ class Posterior:
         """Whether the next task can extend it, or calls for a rebuild."""
         rows = int(history.sizes(position, position)[0])
         same_classes = len(history.present(position)) == len(self.codes)
-        return same_classes and self.centres.wanted(rows) <= self.centres.room
+        return same_classes and self.centres.wanted(rows, len(self.learned)) <= self.centres.room
 
     def extended(self, history: History, position: int, settings: Settings) -> Self:
         """With the task at `position`, which follows its own."""
-        random = partial(settings.random, _EXTEND, history.forgotten + position)
+        random = partial(settings.random, Draw.EXTEND, history.forgotten + position)
         most = max(MOST_ROWS // (self.tasks + 1), _FEWEST_OF_A_TASK)
         sample = Sample.of(history, range(position, position + 1), self.codes, most, random)
-        shares, count = self.calibration.shares, self.centres.wanted(len(sample))
+        shares = self.calibration.shares
+        count = self.centres.wanted(len(sample), len(self.learned))
         count = min(count, self.centres.room)  # late rows may have come since `can_take`
         chosen = sample
         if count < len(sample):
@@ -97,9 +95,8 @@ class Posterior:
         points = self.covariance.points(chosen)
         centres = self.centres.with_task(points, complete=chosen is sample)
         if self.evidence.has_room_for(len(sample)):
-            features = centres.features(
-                points if chosen is sample else centres.covariance.points(sample)
-            )
+            points = points if chosen is sample else self.covariance.points(sample)
+            features = centres.features(points)
             scale = precision_roots(centres, sample, self.unit_weight)
             evidence = self.evidence.with_rows(features * scale, sample.targets(shares) * scale)
         else:

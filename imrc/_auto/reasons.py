@@ -10,7 +10,7 @@ These are the Aumann-Shapley values of g on the line from D̄ to D, and they sum
 
 import numpy as np
 
-from .._util.arrays import Floats, Singles
+from .._util.arrays import Array, Floats, Singles
 from .expansion import Expansion
 from .scales import Scales
 from .tuning import BROAD, LINEAR, NARROW
@@ -67,7 +67,7 @@ class Reasons:
             parts[:, :count] = values[:, :, None] * expansion.slopes.T
             return parts
 
-        def g(distance: Singles) -> Singles:
+        def g(distance: Array) -> Array:
             k = np.exp(-np.minimum(distance, _FARTHEST))
             return in_time[BROAD] * k + in_time[NARROW] * np.square(k * k)
 

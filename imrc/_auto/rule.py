@@ -68,12 +68,11 @@ class TrackedRule:
         return coef, self.labelling.scores(raw[1][None])[0]
 
     def scores(self, X: Any) -> Floats:
+        if not isinstance(X, np.ndarray):
+            return self.labelling.scores(self.expansion.scores(X))
         if self.linear is None:
             return self._scores(X)
-        coef, intercept = self.linear
-        if not isinstance(X, np.ndarray):
-            return np.column_stack([X @ of_label for of_label in coef]) + intercept
-        scores = _core.linear_scores(X, coef, intercept)
+        scores = _core.linear_scores(X, *self.linear)
         if (with_gaps := np.isnan(scores[:, 0])).any():
             scores[with_gaps] = self._scores(X[with_gaps])
         return scores
@@ -82,7 +81,7 @@ class TrackedRule:
         return softmax(self.scores(X))
 
     def reasons(self, X: Any) -> tuple[Floats, Floats]:
-        """The scores of a typical row, rows × labels, and rows × columns × labels to add to them."""
+        """A typical row's scores, rows × labels, and rows × columns × labels to add to them."""
         if not isinstance(X, np.ndarray):  # a typical sparse row is empty
             assert self.linear is not None
             coef, intercept = self.linear
@@ -94,7 +93,7 @@ class TrackedRule:
         change = np.copysign(np.maximum(np.abs(change), _APART), change)
         slopes = (logits(base + change) - logits(base)) / change
         values = self.labelling.widened(values * slopes[:, None])
-        # Single precision leaves about 1e-5, which the largest reasons take so that the sum is exact.
+        # Single precision leaves about 1e-5, which the largest reasons take to make the sum exact.
         base = np.tile(self.labelling.scores(base), (len(X), 1))
         sizes = np.abs(values) + 1e-300
         rounding = self.scores(X) - base - values.sum(axis=1)

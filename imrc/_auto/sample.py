@@ -7,11 +7,17 @@ import numpy as np
 
 from .._data.copies import copy_groups
 from .._data.history import History
-from .._util.arrays import Floats, Indices, Singles
+from .._data.sparse import SparseBuffers
+from .._util.arrays import Array, Floats, Indices, Singles
 
+MOST_ROWS = 60_000  # of one solve; with a thousand centres, more rows teach it next to nothing
 # Copies are looked for before sampling, since a task that repeats as a whole shows only whole.
 # Past this many rows that would cost more than the solve, so the sample is searched instead.
 _MOST_SEARCHED = 250_000
+
+
+def is_sparse(history: History) -> bool:
+    return isinstance(history.rows, SparseBuffers)
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +64,7 @@ class Sample:
         return len(self.rows)
 
     def __getitem__(self, chosen: Indices | slice) -> Self:
-        parts = (self.rows, self.y, self.times, self.weights, self.copies)
+        parts: list[Array] = [self.rows, self.y, self.times, self.weights, self.copies]
         return type(self)(self.history, self.codes, *(part[chosen] for part in parts))
 
     @property
@@ -73,10 +79,15 @@ class Sample:
         return float(largest * (relative @ relative) / relative.sum())
 
     def shares(self) -> Floats:
-        """Of the classes. One more row, split evenly, keeps a class without rows possible."""
+        """Of the classes, drawn toward even ones as far as chance explains their differences.
+
+        That is James and Stein's factor (C − 1) / χ². It also keeps a class without rows possible.
+        """
         say = self.weights / self.unit_weight * self.copies / self.copies.mean()
-        counts = np.bincount(self.y, say, len(self.codes)) + 1 / len(self.codes)
-        return counts / counts.sum()
+        counts, even = np.bincount(self.y, say, len(self.codes)), 1 / len(self.codes)
+        chi_square = np.sum((counts - even * say.sum()) ** 2) / (even * say.sum())
+        chance = (len(counts) - 1) / max(chi_square, len(counts) - 1, 1)
+        return (1 - chance) * counts / say.sum() + chance * even
 
     def targets(self, shares: Floats) -> Singles:
         """Rows × classes: the class indicators less the shares."""

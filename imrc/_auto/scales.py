@@ -47,8 +47,9 @@ class Points:
         return len(self.times)
 
     def __getitem__(self, chosen: Indices | slice) -> Self:
-        parts = (self.places, self.values, self.times, self.whole)
-        return type(self)(*(part[chosen] for part in parts))
+        return type(self)(
+            self.places[chosen], self.values[chosen], self.times[chosen], self.whole[chosen]
+        )
 
     def __add__(self, more: Self) -> Self:
         if isinstance(self.values, np.ndarray):
@@ -138,7 +139,7 @@ class Scales:
 
     def points(self, X: Floats, times: Floats) -> Points:
         numbers, count = self.filled(X), len(self.numbers)
-        places = np.empty((len(X), len(self.spreads) or len(self.columns)), np.float32)
+        places = np.empty((len(X), len(self.columns)), np.float32)
         places[:, :count] = _core.ranks(numbers, self.knots)
         if count < places.shape[1]:
             codes = X[:, self.categories]

@@ -2,30 +2,32 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
-from .._util.arrays import Floats
+from .._util.arrays import Singles
 from .._util.threads import each
 from . import seasons
 from .covariance import Covariance, scales_of
 from .likelihood import Block, log_likelihood, slopes
 from .memory import Memory
-from .sample import Sample
+from .sample import Sample, is_sparse
 from .settings import Settings
 from .sparse_scales import SparseScales
-from .tuning import Tuning, prior
+from .tuning import Prior, Tuning
 
 # The likelihood of all rows would cost their cube. Each step takes two fresh blocks instead, drawn
 # toward recent rows and rare classes, so that the search still sees thousands.
 _BLOCK_ROWS, _BLOCKS, _RECENCY = 400, 2, 0.5
 _MOST_CELLS = 4_000_000  # of a block; very wide tables get shorter ones
-# Blocks that are a small part of the rows may count for more against the prior, up to this.
+# Blocks that are a small part of the rows count for more against the prior, up to this. Many
+# classes count for less, since a row's C − 1 indicators hold one label, not as many measurements.
 _MOST_SAY = 2.0
 _STEPS_FROM_NOTHING, _STEPS_FROM_LAST = 8, 5
+_SEASON_STEP = 2  # by when the rest fits, with steps left to fit a season's variances
 # The longest step of a logarithm grows while its slope keeps its sign, and shrinks when it turns.
 _FIRST_STEP, _GROWTH, _SHRINKAGE = 0.5, 1.2, 0.5
-_FARTHEST = 5  # standard deviations from the prior mean
 _SHORTEST_TREND = 10  # steps; with fewer tasks than that, a slope is mostly noise
 _LEAST_WEIGHT = 1e-6  # keeps a row's noise finite
 
@@ -44,47 +46,49 @@ def tuned(
     random: "np.random.Generator",
     thorough: bool = False,
 ) -> Tuning:
-    """A few steps uphill from the `last` tuning, or more from the prior or if `thorough`."""
+    """A few steps uphill from the `last` tuning, or more from the prior or if `thorough`.
+
+    `rows` and `tasks` count what the sample was drawn from.
+    """
     scales = scales_of(sample, settings)
-    sparse = isinstance(scales, SparseScales)
-    mean, variance = prior(slot_count(scales.width, sparse), tasks)
-    season, logs = (last.season, last.logs) if last else (0.0, mean)
+    sparse = is_sparse(sample.history)
+    parts = len(scales.numbers if sparse else scales.slots)
+    slots = slot_count(scales.width, sparse)
+    prior = Prior.of(slots, parts, len(sample.codes), len(sample), tasks)
+    season, logs = (last.season, last.logs) if last else (0.0, prior.mean)
     tuning = Tuning(rows, tasks, season, max(tasks, _SHORTEST_TREND), 1.0, logs)
 
     def covariance(tuning: Tuning) -> Covariance:
         return Covariance.of(scales, tuning, Memory.free(tuning, settings, sparse))
 
+    def fit(tuning: Tuning, blocks: list[Block], season: float) -> float:
+        seasonal = covariance(replace(tuning, season=season))
+        return sum(each(partial(log_likelihood, seasonal), blocks))
+
     if sample.y.min() < sample.y.max():
-        size = int(np.clip(_MOST_CELLS // max(len(scales.slots), 1), 50, _BLOCK_ROWS))
-        draw = _drawing(sample, covariance(tuning), size, random)
-        say = np.clip(len(sample) / (_BLOCKS * size), 1, _MOST_SAY)
+        draw = drawing(sample, covariance(tuning), random)
+        worth = max(len(sample) / (_BLOCKS * _BLOCK_ROWS), 1)
+        say = min(worth / np.sqrt(len(sample.codes) - 1), _MOST_SAY)
         limit, before = np.full(len(logs), _FIRST_STEP), np.zeros(len(logs))
-        steps = _STEPS_FROM_LAST if last and not thorough else _STEPS_FROM_NOTHING
-        for step in range(steps):
-            blocks, now = draw(), covariance(tuning)
-            found = each(lambda block: slopes(now, block, tuning.logs), blocks)  # noqa: B023
-            if step == 1 and settings.drift == "auto":
-
-                def fit(season: float) -> float:
-                    other = covariance(replace(tuning, season=season))  # noqa: B023
-                    return sum(each(lambda block: log_likelihood(other, block), blocks))  # noqa: B023
-
-                tuning = replace(tuning, season=seasons.likeliest(found, tuning.season, fit))
-            slope = say * sum(part.by_log for part in found) - (tuning.logs - mean) / variance
-            limit *= np.where(slope * before > 0, _GROWTH, np.where(slope * before, _SHRINKAGE, 1))
-            # Slope times prior variance is Newton's step where the rows say little.
-            logs, before = tuning.logs + np.clip(slope * variance, -limit, limit), slope
-            reach = _FARTHEST * np.sqrt(variance)
-            tuning = replace(tuning, logs=logs.clip(mean - reach, mean + reach))
+        for step in range(_STEPS_FROM_LAST if last and not thorough else _STEPS_FROM_NOTHING):
+            blocks = draw()
+            found = each(partial(slopes, covariance(tuning), logs=tuning.logs), blocks)
+            if step == _SEASON_STEP and settings.drift == "auto":
+                season = seasons.likeliest(found, season, partial(fit, tuning, blocks))
+            pull = prior.pull(tuning.logs, say * np.sum([part.by_log for part in found], axis=0))
+            limit *= np.where(pull * before > 0, _GROWTH, np.where(pull * before, _SHRINKAGE, 1))
+            logs, before = prior.within_reach(tuning.logs + np.clip(pull, -limit, limit)), pull
+            tuning = replace(tuning, season=season, logs=logs)
 
     # Packed, since what is saved must be what is used.
     return Tuning.unpacked(replace(tuning, breadth=_breadth(covariance(tuning))).packed())
 
 
-def _drawing(
-    sample: Sample, covariance: Covariance, size: int, random: "np.random.Generator"
+def drawing(
+    sample: Sample, covariance: Covariance, random: "np.random.Generator"
 ) -> Callable[[], list[Block]]:
     """What gives the blocks of each step: new ones, unless they hold all the rows."""
+    size = int(np.clip(_MOST_CELLS // max(len(covariance.rates), 1), 50, _BLOCK_ROWS))
     odds, unit = sample.odds(sample.shares(), _RECENCY), sample.unit_weight
 
     def draw() -> list[Block]:
@@ -100,7 +104,7 @@ def _drawing(
     return lambda: blocks
 
 
-def _standardised(sample: Sample) -> Floats:
+def _standardised(sample: Sample) -> Singles:
     """Targets of the classes that these rows have, with a mean variance of 1 for each freedom."""
     present, y = np.unique(sample.y, return_inverse=True)
     sample = replace(sample, codes=np.arange(max(len(present), 2)), y=y)

@@ -1,9 +1,16 @@
 """AutoIMRC's checked parameters."""
 
 from dataclasses import dataclass
+from enum import IntEnum
 from typing import Any
 
 import numpy as np
+
+
+class Draw(IntEnum):
+    """What random numbers are drawn for."""
+
+    TUNE, REBUILD, EXTEND, SUPPORT = range(4)
 
 
 @dataclass(frozen=True)
@@ -22,6 +29,6 @@ class Settings:
     def has_kernel(self) -> bool:
         return self.features in ("auto", "kernel")
 
-    def random(self, *purpose: int) -> "np.random.Generator":
-        """A generator of its own for each purpose, so that no query changes a later draw."""
-        return np.random.default_rng([self.random_state, *purpose])
+    def random(self, draw: Draw, task: int) -> "np.random.Generator":
+        """A generator of its own for each draw and task, so that no query changes a later one."""
+        return np.random.default_rng([self.random_state, draw, task])

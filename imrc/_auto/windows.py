@@ -1,4 +1,4 @@
-"""Which tasks one solve spans. A limit keeps the cost of a task the same on any length of stream."""
+"""Which tasks one solve spans. A limit keeps a task's cost the same on any length of stream."""
 
 import math
 

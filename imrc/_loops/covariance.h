@@ -38,8 +38,9 @@ typedef struct {
 
 INLINE ptrdiff_t at_most(ptrdiff_t a, ptrdiff_t b) { return a < b ? a : b; }
 
-/* e^−x for x ≥ 0, to 1e-6. With x = n·log 2 − r and |r| ≤ (log 2)/2, it is 2^−n times a series
- * in r. It stops at e^−10, so that products of fourth powers stay normal numbers, which are fast. */
+/* e^−x for x ≥ 0, to 1e-6. With x = n·log 2 − r and |r| ≤ (log 2)/2, it is 2^−n times a
+ * series in r. It stops at e^−10, so that products of fourth powers stay normal numbers, which are
+ * fast. */
 INLINE float decay(float x) {
     /* Floats of one sign are ordered as their bits are, and an integer minimum needs no branch. */
     union { float value; int32_t bits; } capped = {x}, ten = {10}, power;
@@ -60,7 +61,8 @@ INLINE void compare(Pairs p, ptrdiff_t i, ptrdiff_t first, float *restrict dista
     ptrdiff_t k = 0;
 #define CLEAR(j) distance[j] = matched[j] = 0
 #define ADD_NUMBER(j) distance[j] += rate * fabsf(place - other[j])
-#define ADD_CODE(j) distance[j] += place == other[j] ? 0 : rate, matched[j] += place == other[j] ? gain : 0
+#define ADD_CODE(j) \
+    distance[j] += place == other[j] ? 0 : rate, matched[j] += place == other[j] ? gain : 0
     FOR_TILE(CLEAR)
     for (; k < p.numbers; k++, other += TILE) {
         const float place = own[k], rate = p.rates[k];
@@ -112,7 +114,8 @@ WIDEST void score_pairs(Pairs p, const float *v, const float *dual, ptrdiff_t cl
                 float lanes[32] = {0};
                 double total = 0;
                 ptrdiff_t j = 0;
-                for (; j + 32 <= p.centres; j += 32) SIMD_FOR(l, 32) lanes[l] += a[j + l] * b[j + l];
+                for (; j + 32 <= p.centres; j += 32)
+                    SIMD_FOR(l, 32) lanes[l] += a[j + l] * b[j + l];
                 SIMD_FOR(l, p.centres - j) lanes[l] += a[j + l] * b[j + l];
                 SIMD_FOR(l, 16) lanes[l] += lanes[l + 16];
                 for (int l = 0; l < 8; l++) total += lanes[l] + lanes[l + 8];
@@ -162,7 +165,8 @@ WIDEST void differentiate(Pairs p, const float *in_time, const ptrdiff_t *when, 
                 FOR_TILE(BY_CODE)
             }
         }
-    for (ptrdiff_t i = 0; i < n; i++) memset(linear + i * n + i + 1, 0, (n - i - 1) * sizeof *linear);
+    for (ptrdiff_t i = 0; i < n; i++)
+        memset(linear + i * n + i + 1, 0, (n - i - 1) * sizeof *linear);
 }
 
 /* Turn the symmetric n × n matrix A into M = L⁻¹, for its Cholesky factor L, by elimination on

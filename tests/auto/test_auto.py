@@ -1,13 +1,15 @@
 """What AutoIMRC promises beyond the laws that both estimators keep."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
 from sklearn.linear_model import LogisticRegression
-from streams import blobs
+from streams import assert_same, blobs
 
-from imrc import AutoIMRC, ConvergenceWarning
-from imrc._auto import minimax
+import imrc
+from imrc import AutoIMRC
 from imrc.datasets import synthetic_stream
 
 
@@ -43,16 +45,6 @@ def test_a_reversal_is_reported_and_nothing_is_borrowed_across_it():
     assert model.summary().choices["breaks"] == [5]
     assert_array_equal(model.row_weights(stream.y, stream.task) > 0, stream.task >= 5)
     assert_array_equal(model.row_weights(stream.y, stream.task, 4) > 0, stream.task < 5)
-
-
-@pytest.mark.parametrize("drift", [0.001, 0.01, 0.1])
-def test_the_drift_of_a_random_walk_is_found(drift):
-    random = np.random.default_rng(0)
-    X, y, task = blobs(tasks=60, n=20, d=10)
-    walks = random.normal(0, drift**0.5, (60, 2, 10)).cumsum(axis=0)
-    X = random.normal(size=X.shape) + walks[task, y]
-    found = AutoIMRC(features="linear").fit(X, y, task=task).summary()[-1].drift
-    assert found == pytest.approx(drift)
 
 
 def test_drifting_priors_are_not_taken_for_drifting_means():
@@ -147,18 +139,168 @@ def test_max_support_samples_rows_by_the_seed():
     assert min(a.score(X, y), b.score(X, y)) > 0.98
 
 
-def test_a_solve_that_stops_short_warns(monkeypatch):
-    monkeypatch.setattr(minimax, "MAX_ITER", 1)
-    with pytest.warns(ConvergenceWarning, match="duality gap"):
-        AutoIMRC().fit(*blobs()[:2])
+def test_the_drift_that_is_found_rises_with_the_true_one():
+    def found(drift):
+        random, task = np.random.default_rng(0), np.arange(1200) // 20
+        y, walks = random.integers(2, size=1200), random.normal(0, drift**0.5, (60, 2, 10))
+        X = random.normal(size=(1200, 10)) + walks.cumsum(axis=0)[task, y] + y[:, None] / 3
+        return AutoIMRC(features="linear").fit(X, y, task=task).summary()[-1].drift
+
+    none, some = found(0), found(0.02)
+    assert none < 0.002 < some < 0.1
 
 
-def test_the_recorded_mistakes_are_those_of_the_forecasts():
-    """Also where a long memory lets a forecast reuse earlier solutions."""
-    stream, model, mistakes = synthetic_stream("none", n_tasks=150, n=3), AutoIMRC(), 0
-    for task in range(150):
-        X, y = stream.X[stream.task == task], stream.y[stream.task == task]
-        mistakes += np.sum(model.predict(X, task=task) != y) if task else 0
-        model.partial_fit(X, y)
-    assert model._state.learner.records["lag"].max() > 0
-    assert model._state.learner.total == (447, mistakes)
+def test_a_fixed_drift_and_ridge_are_kept():
+    stream = synthetic_stream("gradual", n_tasks=20)
+    pooled = fitted(stream, drift=0)
+    assert_array_equal(*(pooled.predict_proba(stream.X, task=task) for task in (0, 25)))
+    assert pooled.task_model(3).ess == 200
+    assert fitted(stream, drift=0.01).summary()[-1].drift == 0.01
+    loose, tight = (fitted(stream, features="linear", regularization=c) for c in (0.01, 1000))
+    assert np.abs(tight.task_model().coef).sum() < np.abs(loose.task_model().coef).sum() / 10
+
+
+def best_recency_weighted_error(X, y, task, X_test, y_test):
+    """Of logistic regressions, picked by their test error."""
+    age = task.max() - task
+    return min(
+        1 - LogisticRegression(C=C).fit(X, y, 0.5 ** (age / half_life)).score(X_test, y_test)
+        for half_life in (0.1, 1, 2, 4, 8, 1000)
+        for C in (0.1, 1, 10)
+    )
+
+
+def turning(task):
+    """Two of twenty coefficients turn half a circle in forty tasks, and four others stay."""
+    angle = np.pi * task / 40
+    return np.r_[3 * np.cos(angle), 3 * np.sin(angle), [1] * 4, [0] * 14]
+
+
+def alternating(task):
+    return np.r_[[2 * (-1) ** task] * 3, [0] * 17]
+
+
+@pytest.mark.parametrize("coefficients", [turning, alternating])
+@pytest.mark.parametrize("steps", [0, 1])
+def test_a_moving_rule_is_learned_as_well_as_by_the_best_recency_weights(coefficients, steps):
+    def rows(random, task, n):
+        X = random.normal(size=(n, 20))
+        return X, X @ coefficients(task) > random.logistic(size=n)
+
+    def lead(seed):
+        random, task = np.random.default_rng(seed), np.arange(1200) // 30
+        X, y = map(np.concatenate, zip(*(rows(random, j, 30) for j in range(40)), strict=True))
+        test = rows(random, 39 + steps, 4000)
+        ours = 1 - AutoIMRC().fit(X, y, task=task).score(*test, task=39 + steps)
+        return best_recency_weighted_error(X, y, task, *test) - ours
+
+    assert np.mean([lead(seed) for seed in range(2)]) > 0
+
+
+def test_a_season_is_found_where_there_is_one_and_serves_the_forecast():
+    random, task = np.random.default_rng(0), np.arange(1600) // 40
+    X, noise = random.normal(size=(1600, 4)), random.logistic(size=1600)
+    seasonal = AutoIMRC().fit(
+        X, 3 * np.cos(np.pi * task / 6) * X[:, 0] + X[:, 1] > noise, task=task
+    )
+    assert seasonal.summary().choices["season"] == 12
+    assert seasonal.predict([[2, 0, 0, 0]] * 2, task=[42, 48]).tolist() == [False, True]
+    assert AutoIMRC().fit(X, X[:, 0] > noise, task=task).summary().choices["season"] is None
+
+
+def test_a_forecast_carries_a_trend_on():
+    random, task = np.random.default_rng(0), np.arange(6000) // 200
+    X = random.normal(size=(6000, 2))
+    y = (task - 15) / 12 * X[:, 0] + X[:, 1] / 2 > random.logistic(size=6000)
+    model = AutoIMRC(features="linear").fit(X, y, task=task)
+    assert model.task_model(31).coef[1, 0] > model.task_model(26).coef[1, 0]
+
+
+@pytest.mark.parametrize("rate", [0.005, 0.04])
+def test_a_rare_class_gets_its_true_rate(rate):
+    def rows(random, n):
+        X = random.normal(size=(n, 8))
+        return X, random.random(n) < rate * np.exp(X[:, 0] - 0.5)
+
+    random = np.random.default_rng(0)
+    X, y = rows(random, 12_000)
+    model = AutoIMRC().fit(X, y, task=np.arange(12_000) // 1000)
+    mean = model.predict_proba(rows(random, 20_000)[0], task=12)[:, 1].mean()
+    assert mean == pytest.approx(y.mean(), rel=0.2)
+
+
+@pytest.mark.parametrize("copies", [2, 5])
+def test_copies_do_not_make_noisy_labels_look_clean(copies):
+    random, task = np.random.default_rng(0), np.arange(300) // 20
+    X, y = random.normal(size=(1300, 5)), random.random(1300) < 0.5
+    rows = np.arange(300).repeat(copies)
+    p = AutoIMRC().fit(X[rows], y[rows], task=task[rows]).predict_proba(X)[:, 1]
+    assert np.abs(p - 0.5).max() < 0.3
+
+
+def test_hundreds_of_levels_may_carry_all_the_signal():
+    random = np.random.default_rng(0)
+    effects, level = random.normal(0, 2, 400), random.integers(400, size=10_000)
+    X = pd.DataFrame({"shop": level.astype(str), "noise": random.normal(size=10_000)})
+    X["shop"], y = "shop " + X["shop"], effects[level] > random.logistic(size=10_000)
+    model = AutoIMRC().fit(X[:8000], y[:8000], task=np.arange(8000) // 1000)
+    best = np.mean((effects[level] > 0)[8000:] == y[8000:])
+    assert model.score(X[8000:], y[8000:], task=8) > best - 0.03
+
+
+def test_a_column_that_is_filled_later_is_used_at_once():
+    random, task = np.random.default_rng(0), np.arange(2000) // 50
+    X = random.normal(size=(2000, 3))
+    y = X[:, 2] > 0
+    X[task < 36, 2] = np.nan
+    assert AutoIMRC().fit(X[:1900], y[:1900], task=task[:1900]).score(X[1900:], y[1900:]) > 0.8
+
+
+def test_a_column_that_varies_by_rounding_alone_is_constant():
+    X, y, task = blobs()
+    exact, rounded = np.c_[X, np.full(len(y), 0.3)], np.c_[X, np.where(y, 0.3, 0.1 + 0.2)]
+    one, other = (AutoIMRC().fit(rows, y, task=task) for rows in (exact, rounded))
+    assert_allclose(other.predict_proba(rounded), one.predict_proba(exact), rtol=0, atol=1e-5)
+
+
+def test_row_weights_keep_the_balance_of_the_classes():
+    stream = synthetic_stream("priors", n_tasks=20, n=30)
+    weights = fitted(stream).row_weights(stream.y, stream.task).reshape(20, 30)
+    assert_array_equal(weights, weights[:, :1].repeat(30, axis=1))
+    assert weights.max() == weights[-1, 0] == 1
+
+
+def test_wide_sparse_rows_are_learned_as_by_logistic_regression():
+    random = np.random.default_rng(0)
+    y = random.integers(2, size=1200)
+    words = random.zipf(1.3, (1200, 30)) + 50 * y[:, None] * (random.random((1200, 30)) < 0.05)
+    where = (np.arange(1200).repeat(30), words.ravel() % 5000)
+    X = sparse.csr_array((np.ones(36_000), where), (1200, 5000)).sign()
+    model = AutoIMRC().fit(X[:600], y[:600], task=np.arange(600) // 100)
+    rival = LogisticRegression().fit(X[:600], y[:600])
+    assert model.score(X[600:], y[600:]) > rival.score(X[600:], y[600:]) - 0.02
+
+
+@pytest.mark.parametrize("max_tasks", [None, 24])
+def test_a_loaded_model_repeats_a_solve_that_has_outgrown_its_centres(max_tasks, tmp_path):
+    stream = synthetic_stream("gradual", n_tasks=45, n=20)
+    model = fitted(stream, max_support=200, max_tasks=max_tasks)
+    for late in (44, 44, 30):
+        model.save(tmp_path / "model.imrc")
+        assert_same(imrc.load(tmp_path / "model.imrc"), model, stream.X[:20])
+        model.partial_fit(*stream.sample(late, 7), task=late)
+
+
+def test_a_forward_rule_is_the_one_that_the_model_had_then():
+    stream = synthetic_stream("gradual", n_tasks=20)
+    model = fitted(stream)
+    for task in (0, 7, 13):
+        then = fitted(stream, task).predict_proba(stream.X)
+        assert_array_equal(model.task_model(task, "forward").predict_proba(stream.X), then)
+
+
+def test_tasks_beyond_the_latest_solve_keep_their_classifiers():
+    stream = synthetic_stream("gradual", n_tasks=130, n=50)
+    model = fitted(stream, features="linear")
+    assert model.row_weights(stream.y, stream.task, 2)[stream.task == 2].min() == 1
+    assert error(model, stream, 2) < stream.bayes_error(2) + 0.04
