@@ -10,16 +10,22 @@ from .._learning.learner import Key, Learner
 from .._learning.rule import Rule
 from .._util.arrays import Floats
 from . import error_rate, evidence
-from .error_rate import ErrorRates, angle
+from .error_rate import ErrorRates, angle, drawn_toward
 from .evidence import Mistake
 
 # Tasks are judged in blocks, each with its two neighbours, so a bound's cost has a ceiling. A block
-# has this many tasks, or as many as hold this many of the rows that count, up to the most.
+# has 15 tasks, or as many more as hold 300 of the rows that count.
 _BLOCK_TASKS, _BLOCK_ROWS, _MOST_BLOCK_TASKS = 15, 300, 300
+# Holding rows out is costly, and large tasks need few neighbours, so for that a block may shrink.
+_HELD_OUT_ROWS, _FEWEST_BLOCK_TASKS = 1500, 2
 
-_DOUBT_SLOPE = 1.0
-_DOUBT_DEVIATION, _DOUBT_MISTRUST = 0.1, 0.1
-_CLASS_INSTABILITY = 0.1
+# The rest was set by `python -m bench.coverage`, for a coverage of 95% at the least slack.
+# A rule's doubt is a hint at its error, with this standard deviation on the angle: when it is the
+# doubt on the rows at hand, on those for a forecast, and on a hundred held-out rows nearby.
+_HINT_AT_HAND, _HINT_AHEAD, _HINT_NEARBY, _NEARBY_ROWS = 0.07, 0.25, 0.15, 100
+_HINT_WORTHLESS = 0.1  # the chance of that, as after a change in the rule itself
+_DOUBT_SLOPE = 0.85  # by how much the angle of the error follows that of the doubt
+_CLASS_INSTABILITY = 0.13  # a small move of the decision trades many misses between the classes
 _NEARLY_ALL = 0.97  # a rule that never predicts a class misses all of it, so a bound here becomes 1
 
 
@@ -61,36 +67,48 @@ class _TrialsKey(Key):
 
 @dataclass(frozen=True)
 class _RatesKey(_TrialsKey):
-    pass
+    """Of the posterior that those trials give."""
 
 
 def verdict(learner: Learner, question: Question) -> Verdict:
-    tasks = _neighbourhood(learner, question)
-    found = (_of_forecast if question.steps else _of_held_task)(learner, tasks, question)
+    estimate, bound = (_of_forecast if question.steps else _of_held_task)(learner, question)
     if question.mistake.of_class is None:
-        return found
-    return found._replace(bound=_for_a_class(learner, tasks, question, found.bound))
+        return Verdict(estimate, bound)
+    # A rule's share of a class moves its misses at once, so it misses at least the learned rows.
+    tasks = _neighbourhood(learner, question, lead=1)
+    known = evidence.in_sample(learner, tasks, question.rule(learner), question.mistake)
+    bound = max(bound, known.mistakes / known.tested if known.tested else 0)
+    return Verdict(estimate, 1.0 if bound > _NEARLY_ALL else bound)
 
 
-def _of_held_task(learner: Learner, tasks: range, question: Question) -> Verdict:
+def _of_held_task(learner: Learner, question: Question) -> Verdict:
+    tasks = _neighbourhood(learner, question, lead=0)
     rates = _rates(learner, tasks, 0, question)
     if rates is None:
         return NO_EVIDENCE
-    return _judged(learner, tasks, question, rates.tasks[question.position - tasks.start])
+    posterior = rates.tasks[question.position - tasks.start]
+    if question.doubt is not None:
+        posterior = drawn_toward(posterior, question.doubt, _HINT_AT_HAND, _HINT_WORTHLESS)
+    elif doubt := _doubt_nearby(learner, tasks, question):
+        posterior = drawn_toward(posterior, doubt, _HINT_NEARBY, _HINT_WORTHLESS)
+    return _judged(learner, tasks, question, posterior)
 
 
-def _of_forecast(learner: Learner, tasks: range, question: Question) -> Verdict:
+def _of_forecast(learner: Learner, question: Question) -> Verdict:
     """The worst that any lead up to this horizon gives, and no bound if one was never tried."""
     leads = [2**power for power in range((question.steps - 1).bit_length() + 1)]
     if leads[-1] > question.position:
         return NO_EVIDENCE
-    tasks = range(tasks.start, question.position + 1)
-    verdicts = [_of_held_task(learner, tasks, question)]
+    verdicts = [_of_held_task(learner, question)]
     for lead in [0, *leads]:
+        tasks = range(_neighbourhood(learner, question, lead).start, question.position + 1)
         rates = _rates(learner, tasks, lead, question)
         if rates is None:
             return NO_EVIDENCE
-        verdicts.append(_judged(learner, tasks, question, rates.ahead(question.steps)))
+        posterior = rates.ahead(question.steps)
+        if question.doubt is not None:
+            posterior = drawn_toward(posterior, question.doubt, _HINT_AHEAD, _HINT_WORTHLESS)
+        verdicts.append(_judged(learner, tasks, question, posterior))
     return Verdict(verdicts[-1].estimate, max(bound for _, bound in verdicts))
 
 
@@ -100,41 +118,45 @@ def _judged(learner: Learner, tasks: range, question: Question, posterior: Float
     if question.mistake.of_class is not None:
         unseen += _CLASS_INSTABILITY**2
     if question.rows is not None:
-        unseen += 1 / (4 * question.rows)  # the variance of θ in a sample of that size
-    if question.doubt is not None:
-        posterior = error_rate.drawn_toward(
-            posterior, question.doubt, _DOUBT_DEVIATION, _DOUBT_MISTRUST
-        )
+        unseen += 1 / (4 * question.rows)  # the variance of the angle in a sample of that size
     bound = error_rate.quantile(posterior, question.confidence, unseen)
     return Verdict(error_rate.mean(posterior), bound)
 
 
-def _for_a_class(learner: Learner, tasks: range, question: Question, bound: float) -> float:
-    """A rule's own share of a class moves its misses at once, so its learned rows count too."""
-    known = evidence.in_sample(learner, tasks, question.rule(learner), question.mistake)
-    if known.tested:
-        bound = max(bound, known.mistakes / known.tested)
-    return 1.0 if bound > _NEARLY_ALL else bound
+def _doubt_nearby(learner: Learner, tasks: range, question: Question) -> float | None:
+    """The mean doubt on the held-out rows of the nearest tasks, where it says anything."""
+    if not learner.knows_its_doubt or question.mistake.of_class is not None:
+        return None
+    tested, _, doubt = _trials(learner, tasks, 0, question.mistake).T
+    nearest = np.argsort(np.abs(np.array(tasks) - question.position), kind="stable")
+    nearest = nearest[: tested[nearest].cumsum().searchsorted(_NEARBY_ROWS) + 1]
+    return float(doubt[nearest].sum() / tested[nearest].sum())
 
 
-def _neighbourhood(learner: Learner, question: Question) -> range:
+def _neighbourhood(learner: Learner, question: Question, lead: int) -> range:
     history, of_class = learner.history, question.mistake.of_class
     held, rows = len(history), len(history.rows)
     if of_class is not None:
         rows = max(int(np.count_nonzero(history.rows["y"] == of_class)), 1)
     size = min(max(_BLOCK_TASKS, math.ceil(_BLOCK_ROWS * held / rows)), _MOST_BLOCK_TASKS)
+    if not lead:
+        size = min(size, max(math.ceil(_HELD_OUT_ROWS * held / rows), _FEWEST_BLOCK_TASKS))
     stop = held - (held - 1 - question.position) // size * size  # blocks count from the last task
     return range(max(stop - 2 * size, 0), min(stop + size, held))
 
 
-def _rates(learner: Learner, tasks: range, lead: int, question: Question) -> ErrorRates | None:
-    """From the rules `lead` tasks earlier, or with 0 from the tasks' own; None without evidence."""
-    mistake, key = question.mistake, _TrialsKey(tasks, lead, question.mistake)
+def _trials(learner: Learner, tasks: range, lead: int, mistake: Mistake) -> Floats:
+    """Of the rules `lead` tasks earlier, or with 0 of the tasks' own."""
+    key = _TrialsKey(tasks, lead, mistake)
     if lead:
-        trials = learner.findings.get(key, evidence.forecasts, learner, tasks, lead, mistake)
-    else:
-        trials = learner.findings.get(key, evidence.held_out, learner, tasks, mistake)
-    tested, mistakes, doubt = trials.T
+        return learner.findings.get(key, evidence.forecasts, learner, tasks, lead, mistake)
+    return learner.findings.get(key, evidence.held_out, learner, tasks, mistake)
+
+
+def _rates(learner: Learner, tasks: range, lead: int, question: Question) -> ErrorRates | None:
+    """The posterior given those trials; None if no row was tested."""
+    mistake = question.mistake
+    tested, mistakes, doubt = _trials(learner, tasks, lead, mistake).T
     if not tested.any():
         return None
     gaps = np.diff(learner.history.times[tasks.start : tasks.stop])

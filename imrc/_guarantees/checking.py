@@ -69,7 +69,7 @@ def _faults(
         novel = None
         if history.categorical[j]:
             novel = _novel(history.rows["X"][:, j], reference, max(steps - 2, 0))
-        values = new[:, j], old[:, j], reference.periods
+        values = new[:, j], old[:, j], reference.periods, reference.own
         column = Column(*values, novel, steps, new.shape[1], _writer(state, j))
         if fault := fault_of(column):
             faults[j] = fault
@@ -132,9 +132,8 @@ def _of_sparse_rows(new: Any, old: Any, reference: Reference, steps: int) -> tup
         "The sum of a row's absolute values": lambda X: abs(X).sum(axis=1),
     }
     for name, measure in measures.items():
-        column = Column(
-            measure(new), measure(old), reference.periods, None, steps, len(measures), _number
-        )
+        values = measure(new), measure(old), reference.periods, reference.own
+        column = Column(*values, None, steps, len(measures), _number)
         if fault := fault_of(column):
             return (Finding(None, fault.kind, _sentence(f"{name} {fault.text}")),)
     return ()
@@ -150,7 +149,8 @@ def _class_shares(
     jumps = np.abs(now_shares - usual_shares)
     for label in np.argsort(-jumps, kind="stable")[:_MOST_CLASSES].tolist():
         rose = now_shares[label] > usual_shares[label]
-        found = shares((now == label) == rose, (before == label) == rose, reference.periods)
+        new, old = ((predicted == label) == rose for predicted in (now, before))
+        found = shares(new, old, reference.periods, reference.own)
         if found.exceed_by(_MORE_OF_A_CLASS):
             text = (
                 f"The class '{labels[label]}' is predicted for {now_shares[label]:.0%} of the "

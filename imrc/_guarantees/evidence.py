@@ -16,6 +16,9 @@ from .._util.arrays import Array, Floats, Indices, spread
 from .._util.threads import each
 
 _ENOUGH_ROWS = 1000  # of one task, which is as many as the grid of error rates can resolve
+# Held-out rows flatter a rule that was tuned on them and has learned from later tasks, which the
+# latest rule has not. Its forecast errs the other way, so it gets this say, and less as tasks grow.
+_FORECASTS_SAY, _FEW_ROWS = 0.25, 10
 # A replay learns an old rule anew, so few are made: from every fourth task at most, and the latest
 # five of those.
 _LEAST_STRIDE, _MOST_REPLAYS = 4, 5
@@ -71,7 +74,11 @@ def held_out(learner: Learner, tasks: range, mistake: Mistake) -> Floats:
         if len(rows):
             counted = originals[position][rows]
             answers = mistake.answers(probabilities[counted])
-            trials.append(_trial(learner, position, rows[counted], answers, mistake))
+            trial = _trial(learner, position, rows[counted], answers, mistake)
+            if learner.cross_fits_the_past:
+                say = _FORECASTS_SAY * min(np.sqrt(_FEW_ROWS / len(rows)), 1)
+                trial = _tempered(trial, _recorded(learner, position, mistake), say)
+            trials.append(trial)
         else:
             trials.append(_recorded(learner, position, mistake))
     return np.array(trials)
@@ -107,6 +114,18 @@ def in_sample(learner: Learner, tasks: range, rule: Rule, mistake: Mistake) -> T
     predicted, doubt = mistake.answers(probabilities)
     wrong = predicted != history.classes.columns[mistake.of_class]
     return Trial.of(wrong, doubt, history.rows["w"][rows])
+
+
+def _tempered(own: Trial, forecast: Trial, say: float) -> Trial:
+    """With the rates of mistakes and doubt moved by this share toward those of the forecast."""
+    if not forecast.tested:
+        return own
+    mistakes, doubt = (own.tested / forecast.tested * count for count in forecast[1:])
+    return Trial(
+        own.tested,
+        own.mistakes + say * (mistakes - own.mistakes),
+        own.doubt + say * (doubt - own.doubt) if doubt else own.doubt,
+    )
 
 
 def _recorded(learner: Learner, position: int, mistake: Mistake) -> Trial:

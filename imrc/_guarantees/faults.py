@@ -39,6 +39,7 @@ class Column(NamedTuple):
     """A column's new values, and a sample of its old ones with the period of each.
 
     Attributes:
+        own: The period of the new rows, or the one before them.
         novel: For a category, whether each old row's level was new in its period; else None.
         steps: How many periods of further drift to allow for.
         among: How many columns are tested.
@@ -48,6 +49,7 @@ class Column(NamedTuple):
     new: Floats
     old: Floats
     periods: Indices
+    own: int
     novel: Array | None
     steps: int
     among: int
@@ -59,7 +61,7 @@ def fault_of(column: Column) -> Fault | None:
     new_gaps, old_gaps = np.isnan(column.new), np.isnan(column.old)
     is_sample = len(column.new) >= FEWEST_ROWS
     if new_gaps.any() and is_sample:
-        gaps = shares(new_gaps, old_gaps, column.periods)
+        gaps = shares(new_gaps, old_gaps, column.periods, column.own)
         if gaps.exceed_by(_MORE_GAPS, column.among) or (
             new_gaps.all() and _never_all(old_gaps, column)
         ):
@@ -83,7 +85,7 @@ def _unknown_levels(column: Column, novel: Array) -> Fault | None:
         return None
     # At first every level is new, so only the later periods say how often that happens now.
     later = column.periods >= np.quantile(column.periods, 0.75, method="lower")
-    found = shares(unknown, novel[later], column.periods[later])
+    found = shares(unknown, novel[later], column.periods[later], column.own)
     if not found.exceed_by(_MORE_UNKNOWN, column.among):
         return None
     return Fault("levels", f"has a level that is new in {_against(found.now, found.usual)}")
@@ -166,7 +168,9 @@ def _left_range(column: Column, low: float, high: float, width: float) -> bool:
     for widths, margin in _FAR, _NEAR:
         reach = widths * width
         now, before = ((values < low - reach) | (values > high + reach) for values in (new, old))
-        if now.any() and shares(now, before, column.periods).exceed_by(margin, column.among):
+        if now.any() and shares(now, before, column.periods, column.own).exceed_by(
+            margin, column.among
+        ):
             return True
         # So far out, a few values are enough, if the old ones say how wide the range is.
         is_wild = now.sum() > _WILD_SHARE * np.count_nonzero(new != usual) and not before.any()
@@ -208,7 +212,7 @@ def _outranks(column: Column, margin: float) -> bool:
     now, before = ranks(new), ranks(old)
     if now.mean() < 0.5:
         now, before = 1 - now, 1 - before
-    return shares(now, before, periods).exceed_by(margin, column.among)
+    return shares(now, before, periods, column.own).exceed_by(margin, column.among)
 
 
 def _against(now: float, usual: float) -> str:

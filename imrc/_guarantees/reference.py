@@ -45,11 +45,19 @@ def false_alarm(tests: int) -> float:
 
 @dataclass(frozen=True, eq=False)
 class Reference:
-    """Positions of held rows, the number of the period of each, and where each period starts."""
+    """The sample.
+
+    Attributes:
+        rows: Positions of held rows, ascending.
+        periods: The number of each row's period.
+        starts: Where each period's rows start.
+        own: The period of the task that was asked for, or the last.
+    """
 
     rows: Indices
     periods: Indices
     starts: Indices
+    own: int
 
     @classmethod
     def around(cls, history: History, position: int, most_rows: int) -> Self:
@@ -63,7 +71,7 @@ class Reference:
         each = max(most_rows // len(chosen), _PERIOD_ROWS)
         parts = [starts[j] + spread(stops[j] - starts[j], each) for j in chosen]
         periods = np.arange(len(parts)).repeat(list(map(len, parts)))
-        return cls(np.concatenate(parts), periods, starts[chosen])
+        return cls(np.concatenate(parts), periods, starts[chosen], int(chosen.searchsorted(own)))
 
 
 def sample(rows: int, most: int) -> Indices:
@@ -73,12 +81,13 @@ def sample(rows: int, most: int) -> Indices:
     return np.sort(np.random.default_rng(0).choice(rows, most, replace=False))
 
 
-def shares(new: Array, old: Array, periods: Indices) -> Shares:
+def shares(new: Array, old: Array, periods: Indices, own: int) -> Shares:
     """Compare values from 0 to 1. Neither array is empty, and `periods` goes with `old`.
 
     On the angle arcsin √share, the mean of n booleans has the variance 1 / 4n, and that of other
     values less. What the periods' means vary by beyond this is their true wobble. A small period is
-    shrunk toward the whole by as much as its mean is noise.
+    shrunk toward the whole by as much as its mean is noise, but the rows' `own` period, or the one
+    before them, is taken nearly at its word.
     """
     sizes = np.bincount(periods)
     means = np.bincount(periods, old)[sizes > 0] / sizes[sizes > 0]
@@ -89,6 +98,8 @@ def shares(new: Array, old: Array, periods: Indices) -> Shares:
     spread_of_means = np.average((means - usual) ** 2 - old.var() / sizes, weights=sizes)
     wobble = max(spread_of_means / max(4 * usual * (1 - usual), 1e-12), 0.0) + _LEAST_WOBBLE**2
     highest = angle(usual) + np.max(away * wobble / (wobble + noise))
+    if len(of_own := old[periods == own]):
+        highest = max(highest, angle(of_own.mean()) - np.sqrt(per_row / len(of_own)) / 2)
     # The more periods were seen, the less a new one can exceed the highest of them.
     variance = wobble / np.sqrt(len(sizes)) + per_row / len(new) + per_row / len(old)
     return Shares(now, usual, float(angle(now) - highest), float(np.sqrt(variance)))

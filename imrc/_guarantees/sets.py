@@ -11,7 +11,8 @@ from .._util.arrays import Array
 
 def label_sets(learner: Learner, position: int, steps: int, X: Any, confidence: float) -> Array:
     """Mapped rows × labels, true for the members of each row's set."""
-    history, threshold = learner.history, learner.track.ledger.threshold(confidence)
+    history = learner.history
+    threshold = learner.track.ledger.threshold(confidence, len(history.present(-1)))
     members = np.full((X.shape[0], len(history.classes.labels)), threshold == 0)
     if threshold and X.shape[0]:
         scores = learner.rule(position, "all", steps).scores(X)

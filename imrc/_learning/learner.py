@@ -14,7 +14,7 @@ from .._data.history import Batch, History
 from .._util.arrays import Array, Floats, Indices, softmax
 from .._util.buffers import Buffers
 from .._util.memo import Memo
-from . import ledger
+from .ledger import Ranked
 from .rule import Rule, decide
 from .track_record import RIGHT, UNTESTED_ROW, WRONG, Marks, TrackRecord, decision_code, inserted
 
@@ -198,8 +198,8 @@ class Learner(ABC):
         among = np.full(scores.shape[1], -1)  # where each label stands in `beliefs`, if it does
         among[history.classes.columns[codes]] = np.arange(len(codes))
         doubt = 1 - beliefs[rows, among[predicted]]
-        ranks = np.where(among[truth] < 0, -1, ledger.ranks(beliefs)[rows, among[truth]])
-        return Marks(outcomes.astype(np.uint8), doubt, ranks, scores, batch.y, weights)
+        ranked = Ranked(beliefs, among[truth], self.knows_its_doubt)
+        return Marks(outcomes.astype(np.uint8), doubt, ranked, scores, batch.y, weights)
 
     def _realigned(self, table: Buffers, history: History) -> dict[str, Array]:
         """Copies of per-task columns, with zeros for the tasks that only `history` has."""

@@ -9,7 +9,7 @@ import numpy as np
 from .._data.history import History
 from .._util.arrays import Array, Floats, Indices
 from .._util.buffers import Buffers
-from .ledger import Ledger
+from .ledger import Ledger, Ranked
 
 UNTESTED_ROW, RIGHT, WRONG = 0, 1, 2  # a row's outcome
 
@@ -43,13 +43,13 @@ class Marks(NamedTuple):
     Attributes:
         outcomes: RIGHT or WRONG, or UNTESTED_ROW for a copy and where there was no forecast.
         doubt: 1 − the probability of the class that was predicted.
-        ranks: The label's rank for the ledger; None where there was no forecast.
+        ranked: Its probabilities, for the ledger; None where there was no forecast.
         scores: Rows × labels; None likewise.
     """
 
     outcomes: Array
     doubt: Floats
-    ranks: Indices | None
+    ranked: Ranked | None
     scores: Floats | None
     y: Indices
     weights: Floats
@@ -125,8 +125,8 @@ class TrackRecord:
         class_totals = np.bincount(marks.y, marks.weights, len(self.class_totals))
         class_totals[: len(self.class_totals)] += self.class_totals
         ledger = self.ledger
-        if marks.ranks is not None:
-            ledger = ledger.settled(marks.ranks, relative, late_share)
+        if marks.ranked is not None:
+            ledger = ledger.settled(marks.ranked, relative, late_share)
         tested = self.tested + (by_outcome[RIGHT] + by_outcome[WRONG])
         mistakes = self.mistakes + by_outcome[WRONG]
         return type(self)(tasks, rows, tested, mistakes, class_totals, ledger)
@@ -175,7 +175,7 @@ class TrackRecord:
     ) -> Self:
         """From a file that counted each task's mistakes and no more.
 
-        A doubt of 0 stands for none recorded, and sets hold every class until labels come.
+        A doubt of 0 stands for none recorded, and sets start afresh.
         """
         _require(tested.shape == mistakes.shape == (len(history),))
         _require(np.all((mistakes >= 0) & (mistakes <= tested)) and 0 <= all_mistakes <= all_tested)

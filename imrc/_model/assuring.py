@@ -60,8 +60,8 @@ class Assuring(Stateful):
         """Booleans, rows × `classes_`: for each row, a set of classes that should hold its label.
 
         If each task's sets are asked for before its labels are learned, they miss at most
-        1 − `confidence` of the labels in the long run, under any drift. A set is never empty, and
-        it holds every class until forecasts have been tested. `task` is one label, or one per row.
+        1 − `confidence` of the labels in the long run, under any drift. A set always has the most
+        probable class. `task` is one label, or one for each row.
         """
         from .._guarantees.sets import label_sets
 

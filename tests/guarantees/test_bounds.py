@@ -187,7 +187,7 @@ def test_the_bound_on_rows_at_hand_follows_how_hard_they_are():
 
 
 def test_a_confident_rule_gets_no_credit_after_its_labels_turn_random():
-    X, y, task = blobs(tasks=12, n=60)
-    y[task == 11] = np.random.default_rng(0).integers(2, size=60)
-    fresh = blobs(tasks=12, n=500, seed=1)[0][-500:]
+    X, y, task = blobs(tasks=4, n=150)
+    y[task == 3] = np.random.default_rng(0).integers(2, size=150)
+    fresh = blobs(tasks=4, n=500, seed=1)[0][-500:]
     assert AutoIMRC().fit(X, y, task=task).error_bound(X=fresh) > 0.45

@@ -8,35 +8,41 @@ from numpy.testing import assert_array_equal
 from streams import blobs, task_by_task
 
 import imrc
-from imrc._learning.ledger import CONFIDENCES, MOST_DEBT, RANKS, Ledger
+from imrc._learning.ledger import ALLOWANCES, CONFIDENCES, MOST_DEBT, Ledger, Ranked, ranks
 
-ALLOWED = 1 - CONFIDENCES
-
-# Each delivery: its labels' ranks, or None for the highest rank that is missed; and its late share.
+# Each delivery: the probabilities of its labels, or None for the highest one that a set leaves out;
+# and for late labels their share of their task.
 deliveries = st.lists(
     st.tuples(
-        st.none() | st.lists(st.integers(0, RANKS - 1), min_size=1, max_size=60),
+        st.none() | st.lists(st.floats(0, 1), min_size=1, max_size=20),
         st.none() | st.floats(0.01, 1),
     ),
-    max_size=60,
+    max_size=40,
 )
+
+
+def two_classes(first):
+    return np.column_stack([first, 1 - np.asarray(first)])
 
 
 @given(deliveries, st.integers(0, len(CONFIDENCES) - 1))
 def test_on_any_sequence_the_misses_stay_within_the_allowance(sequence, attacked):
-    ledger, on_time, with_late = Ledger(), 0, 0
-    for ranks, late_share in sequence:
-        thresholds = ledger.thresholds()
-        ranks = np.array(ranks or [max(thresholds[attacked] - 1, 0)] * 40)
-        excess = (ranks[:, None] < thresholds).mean(axis=0) - ALLOWED
-        on_time, with_late = (
-            on_time + (not late_share) * excess,
-            with_late + (late_share or 1) * excess,
+    ledger, on_time, with_late, grid = Ledger(), 0, 0, np.geomspace(1e-7, 0.49, 300)
+    for chances, late_share in sequence:
+        thresholds = ledger.thresholds(2)
+        left_out = grid[ranks(two_classes(grid))[:, 0] < thresholds[attacked]]
+        probabilities = two_classes(chances or [left_out.max(initial=0)] * 40)
+        excess = (ranks(probabilities)[:, :1] < thresholds).mean(axis=0) - ALLOWANCES
+        on_time = on_time + (not late_share) * excess
+        with_late = with_late + (late_share or 1) * excess
+        assert np.all(np.maximum(on_time, with_late) < MOST_DEBT + 1)
+        labels = np.zeros(len(probabilities), int)
+        ledger = ledger.settled(
+            Ranked(probabilities, labels, True), np.ones(len(labels)), late_share
         )
-        assert np.all(np.maximum(on_time, with_late) <= MOST_DEBT + CONFIDENCES + 1e-9)
-        ledger = ledger.settled(ranks, np.ones(len(ranks)), late_share)
 
 
+@pytest.mark.filterwarnings("ignore::imrc.ConstantRuleWarning")
 @pytest.mark.parametrize("max_tasks", [None, 3])
 def test_labels_flipped_whenever_the_sets_are_small_are_covered_in_the_end(estimator, max_tasks):
     X, y, task = blobs(tasks=41, n=12, classes=3)
@@ -47,7 +53,7 @@ def test_labels_flipped_whenever_the_sets_are_small_are_covered_in_the_end(estim
         labels = np.where(sets.all(axis=1), labels, sets.argmin(axis=1))
         missed.append(1 - sets[np.arange(12), labels].mean())
         model.partial_fit(rows, labels, task=t)
-    assert 0.1 < np.mean(missed) <= 0.2 + (MOST_DEBT + 0.8) / 40
+    assert 0.1 < np.mean(missed) <= 0.19 + (MOST_DEBT + 1) / 40
 
 
 def test_sets_are_small_on_easy_rows_and_hold_the_prediction(estimator):
@@ -61,9 +67,12 @@ def test_sets_are_small_on_easy_rows_and_hold_the_prediction(estimator):
     assert model.predict_set(X[:0]).shape == (0, 3)
 
 
-def test_before_any_forecast_was_tested_a_set_holds_every_class(estimator):
-    X, y, _ = blobs(tasks=1, classes=3)
-    assert estimator().fit(X, y).predict_set(X).all()
+def test_after_one_task_the_sets_rest_on_the_probabilities():
+    X, y, _ = blobs(tasks=2, n=300, classes=3)
+    X += np.random.default_rng(0).normal(size=X.shape)
+    sets = imrc.AutoIMRC().fit(X[:300], y[:300]).predict_set(X[300:])
+    assert sets[np.arange(300), y[300:]].mean() > 0.9
+    assert sets.sum(axis=1).mean() < 2
 
 
 def test_sets_are_the_same_task_by_task_and_after_loading(estimator, tmp_path):
