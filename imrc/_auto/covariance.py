@@ -28,9 +28,9 @@ from .tuning import BROAD, CONSTANT, RELEVANCES, SHARPNESS, Tuning
 
 AnyScales = Scales | SparseScales
 
-# A category in which two rows nearly always differ counts for less in the kernel. The effects of its
-# levels then fall to the linear term, where each can have a centre of its own.
-_SELDOM_EQUAL, _SELDOM_RATE = 0.95, 0.15
+# A category in which two rows nearly always differ counts for less in the kernel. The effects of
+# its levels then fall to the linear term, where each can have a centre of its own.
+SELDOM_EQUAL, _SELDOM_RATE = 0.95, 0.15
 
 
 def scales_of(sample: Sample, settings: Settings) -> AnyScales:
@@ -51,7 +51,7 @@ class Covariance:
     @classmethod
     def of(cls, scales: AnyScales, tuning: Tuning, memory: Memory) -> Self:
         relevance = np.exp(tuning.logs[RELEVANCES][scales.slots])
-        rates = relevance * np.where(scales.spreads > _SELDOM_EQUAL, _SELDOM_RATE, 1)
+        rates = relevance * np.where(scales.spreads > SELDOM_EQUAL, _SELDOM_RATE, 1)
         rates *= np.exp(tuning.logs[SHARPNESS]) / (rates @ scales.spreads or 1)
         return cls(scales, memory, rates, relevance**2 / (relevance**2 @ scales.variances))
 

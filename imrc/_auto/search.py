@@ -1,14 +1,13 @@
 """Find the tuning under which the labels are likeliest, given the priors."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
-from .._util.arrays import Singles
 from .._util.threads import each
 from . import seasons
+from .blocks import Blocks
 from .covariance import Covariance, scales_of
 from .likelihood import Block, log_likelihood, slopes
 from .memory import Memory
@@ -17,10 +16,6 @@ from .settings import Settings
 from .sparse_scales import SparseScales
 from .tuning import Prior, Tuning
 
-# The likelihood of all rows would cost their cube. Each step takes two fresh blocks instead, drawn
-# toward recent rows and rare classes, so that the search still sees thousands.
-_BLOCK_ROWS, _BLOCKS, _RECENCY = 400, 2, 0.5
-_MOST_CELLS = 4_000_000  # of a block; very wide tables get shorter ones
 # Blocks that are a small part of the rows count for more against the prior, up to this. Many
 # classes count for less, since a row's C − 1 indicators hold one label, not as many measurements.
 _MOST_SAY = 2.0
@@ -29,7 +24,6 @@ _SEASON_STEP = 2  # by when the rest fits, with steps left to fit a season's var
 # The longest step of a logarithm grows while its slope keeps its sign, and shrinks when it turns.
 _FIRST_STEP, _GROWTH, _SHRINKAGE = 0.5, 1.2, 0.5
 _SHORTEST_TREND = 10  # steps; with fewer tasks than that, a slope is mostly noise
-_LEAST_WEIGHT = 1e-6  # keeps a row's noise finite
 
 
 def slot_count(width: int, sparse: bool) -> int:
@@ -66,12 +60,11 @@ def tuned(
         return sum(each(partial(log_likelihood, seasonal), blocks))
 
     if sample.y.min() < sample.y.max():
-        draw = drawing(sample, covariance(tuning), random)
-        worth = max(len(sample) / (_BLOCKS * _BLOCK_ROWS), 1)
-        say = min(worth / np.sqrt(len(sample.codes) - 1), _MOST_SAY)
+        source = Blocks(sample, covariance(tuning), random)
+        say = min(source.rows_per_drawn_row / np.sqrt(len(sample.codes) - 1), _MOST_SAY)
         limit, before = np.full(len(logs), _FIRST_STEP), np.zeros(len(logs))
         for step in range(_STEPS_FROM_LAST if last and not thorough else _STEPS_FROM_NOTHING):
-            blocks = draw()
+            blocks = source.drawn()
             found = each(partial(slopes, covariance(tuning), logs=tuning.logs), blocks)
             if step == _SEASON_STEP and settings.drift == "auto":
                 season = seasons.likeliest(found, season, partial(fit, tuning, blocks))
@@ -82,34 +75,6 @@ def tuned(
 
     # Packed, since what is saved must be what is used.
     return Tuning.unpacked(replace(tuning, breadth=_breadth(covariance(tuning))).packed())
-
-
-def drawing(
-    sample: Sample, covariance: Covariance, random: "np.random.Generator"
-) -> Callable[[], list[Block]]:
-    """What gives the blocks of each step: new ones, unless they hold all the rows."""
-    size = int(np.clip(_MOST_CELLS // max(len(covariance.rates), 1), 50, _BLOCK_ROWS))
-    odds, unit = sample.odds(sample.shares(), _RECENCY), sample.unit_weight
-
-    def draw() -> list[Block]:
-        chosen = sample[random.permutation(sample.drawn(_BLOCKS * size, random, odds))]
-        targets, weights = _standardised(chosen), np.maximum(chosen.weights / unit, _LEAST_WEIGHT)
-        points, count = covariance.points(chosen), max(round(len(chosen) / size), 1)
-        parts = [slice(first, None, count) for first in range(count)]
-        return [Block(points[part], targets[part].copy(), weights[part]) for part in parts]
-
-    if len(sample) > _BLOCKS * size:
-        return draw
-    blocks = draw()
-    return lambda: blocks
-
-
-def _standardised(sample: Sample) -> Singles:
-    """Targets of the classes that these rows have, with a mean variance of 1 for each freedom."""
-    present, y = np.unique(sample.y, return_inverse=True)
-    sample = replace(sample, codes=np.arange(max(len(present), 2)), y=y)
-    shares = sample.shares()
-    return sample.targets(shares) / float(np.sqrt((1 - shares @ shares) / (len(shares) - 1)))
 
 
 def _breadth(covariance: Covariance) -> float:

@@ -9,11 +9,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from .blocks import Blocks
 from .covariance import Covariance, scales_of
 from .likelihood import log_likelihood
 from .memory import Memory
 from .sample import Sample
-from .search import drawing
 from .settings import Settings
 from .tuning import LASTING, LINEAR, QUICK, SEASONAL, SLOW, TREND, Tuning
 
@@ -35,7 +35,7 @@ def supported(
     if sample.y.min() == sample.y.max() or sample.times[0] == sample.times[-1]:
         return memories[0]
     covariance = Covariance.of(scales_of(sample, settings), tuning, memory)
-    blocks = drawing(sample, covariance, random)()
+    blocks = Blocks(sample, covariance, random).drawn()
     fits = [
         sum(log_likelihood(replace(covariance, memory=one), block) for block in blocks)
         for one in memories

@@ -22,7 +22,7 @@ RELEVANCES = slice(LENGTHS.stop, None)  # by `Scales.slots`
 # They were set on half of the benchmark's tables and streams. A small table is mostly noise and
 # most of its rule lasts, so that is what few rows leave standing.
 _TERM_VARIANCES = (0.03, 0.05, 0.05, 0.01)
-_MEMORY_SHARES = [(1, 0.07, 0.12, 0.05, 0.05)]*4
+_MEMORY_SHARES = (1, 0.07, 0.12, 0.05, 0.05)
 _NOISE = 0.7
 _SHARPNESS = 1.7  # the mean distance between two rows
 _LENGTHS = (15, 2)
@@ -104,7 +104,7 @@ class Prior:
         mean, deviation = np.zeros((2, RELEVANCES.start + slots))
         richness = min(max(parts / _USUAL_PARTS, 1) * max(classes - 1, 1), _MOST_RICHNESS)
         terms = np.array(_TERM_VARIANCES) * richness ** np.array(_TERM_POWERS)
-        mean[VARIANCES] = np.log(terms[:, None] * _MEMORY_SHARES).ravel()
+        mean[VARIANCES] = np.log(np.outer(terms, _MEMORY_SHARES)).ravel()
         mean[NOISE], mean[SHARPNESS] = np.log([_NOISE * richness**_NOISE_POWER, _SHARPNESS])
         mean[LENGTHS] = np.log(np.maximum(_LENGTHS, tasks / np.array(_TASKS_PER_LENGTH)))
         deviation[:] = _OTHER_SD
