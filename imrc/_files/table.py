@@ -100,7 +100,7 @@ class Table:
         column = self.column(name)
         if not cells.is_simple(column):
             raise UserError(
-                f"{self.path}: column {quoted(name)} holds {column.dtype}, not numbers or text"
+                f"{self.path}: column {quoted(name)} holds lists or bytes, not numbers or text"
             )
         return cells.by_distinct(cells.as_text(column), lambda text: cells.tidy(text, missing))
 

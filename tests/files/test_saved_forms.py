@@ -239,6 +239,13 @@ def test_stored_numbers_are_those_that_csv_would_show(table):
     assert [parse_numbers(read, name).values[0] for name in "ty"] == [0.1, 2.5]
 
 
+def test_stored_intervals_and_endless_dates(table):
+    bands = pa.Table.from_pandas(pd.DataFrame({"y": pd.interval_range(0, 2)}))["y"]
+    read = table(arrow(t=pa.array([0, 2**31 - 1], pa.int32()).cast(pa.date32()), y=bands))
+    assert read.text("t").to_list() == ["1970-01-01", None]
+    assert read.text("y").to_list() == ["(0, 1]", "(1, 2]"]
+
+
 def test_a_row_of_units_is_no_data(table):
     assert table("t,y,x,z\n,,kg,$\n1,a,2,3\n2,b,4.5,6\n").rows.tolist() == [3, 4]
     assert table("t,y,x,z\n,a,kg,$\n1,a,2,3\n2,b,4.5,6\n").rows.tolist() == [2, 3, 4]

@@ -17,6 +17,12 @@ from .header import checked_names
 _BATCH_ROWS = 50_000
 _MONTH_NAMES = "JAN FEB MAR APR MAY JUN JUL AUG SEP OCT NOV DEC"
 _DAY_NAMES = "MON TUE WED THU FRI SAT SUN"
+_INTERVALS = {
+    "right": "({left}, {right}]",
+    "left": "[{left}, {right})",
+    "both": "[{left}, {right}]",
+    "neither": "({left}, {right})",
+}
 _PLAIN_PERIODS = {"M": "M", "D": "D", "h": "h", "H": "h", "min": "m", "T": "m", "s": "s", "S": "s"}
 
 
@@ -45,14 +51,17 @@ def _values(field: pa.Field, array: pa.Array) -> pl.Series:
     details = extension.get("ARROW:extension:metadata")
     if isinstance(array, pa.ExtensionArray):  # so it comes once pandas has been imported
         kind = array.type.extension_name
-        details = kind == "pandas.period" and array.type.__arrow_ext_serialize__()
+        details = kind.startswith("pandas.") and array.type.__arrow_ext_serialize__()
         array = array.storage
     if kind == "pandas.period" and details:
         return _period_starts(pl.Series(array), json.loads(details)["freq"])
+    if kind == "pandas.interval" and details:
+        form = _INTERVALS[json.loads(details)["closed"]]
+        return pl.Series([c and form.format(**c) for c in array.to_pylist()], dtype=pl.String)
     if pa.types.is_dictionary(array.type):
         return _values(pa.field("", array.type.value_type), array.dictionary_decode())
-    if pa.types.is_timestamp(array.type) and (array.type.tz or "").startswith(("+", "-")):
-        return pl.Series(compute.local_timestamp(array))  # Polars knows named zones alone
+    if pa.types.is_timestamp(array.type) or pa.types.is_date(array.type):
+        return _moments(array)
     if pa.types.is_duration(array.type):
         return pl.Series(array).dt.total_microseconds() / 1e6  # seconds
     if pa.types.is_float16(array.type) or pa.types.is_float32(array.type):
@@ -65,6 +74,16 @@ def _values(field: pa.Field, array: pa.Array) -> pl.Series:
         return pl.Series(
             [None if c is None else [str(c)] for c in array.to_pylist()], dtype=pl.List(pl.String)
         )
+    return pl.Series(array)
+
+
+def _moments(array: pa.Array) -> pl.Series:
+    """Dates and times, null for the far ends by which databases mean "never" and "for ever"."""
+    days = array.to_numpy(zero_copy_only=False).astype("M8[D]")
+    usual = (np.datetime64("0001-01-01") <= days) & (days <= np.datetime64("9999-12-31"))
+    array = compute.if_else(usual, array, None)
+    if (getattr(array.type, "tz", None) or "").startswith(("+", "-")):
+        array = compute.local_timestamp(array)  # Polars knows named zones alone
     return pl.Series(array)
 
 
