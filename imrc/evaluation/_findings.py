@@ -75,6 +75,12 @@ class Findings:
         return bool(self.focus_share * len(self.stream.classes) < _RARE)
 
     @property
+    def uncommon_tested(self) -> int:
+        """How many subjects outside the commonest class were tested."""
+        tested = self.trial.tested
+        return len(np.unique(tested.subject[tested.y != self.stream.classes.counts.argmax()]))
+
+    @property
     def measure(self) -> str:
         """What the verdict judges by: the error, unless a rare class makes that a tie."""
         has_skill = not np.isnan(self.trial.scores["next", "model"].skill.value)

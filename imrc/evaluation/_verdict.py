@@ -8,7 +8,7 @@ import numpy as np
 
 from ._findings import Findings
 from ._trial import VIEWS, Duel
-from ._words import decimal, joined, listed, percent, quoted, ranged, whole_percent
+from ._words import counted, decimal, joined, listed, percent, quoted, ranged, whole_percent
 
 QUESTIONS = {
     "predictable": "Can this be predicted?",
@@ -21,6 +21,7 @@ _PLACES = {"current": "the current period", "past": "past periods", "next": "the
 _PARTS = {"inputs": "the inputs", "class_shares": "the class shares", "rule": "the rule"}
 _GRADES = {0.9: "Yes, well.", 0.7: "Yes, fairly well.", 0.0: "Yes, but only weakly."}  # by AUC
 _USEFUL_AUC = 0.65  # an interval that reaches from 0.5 to here cannot rule out a useful model
+_FEWEST_TESTED = 10  # outside the commonest class; with fewer, no interval can be trusted
 _CHECKED = 0.1  # the share of rows that a team might look into
 _LEADING = 0.1  # the importance from which a column is named
 _EARLY_GAIN = 0.02  # in skill; less is not worth changing how labels are collected
@@ -39,6 +40,8 @@ def verdict(found: Findings) -> dict[str, list[str]]:
 
 def _signal(found: Findings, view: str = "next") -> str:
     """Whether the columns tell the rows of a period apart: "yes", "no" or "unknown"."""
+    if found.uncommon_tested < _FEWEST_TESTED:
+        return "unknown"
     auc = found.trial.scores[view, "model"].auc
     if math.isnan(auc.value):
         beats_guessing = found.trial.duel(view, "error", ["majority"]).outcome == "win"
@@ -148,6 +151,12 @@ def _on_help(found: Findings) -> list[str]:
         for outcome in ("win", "loss")
     )
     subject = f"Using time with {found.method}"
+    if found.uncommon_tested < _FEWEST_TESTED:
+        few = counted(found.uncommon_tested, "independent test row")
+        return [
+            f"{subject} does not clearly help: there are too few rows to know.",
+            f"Outside the commonest class, the figures rest on {few}.",
+        ]
     if wins and losses:
         headline = f"{subject} helps on {wins}, but a baseline wins on {losses}."
     elif losses:
@@ -186,7 +195,8 @@ def _places(views: list[str]) -> str:
 
 
 def _advice(found: Findings) -> list[str]:
-    duels = [_against(found, who) for who in found.trial.other_models]
+    rivals = found.trial.other_models if found.uncommon_tested >= _FEWEST_TESTED else []
+    duels = [_against(found, who) for who in rivals]
     results = [_result(found, "next", duel) for duel in duels]
     return [_choice(found, duels), *results, *_tips(found)[:_MOST_TIPS]]
 

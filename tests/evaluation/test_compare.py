@@ -175,8 +175,7 @@ def test_six_rows_get_an_honest_answer():
     result = compare(
         AutoIMRC(), np.arange(6.0)[:, None] % 4, [0, 1, 1, 0, 1, 0], [1, 1, 1, 2, 2, 2]
     )
-    assert "too few rows" in result.verdict["drift"][0]
-    assert "too few rows" in result.verdict["predictable"][0]
+    assert all("too few rows" in result.verdict[key][0] for key in ("predictable", "drift", "help"))
     assert json.dumps(result.to_dict(), allow_nan=False)
     assert "Collect more labelled rows." in result.to_html()
 
