@@ -11,7 +11,6 @@ import numpy as np
 from .._util.arrays import Array, Floats, numbered
 from .input import as_array, check_shape, column_names
 from .libraries import Coded, Name, as_frame, take_columns
-from .libraries import take_rows as take_rows
 
 _ONE_DAY = np.timedelta64(1, "D")
 

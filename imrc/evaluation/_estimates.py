@@ -59,8 +59,9 @@ class Tested:
 
     def __getitem__(self, rows: Array) -> Tested:
         """These rows, to speak for their own periods only."""
-        columns: tuple[Array, ...] = (self.y, self.weight, self.period, self.split, self.subject)
-        return Tested(*(column[rows] for column in columns))
+        return Tested(
+            self.y[rows], self.weight[rows], self.period[rows], self.split[rows], self.subject[rows]
+        )
 
     @cached_property
     def cell(self) -> Indices:

@@ -155,14 +155,12 @@ def evaluate(
     size, every = check_lengths(X, y, task), getattr(estimator, "every", None)
     data = Labelled(X, task, np.arange(size), Classes(np.asarray(y)))
 
-    subject = group_codes(groups, size)
+    splits, subject = None if split is None else _listed(split, size), group_codes(groups, size)
     if apart:
-        period = Timeline.of(task, every).period if split is None else _periods(split, size)
+        period = Timeline.of(task, every).period if splits is None else _periods(splits, size)
         subject = subjects(subject, copies_if_table(X, data.classes.y, period))
-    splits = _listed(
-        draw_split(task, groups=subject, every=every) if split is None else split, size
-    )
-    splits = [scorable(s, gap, subject if apart or groups is not None else None) for s in splits]
+    splits = splits or [draw_split(task, groups=subject, every=every)]
+    splits = [scorable(one, gap, subject) for one in splits]
     if not all(len(one.scored) for one in splits):
         raise ValueError(
             f"nothing is left to score: each scored task is among the first {gap + 1} (see gap), "
@@ -180,7 +178,7 @@ def _results(
         found = {(s.view, s.task): answers for s, answers in _answers(learner, split, views, gap)}
         for view in views:
             parts[view] += [found[view, j] for j in split.scored]
-    tested = _learners.tested_rows(learner.data, splits, _periods(splits, len(subject)), subject)
+    tested = _learners.tested_rows(learner.data, splits, subject)
     marks = {v: Marks(tested, Answers.joined(parts[v]), learner.data.classes) for v in views}
     by_task = arrays.groups(tested.period)
 
@@ -226,10 +224,10 @@ def _listed(split: Split | Sequence[Split], size: int) -> list[Split]:
     return splits
 
 
-def _periods(split: Split | Sequence[Split], size: int) -> Indices:
+def _periods(splits: list[Split], size: int) -> Indices:
     """Each row's task, by its position in the splits; −1 for a row that none of them uses."""
     period = np.full(size, -1)
-    for one in _listed(split, size):
+    for one in splits:
         for j, (train, test) in enumerate(zip(one.train, one.test, strict=True)):
             period[train] = period[test] = j
     return period

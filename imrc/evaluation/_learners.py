@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._data.tables import take_rows
+from .._data.libraries import take_rows
 from .._util.arrays import Floats, Indices
 from ._estimates import Tested
 from ._scores import Answers, Classes
@@ -190,15 +190,14 @@ def shares_so_far(data: Labelled, split: Split) -> Floats:
     return totals / np.maximum(totals.sum(axis=1, keepdims=True), np.finfo(float).tiny)
 
 
-def tested_rows(
-    data: Labelled, splits: Sequence[Split], period: Indices, subject: Indices
-) -> Tested:
+def tested_rows(data: Labelled, splits: Sequence[Split], subject: Indices) -> Tested:
     """The test rows of the scored tasks, split by split and task by task."""
-    by_split = [np.concatenate([split.test[j] for j in split.scored]) for split in splits]
-    rows = np.concatenate(by_split)
+    cells = [(number, j) for number, split in enumerate(splits) for j in split.scored]
+    members = [splits[number].test[j] for number, j in cells]
+    split, period = np.repeat(cells, list(map(len, members)), axis=0).T
+    rows = np.concatenate(members)
     weight = np.ones(len(rows)) if data.weight is None else data.weight[rows]
-    split = np.repeat(np.arange(len(splits)), [len(own) for own in by_split])
-    return Tested(data.classes.y[rows], weight, period[rows], split, subject[rows])
+    return Tested(data.classes.y[rows], weight, period, split, subject[rows])
 
 
 def check_estimator(name: str, estimator: Any) -> None:

@@ -147,15 +147,15 @@ def disjoint_holdouts(
     return [split for split in splits if len(split.scored)]
 
 
-def scorable(split: Split, gap: int, group: Indices | None = None) -> Split:
-    """Without test rows whose group is learned from, and without scored tasks that are then empty.
+def scorable(split: Split, gap: int, group: Indices) -> Split:
+    """Without test rows whose group has another row among the training rows.
 
-    A task is not scored either if nothing can be learned `gap` tasks before it.
+    A task is no longer scored if that leaves it none, or if `gap` leaves nothing to learn before it.
     """
-    test = split.test
-    if group is not None:
-        unlearned = ~np.isin(group, group[split.train_rows()])
-        test = tuple(rows[unlearned[rows]] for rows in test)
+    # A split may test the very rows that it then learns. That is its maker's choice.
+    learned = np.isin(np.arange(len(group)), split.train_rows())
+    others_learned = np.bincount(group, learned)[group] - learned
+    test = tuple(rows[others_learned[rows] == 0] for rows in test)
     scored = [j for j in split.scored if len(test[j]) and (j > gap or not gap)]
     return replace(split, test=test, scored=np.array(scored, np.intp))
 

@@ -128,7 +128,7 @@ def run_trial(
             parts[view, who] += [found[view, j] for j in split.scored]
         if who == "model":
             models.append(fitted)
-    tested = _learners.tested_rows(data, splits, stream.period, stream.subject)
+    tested = _learners.tested_rows(data, splits, stream.subject)
     scorable = len(stream.timeline.keys) - 1 - gap
     tested = replace(tested, unscored=1 - len(np.unique(tested.period)) / scorable)
     marks = {key: Marks(tested, Answers.joined(own), stream.classes) for key, own in parts.items()}

@@ -13,7 +13,7 @@ from sklearn.pipeline import make_pipeline
 
 from imrc import IMRC
 from imrc.datasets import synthetic_stream
-from imrc.evaluation import copy_groups, draw_split, evaluate, holdout_split
+from imrc.evaluation import Split, copy_groups, draw_split, evaluate, holdout_split
 
 SIZES = [400, 19, 20, 50, 1, 35]
 TASK = np.random.default_rng(0).permutation(np.repeat([3, 5, 8, 9, 20, 21], SIZES))
@@ -220,6 +220,14 @@ def test_late_labels_are_withheld_from_the_next_task_only():
     assert_array_equal(late.tasks, [3, 4, 5, 6, 7])
     assert not late.error["next"].any()
     assert not evaluate(Incremental(), X, task + 1, task, gap=2).error["current"].any()
+
+
+def test_a_split_may_test_rows_and_then_learn_them():
+    s = synthetic_stream(n_tasks=3, n=20)
+    rows = tuple(np.arange(60).reshape(3, 20))
+    split = Split(np.arange(3), rows, rows, np.array([1, 2]))
+    result = evaluate(LogisticRegression(), s.X, s.y, s.task, split=split, views="next")
+    assert_array_equal(result.rows, [20, 20])
 
 
 def test_several_splits_pool_their_test_rows():

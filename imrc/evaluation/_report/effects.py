@@ -68,10 +68,10 @@ def charts(found: Findings) -> list[Chart]:
 def _drawn(found: Findings, effects: list[_Effect], periods: Indices) -> list[Chart]:
     """All on one scale, so that a weak effect looks weak."""
     held_out = 1 - len(found.trial.splits[0].train_rows()) / len(found.stream.period)
-    banded = [(effect, _with_band(effect.values, held_out)) for effect in effects]
+    bands = [(effect, _band(effect.values, held_out)) for effect in effects]
     # An effect whose band always holds zero shows nothing.
-    banded = [pair for pair in banded if np.any(np.prod(pair[1].band, axis=0) > 0)] or banded[:1]
-    ends = np.append([one.band for _, one in banded], 0)
+    bands = [(effect, band) for effect, band in bands if np.any(band[0] * band[1] > 0)] or bands[:1]
+    ends = np.append([band for _, band in bands], 0)
     room = 0.05 * np.ptp(ends)
     return [
         over_time(
@@ -80,15 +80,15 @@ def _drawn(found: Findings, effects: list[_Effect], periods: Indices) -> list[Ch
             f"{quoted(found.class_names[effect.code])}.",
             found.period_names,
             periods,
-            [one],
+            [Series("effect on the model's score", effect.values.mean(axis=0), band=band)],
             limits=(ends.min() - room, ends.max() + room),
         )
-        for effect, one in banded
+        for effect, band in bands
     ]
 
 
-def _with_band(values: Floats, held_out: float) -> Series:
-    """The mean over the splits, and a jackknife's interval.
+def _band(values: Floats, held_out: float) -> tuple[Floats, Floats]:
+    """A jackknife's interval about the mean of `values`, which are splits × periods.
 
     Leaving out a share h of the rows moves an estimate by h / (1 − h)² times its own variance.
     Two or three splits say little of that, so half of it is taken from all periods together.
@@ -96,7 +96,7 @@ def _with_band(values: Floats, held_out: float) -> Series:
     mean = values.mean(axis=0)
     moved = np.sum((values - mean) ** 2, axis=0) / max(len(values) - 1, 1)
     margin = Z_95 * np.sqrt((moved + moved.mean()) / 2 * (1 - held_out) ** 2 / held_out)
-    return Series("effect on the model's score", mean, band=(mean - margin, mean + margin))
+    return mean - margin, mean + margin
 
 
 def _reasons(found: Findings, model: Any, sample: Indices, period: int) -> Floats:
