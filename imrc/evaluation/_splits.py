@@ -150,12 +150,12 @@ def disjoint_holdouts(
 def scorable(split: Split, gap: int, group: Indices) -> Split:
     """Without test rows whose group has another row among the training rows.
 
-    A task is no longer scored if that leaves it none, or if `gap` leaves nothing to learn before it.
+    A task is not scored if that leaves it none, or if `gap` leaves nothing to learn before it.
     """
     # A split may test the very rows that it then learns. That is its maker's choice.
     learned = np.isin(np.arange(len(group)), split.train_rows())
     others_learned = np.bincount(group, learned)[group] - learned
-    test = tuple(rows[others_learned[rows] == 0] for rows in test)
+    test = tuple(rows[others_learned[rows] == 0] for rows in split.test)
     scored = [j for j in split.scored if len(test[j]) and (j > gap or not gap)]
     return replace(split, test=test, scored=np.array(scored, np.intp))
 

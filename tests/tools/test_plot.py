@@ -39,7 +39,8 @@ def test_ess_shows_each_kind_of_learning(estimator, ax):
 
 
 def test_borrowing_is_highest_at_the_task_itself(estimator, ax):
-    model = estimator(max_tasks=5).fit(X + TASK[:, None] / 2, Y, task=TASK)
+    drifting = {"drift": 0.1} if estimator is AutoIMRC else {}
+    model = estimator(max_tasks=5, **drifting).fit(X + TASK[:, None] / 2, Y, task=TASK)
     heights = [top for _, (_, top) in plot.borrowing(model, 3, ax=ax).collections[0].get_segments()]
     assert 0 < heights[0] < heights[1] < heights[2] == 12 > heights[3] > heights[4] > 0
 
