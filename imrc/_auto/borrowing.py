@@ -14,7 +14,7 @@ import numpy as np
 from .._data.history import History
 from .._util.arrays import Array, Floats
 from .memory import Memory
-from .sample import MOST_ROWS, Sample, is_sparse
+from .sample import Sample, is_sparse
 from .settings import Draw, Settings
 from .support import supported
 from .tuning import Tuning
@@ -40,7 +40,7 @@ class Borrowing:
         if settings.drift != "auto":
             return memory
         random = settings.random(Draw.SUPPORT, history.forgotten + tasks[-1])
-        sample = Sample.of(history, tasks, history.present(tasks[-1]), MOST_ROWS, lambda: random)
+        sample = Sample.for_solve(history, tasks, settings)
         return supported(sample, self.tuning, memory, settings, random)
 
     @cached_property

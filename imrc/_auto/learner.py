@@ -18,12 +18,13 @@ from .._util.arrays import Array, Floats, Indices, softmax
 from . import breaks, windows
 from .borrowing import Borrowing
 from .centres import Budget
+from .covariance import AnyScales, scales_of
 from .expansion import Expansion
 from .local import MOST_NEAR, MOST_NEAR_LEFT_OUT, Local
 from .posterior import Posterior
 from .records import Records
 from .rule import Labelling, TrackedRule
-from .sample import MOST_ROWS, Sample, is_sparse
+from .sample import Sample, is_sparse
 from .search import slot_count, tuned
 from .settings import Draw, Settings
 from .tuning import LINEAR, MEMORIES, TERMS, Tuning, packed_size
@@ -46,6 +47,17 @@ class ForwardKey(Key):
 
     def survives(self, tasks: int) -> bool:
         return self.position == tasks - 1
+
+
+@dataclass(frozen=True)
+class SampleKey(Key):
+    """Of the sample and scales that a tuning shares with the rebuild after it."""
+
+    history: History
+    tasks: range
+
+    def survives(self, tasks: int) -> bool:
+        return len(self.history) > tasks
 
 
 @dataclass(frozen=True)
@@ -145,11 +157,16 @@ class AutoLearner(Learner):
         self, history: History, tasks: range, last: Tuning | None, thorough: bool = False
     ) -> Tuning:
         random = self.settings.random(Draw.TUNE, history.forgotten + tasks[-1])
-        sample = Sample.of(history, tasks, history.present(tasks[-1]), MOST_ROWS, lambda: random)
-        span = history.span(tasks[0], tasks[-1])
-        return tuned(
-            sample, span.stop - span.start, len(tasks), last, self.settings, random, thorough
-        )
+        span, measured = history.span(tasks[0], tasks[-1]), self._measured(history, tasks)
+        rows = span.stop - span.start
+        return tuned(*measured, rows, len(tasks), last, self.settings, random, thorough)
+
+    def _measured(self, history: History, tasks: range) -> tuple[Sample, AnyScales]:
+        def find() -> tuple[Sample, AnyScales]:
+            sample = Sample.for_solve(history, tasks, self.settings)
+            return sample, scales_of(sample, self.settings)
+
+        return self.rules.get(SampleKey(history, tasks), find)
 
     # Solves
 
@@ -187,8 +204,8 @@ class AutoLearner(Learner):
         return solve
 
     def _solved(self, tasks: range, tuning: Tuning | None = None) -> Posterior:
-        codes, tuning = self.history.present(tasks[-1]), tuning or self.records.tuning(tasks[-1])
-        return Posterior.of(self.history, tasks, codes, tuning, self.settings)
+        tuning = tuning or self.records.tuning(tasks[-1])
+        return Posterior.of(*self._measured(self.history, tasks), tasks, tuning, self.settings)
 
     def _tasks_for(self, position: int, using: str) -> range:
         """The tasks that a task's classifier learns from."""

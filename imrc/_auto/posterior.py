@@ -11,7 +11,7 @@ from .._util.arrays import Floats, Indices, Singles
 from .._util.threads import each
 from .calibration import Calibration
 from .centres import Centres
-from .covariance import Covariance, scales_of
+from .covariance import AnyScales, Covariance
 from .evidence import Evidence
 from .memory import Memory
 from .sample import MOST_ROWS, Sample, is_sparse
@@ -48,12 +48,11 @@ class Posterior:
 
     @classmethod
     def of(
-        cls, history: History, tasks: range, codes: Indices, tuning: Tuning, settings: Settings
+        cls, sample: Sample, scales: AnyScales, tasks: range, tuning: Tuning, settings: Settings
     ) -> Self:
-        """Solve from nothing."""
+        """Solve from nothing, on a sample of these tasks."""
+        history, codes = sample.history, sample.codes
         random = settings.random(Draw.REBUILD, history.forgotten + tasks[-1])
-        sample = Sample.of(history, tasks, codes, MOST_ROWS, lambda: random)
-        scales = scales_of(sample, settings)
         memory = Memory.of(tuning, settings, is_sparse(history))
         centres = Centres.of(Covariance.of(scales, tuning, memory), sample, settings, random)
         shares, unit = sample.shares(), sample.unit_weight

@@ -1,6 +1,7 @@
 """The rows that one solve learns from."""
 
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any, Self
 
 import numpy as np
@@ -9,6 +10,7 @@ from .._data.copies import copy_groups
 from .._data.history import History
 from .._data.sparse import SparseBuffers
 from .._util.arrays import Array, Floats, Indices, Singles
+from .settings import Draw, Settings
 
 MOST_ROWS = 60_000  # of one solve; with a thousand centres, more rows teach it next to nothing
 # Copies are looked for before sampling, since a task that repeats as a whole shows only whole.
@@ -53,6 +55,11 @@ class Sample:
         sample = cls.at(history, codes, rows[copies > 0])
         sample = replace(sample, copies=copies[copies > 0])
         return sample if len(sample) <= most else sample[np.sort(sample.drawn(most, random()))]
+
+    @classmethod
+    def for_solve(cls, history: History, tasks: range, settings: Settings) -> Self:
+        random = cache(lambda: settings.random(Draw.SAMPLE, history.forgotten + tasks[-1]))
+        return cls.of(history, tasks, history.present(tasks[-1]), MOST_ROWS, random)
 
     @classmethod
     def at(cls, history: History, codes: Indices, rows: Indices) -> Self:

@@ -8,7 +8,7 @@ import numpy as np
 from .._util.threads import each
 from . import seasons
 from .blocks import Blocks
-from .covariance import Covariance, scales_of
+from .covariance import AnyScales, Covariance
 from .likelihood import Block, log_likelihood, slopes
 from .memory import Memory
 from .sample import Sample, is_sparse
@@ -20,6 +20,7 @@ from .tuning import Prior, Tuning
 # classes count for less, since a row's C − 1 indicators hold one label, not as many measurements.
 _MOST_SAY = 2.0
 _STEPS_FROM_NOTHING, _STEPS_FROM_LAST = 8, 5
+_ROWS_PER_STEP = 16  # fewer rows hardly move the prior, so they get fewer steps
 _SEASON_STEP = 2  # by when the rest fits, with steps left to fit a season's variances
 # The longest step of a logarithm grows while its slope keeps its sign, and shrinks when it turns.
 _FIRST_STEP, _GROWTH, _SHRINKAGE = 0.5, 1.2, 0.5
@@ -33,6 +34,7 @@ def slot_count(width: int, sparse: bool) -> int:
 
 def tuned(
     sample: Sample,
+    scales: AnyScales,
     rows: int,
     tasks: int,
     last: Tuning | None,
@@ -44,7 +46,6 @@ def tuned(
 
     `rows` and `tasks` count what the sample was drawn from.
     """
-    scales = scales_of(sample, settings)
     sparse = is_sparse(sample.history)
     parts = len(scales.numbers if sparse else scales.slots)
     slots = slot_count(scales.width, sparse)
@@ -59,11 +60,13 @@ def tuned(
         seasonal = covariance(replace(tuning, season=season))
         return sum(each(partial(log_likelihood, seasonal), blocks))
 
-    if sample.y.min() < sample.y.max():
+    steps = _STEPS_FROM_LAST if last and not thorough else _STEPS_FROM_NOTHING
+    steps = min(steps, len(sample) // _ROWS_PER_STEP)
+    if steps and sample.y.min() < sample.y.max():
         source = Blocks(sample, covariance(tuning), random)
         say = min(source.rows_per_drawn_row / np.sqrt(len(sample.codes) - 1), _MOST_SAY)
         limit, before = np.full(len(logs), _FIRST_STEP), np.zeros(len(logs))
-        for step in range(_STEPS_FROM_LAST if last and not thorough else _STEPS_FROM_NOTHING):
+        for step in range(steps):
             blocks = source.drawn()
             found = each(partial(slopes, covariance(tuning), logs=tuning.logs), blocks)
             if step == _SEASON_STEP and settings.drift == "auto":

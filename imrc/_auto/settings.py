@@ -10,7 +10,7 @@ import numpy as np
 class Draw(IntEnum):
     """What random numbers are drawn for."""
 
-    TUNE, REBUILD, EXTEND, SUPPORT = range(4)
+    TUNE, REBUILD, EXTEND, SUPPORT, SAMPLE = range(5)
 
 
 @dataclass(frozen=True)
