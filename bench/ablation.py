@@ -32,7 +32,7 @@ PARTS = {
     "Time (`drift=0`)": Without({"drift": 0}, {}),
     "The kernel terms": Without({"features": "linear"}, {}),
     "The linear term": Without({"features": "kernel"}, {}),
-    "Relevances": Without({}, {"tuning._RELEVANCE_SD": 0.0}),
+    "Relevances": Without({}, {"prior._RELEVANCE_SD": 1e-6}),
     "Seasons": Without({}, {"seasons.likeliest": lambda *_: 0.0}),
     "Centres for levels": Without({}, {"centres._MOST_LEVELS": 0}),
     "The exact near rows": Without({}, {"local._LARGEST_TASK": 0}),

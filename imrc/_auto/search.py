@@ -11,10 +11,11 @@ from .blocks import Blocks
 from .covariance import AnyScales, Covariance
 from .likelihood import Block, log_likelihood, slopes
 from .memory import Memory
+from .prior import Prior
 from .sample import Sample, is_sparse
 from .settings import Settings
 from .sparse_scales import SparseScales
-from .tuning import Prior, Tuning
+from .tuning import Tuning
 
 # Blocks that are a small part of the rows count for more against the prior, up to this. Many
 # classes count for less, since a row's C − 1 indicators hold one label, not as many measurements.
@@ -22,8 +23,8 @@ _MOST_SAY = 2.0
 _STEPS_FROM_NOTHING, _STEPS_FROM_LAST = 8, 5
 _ROWS_PER_STEP = 16  # fewer rows hardly move the prior, so they get fewer steps
 _SEASON_STEP = 2  # by when the rest fits, with steps left to fit a season's variances
-# The longest step of a logarithm grows while its slope keeps its sign, and shrinks when it turns.
-_FIRST_STEP, _GROWTH, _SHRINKAGE = 0.5, 1.2, 0.5
+# The longest step of a coordinate grows while its pull keeps its sign, and shrinks when it turns.
+_GROWTH, _SHRINKAGE = 1.2, 0.5
 _SHORTEST_TREND = 10  # steps; with fewer tasks than that, a slope is mostly noise
 
 
@@ -65,16 +66,17 @@ def tuned(
     if steps and sample.y.min() < sample.y.max():
         source = Blocks(sample, covariance(tuning), random)
         say = min(source.rows_per_drawn_row / np.sqrt(len(sample.codes) - 1), _MOST_SAY)
-        limit, before = np.full(len(logs), _FIRST_STEP), np.zeros(len(logs))
+        at, limit = prior.coordinates(logs), prior.first_steps.copy()
+        before = np.zeros(len(at))
         for step in range(steps):
             blocks = source.drawn()
             found = each(partial(slopes, covariance(tuning), logs=tuning.logs), blocks)
             if step == _SEASON_STEP and settings.drift == "auto":
                 season = seasons.likeliest(found, season, partial(fit, tuning, blocks))
-            pull = prior.pull(tuning.logs, say * np.sum([part.by_log for part in found], axis=0))
+            pull = prior.pull(at, say * np.sum([part.by_log for part in found], axis=0))
             limit *= np.where(pull * before > 0, _GROWTH, np.where(pull * before, _SHRINKAGE, 1))
-            logs, before = prior.within_reach(tuning.logs + np.clip(pull, -limit, limit)), pull
-            tuning = replace(tuning, season=season, logs=logs)
+            at, before = at + np.clip(pull, -limit, limit), pull
+            tuning = replace(tuning, season=season, logs=prior.logs(at))
 
     # Packed, since what is saved must be what is used.
     return Tuning.unpacked(replace(tuning, breadth=_breadth(covariance(tuning))).packed())
