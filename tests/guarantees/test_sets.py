@@ -94,3 +94,8 @@ def test_late_labels_that_were_missed_widen_the_sets(estimator):
     late_X, late_y, late_task = blobs(tasks=8, n=30, seed=1)
     model.partial_fit(late_X, 1 - late_y, task=late_task)
     assert model.predict_set(X).all()
+
+
+def test_while_most_rows_bring_a_new_class_sets_hold_the_declared_ones_too(estimator):
+    X, y, _ = blobs(tasks=1, n=10, classes=10)
+    assert estimator().partial_fit(X, y, classes=range(30)).predict_set(X).all()
