@@ -23,7 +23,7 @@ _MORE_OF_A_CLASS = 0.3  # the margin of its angle: from 1% to 15% of the rows, o
 
 
 class Inspection(NamedTuple):
-    """Findings, and at most what share of the predictions they have changed."""
+    """Findings, and about what share of the predictions they have changed."""
 
     findings: tuple[Finding, ...]
     changed: float
@@ -49,12 +49,12 @@ def inspected(state: State, X: Any, rule: Rule, question: Question) -> Inspectio
     if not faults:
         return Inspection(of_classes, jump)
 
-    # What the faults changed is at most what changes when their columns hold sound values instead.
-    mended, columns = new.copy(), list(faults)
+    # The faults have changed about as many predictions as sound values in their columns would.
+    mended, columns = new.copy(), np.array(list(faults))
     near = np.argsort(np.abs(reference.rows - history.span(position, position).stop), kind="stable")
     donors = np.random.default_rng(0).choice(near[: max(len(near) // 4, _LEAST_SAMPLE)], len(new))
     mended[:, columns] = old[np.ix_(donors, columns)]
-    changed = (np.count_nonzero(predict(mended) != predicted) + 1) / (len(new) + 1)
+    changed = (int(np.count_nonzero(predict(mended) != predicted)) + 1) / (len(new) + 1)
     return Inspection(_named(state, faults) + of_classes, max(changed, jump))
 
 
@@ -76,13 +76,13 @@ def _faults(
     return faults
 
 
-def _novel(codes: Floats, reference: Reference, skipped: int) -> Array:
+def _novel(column: Floats, reference: Reference, skipped: int) -> Array:
     """Whether the level of each reference row had no held row before its period.
 
     The `skipped` periods before it count with it, as the new rows follow so many unlearned ones.
     With one period only, whether it has no other row at all, as in Good and Turing's estimate.
     """
-    codes = np.nan_to_num(codes, nan=-1).astype(np.intp) + 1
+    codes = np.nan_to_num(column, nan=-1).astype(np.intp) + 1  # a gap gets the code 0
     if reference.periods[-1] == 0:
         return np.bincount(codes)[codes[reference.rows]] == 1
     first_rows = np.full(codes.max() + 1, len(codes))
@@ -142,7 +142,11 @@ def _of_sparse_rows(new: Any, old: Any, reference: Reference, steps: int) -> tup
 def _class_shares(
     labels: Array, now: Indices, before: Indices, reference: Reference
 ) -> tuple[tuple[Finding, ...], float]:
-    """A finding on the class whose predicted share jumped most, if any did, and that jump."""
+    """A finding on the class whose predicted share jumped most, if any did, and the harm to expect.
+
+    The shares may truly have moved, but a larger jump is more likely a fault. So the share of the
+    predictions that moved counts by its square.
+    """
     if len(now) < FEWEST_ROWS:
         return (), 0.0
     now_shares, usual_shares = (np.bincount(c, None, len(labels)) / len(c) for c in (now, before))
@@ -156,7 +160,7 @@ def _class_shares(
                 f"The class '{labels[label]}' is predicted for {now_shares[label]:.0%} of the "
                 f"rows, against {usual_shares[label]:.0%} of those learned."
             )
-            return (Finding(None, "class_shares", text),), float(jumps.sum() / 2)
+            return (Finding(None, "class_shares", text),), float(jumps.sum() / 2) ** 2
     return (), 0.0
 
 

@@ -122,7 +122,7 @@ class TrackRecord:
     ) -> Self:
         relative = marks.weights / marks.weights.max()
         by_outcome = np.bincount(marks.outcomes, relative, WRONG + 1).tolist()
-        class_totals = np.bincount(marks.y, marks.weights, len(self.class_totals))
+        class_totals = np.bincount(marks.y, marks.weights, len(self.class_totals)).astype(float)
         class_totals[: len(self.class_totals)] += self.class_totals
         ledger = self.ledger
         if marks.ranked is not None:
