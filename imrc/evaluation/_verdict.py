@@ -23,6 +23,7 @@ _GRADES = {0.9: "Yes, well.", 0.7: "Yes, fairly well.", 0.0: "Yes, but only weak
 _USEFUL_AUC = 0.65  # an interval that reaches from 0.5 to here cannot rule out a useful model
 _FEWEST_TESTED = 10  # outside the commonest class; with fewer, no interval can be trusted
 _CHECKED = 0.1  # the share of rows that a team might look into
+_WIDE_GAP = 0.2  # of the larger figure; to call such a gap a tie needs a word of explanation
 _LEADING = 0.1  # the importance from which a column is named
 _EARLY_GAIN = 0.02  # in skill; less is not worth changing how labels are collected
 _ROWS_A_SUBJECT = (1.5, 20)  # a category with so many rows a level may name people or devices
@@ -184,6 +185,8 @@ def _result(found: Findings, view: str, duel: Duel) -> str:
     )
     first, second = (percent(v) if measure == "error" else decimal(v, 3) for v in (own, other))
     how = {"win": "beats", "tie": "ties with", "loss": "loses to"}[duel.outcome]
+    if duel.outcome == "tie" and abs(duel.gain) > _WIDE_GAP * max(abs(own), abs(other)):
+        second += ", a gap that may be chance"
     rival = f'"{found.trial.names[duel.rival]}"'
     return f"On {_PLACES[view]}, {found.method} {how} {rival}: {measure} {first} against {second}."
 
@@ -224,7 +227,7 @@ def _choice(found: Findings, others: list[Duel]) -> str:
     ahead = found.duels["next"]
     if ahead.outcome == "loss":
         return f'For new periods, the baseline "{names[ahead.rival]}" is the better choice.'
-    time_helps = _beats_pooling(found)
+    time_helps = _beats_pooling(found) and all(d.outcome != "loss" for d in found.duels.values())
     if not time_helps and (equals := [duel for duel in others if duel.outcome == "tie"]):
         return f'Use {method} or "{names[equals[0].rival]}": they do about as well.'
     if time_helps or found.drift.found:
