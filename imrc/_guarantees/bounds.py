@@ -20,9 +20,11 @@ _BLOCK_TASKS, _BLOCK_ROWS, _MOST_BLOCK_TASKS = 15, 300, 300
 _HELD_OUT_ROWS, _FEWEST_BLOCK_TASKS = 1500, 2
 
 # The rest was set by `python -m bench.coverage`, for a coverage of 95% at the least slack.
-# A rule's doubt is a hint at its error, with this standard deviation on the angle: when it is the
-# doubt on the rows at hand, on those for a forecast, and on a hundred held-out rows nearby.
-_HINT_AT_HAND, _HINT_AHEAD, _HINT_NEARBY, _NEARBY_ROWS = 0.07, 0.25, 0.15, 100
+# A rule's doubt is a hint at its error, with these standard deviations on the angle. On the rows at
+# hand it is a constant part and a part over √(the rows that calibrated it, up to 300).
+_HINT_AT_HAND, _MOST_CALIBRATING_ROWS = (0.03, 0.63), 300
+_HINT_AHEAD = 0.25  # on the rows of a future task
+_HINT_NEARBY, _NEARBY_ROWS = 0.15, 100  # on so many held-out rows
 _HINT_WORTHLESS = 0.1  # the chance of that, as after a change in the rule itself
 _DOUBT_SLOPE = 0.85  # by how much the angle of the error follows that of the doubt
 _CLASS_INSTABILITY = 0.13  # a small move of the decision trades many misses between the classes
@@ -88,10 +90,12 @@ def _of_held_task(learner: Learner, question: Question) -> Verdict:
         return NO_EVIDENCE
     posterior = rates.tasks[question.position - tasks.start]
     if question.doubt is not None:
-        posterior = drawn_toward(posterior, question.doubt, _HINT_AT_HAND, _HINT_WORTHLESS)
+        rows = min(evidence.distinct_rows(learner, tasks), _MOST_CALIBRATING_ROWS)
+        deviation = math.hypot(_HINT_AT_HAND[0], _HINT_AT_HAND[1] / math.sqrt(rows))
+        posterior = drawn_toward(posterior, question.doubt, deviation, _HINT_WORTHLESS)
     elif doubt := _doubt_nearby(learner, tasks, question):
         posterior = drawn_toward(posterior, doubt, _HINT_NEARBY, _HINT_WORTHLESS)
-    return _judged(learner, tasks, question, posterior)
+    return _judged(learner, question, posterior)
 
 
 def _of_forecast(learner: Learner, question: Question) -> Verdict:
@@ -108,13 +112,13 @@ def _of_forecast(learner: Learner, question: Question) -> Verdict:
         posterior = rates.ahead(question.steps)
         if question.doubt is not None:
             posterior = drawn_toward(posterior, question.doubt, _HINT_AHEAD, _HINT_WORTHLESS)
-        verdicts.append(_judged(learner, tasks, question, posterior))
+        verdicts.append(_judged(learner, question, posterior))
     return Verdict(verdicts[-1].estimate, max(bound for _, bound in verdicts))
 
 
-def _judged(learner: Learner, tasks: range, question: Question, posterior: Floats) -> Verdict:
-    span, (always, per_row) = learner.history.span(tasks[0], tasks[-1]), learner.instability
-    unseen = always**2 + per_row**2 * len(tasks) / (span.stop - span.start)
+def _judged(learner: Learner, question: Question, posterior: Floats) -> Verdict:
+    tasks, (always, per_row) = _neighbourhood(learner, question, lead=0), learner.instability
+    unseen = always**2 + per_row**2 * len(tasks) / evidence.distinct_rows(learner, tasks)
     if question.mistake.of_class is not None:
         unseen += _CLASS_INSTABILITY**2
     if question.rows is not None:

@@ -1,6 +1,6 @@
 """Mistakes on rows that a rule has seen in no copy, task by task.
 
-Each function gives tasks × the fields of `Trial`. A set of copies counts once.
+`held_out` and `forecasts` give tasks × the fields of `Trial`. A set of copies counts once.
 """
 
 from dataclasses import dataclass, field
@@ -114,6 +114,11 @@ def in_sample(learner: Learner, tasks: range, rule: Rule, mistake: Mistake) -> T
     predicted, doubt = mistake.answers(probabilities)
     wrong = predicted != history.classes.columns[mistake.of_class]
     return Trial.of(wrong, doubt, history.rows["w"][rows])
+
+
+def distinct_rows(learner: Learner, tasks: range) -> int:
+    """How many rows these tasks have, if a set of copies counts once."""
+    return sum(map(np.count_nonzero, _originals(learner, tasks).values()))
 
 
 def _tempered(own: Trial, forecast: Trial, say: float) -> Trial:
