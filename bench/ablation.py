@@ -33,7 +33,7 @@ PARTS = {
     "The kernel terms": Without({"features": "linear"}, {}),
     "The linear term": Without({"features": "kernel"}, {}),
     "Relevances": Without({}, {"prior._RELEVANCE_SD": 1e-6}),
-    "Seasons": Without({}, {"seasons.likeliest": lambda *_: 0.0}),
+    "Seasons": Without({}, {"seasons.likeliest": lambda slopes, tuning, fit: tuning}),
     "Centres for levels": Without({}, {"centres._MOST_LEVELS": 0}),
     "The exact near rows": Without({}, {"local._LARGEST_TASK": 0}),
     "Breaks": Without({}, {"breaks._is_reversed": lambda *_: False}),

@@ -57,9 +57,8 @@ def tuned(
     def covariance(tuning: Tuning) -> Covariance:
         return Covariance.of(scales, tuning, Memory.free(tuning, settings, sparse))
 
-    def fit(tuning: Tuning, blocks: list[Block], season: float) -> float:
-        seasonal = covariance(replace(tuning, season=season))
-        return sum(each(partial(log_likelihood, seasonal), blocks))
+    def fit(blocks: list[Block], tuning: Tuning) -> float:
+        return sum(each(partial(log_likelihood, covariance(tuning)), blocks))
 
     steps = _STEPS_FROM_LAST if last and not thorough else _STEPS_FROM_NOTHING
     steps = min(steps, len(sample) // _ROWS_PER_STEP)
@@ -72,11 +71,18 @@ def tuned(
             blocks = source.drawn()
             found = each(partial(slopes, covariance(tuning), logs=tuning.logs), blocks)
             if step == _SEASON_STEP and settings.drift == "auto":
-                season = seasons.likeliest(found, season, partial(fit, tuning, blocks))
+                other = seasons.likeliest(found, tuning, partial(fit, blocks))
+                if other is not tuning:  # the slopes are no longer its own
+                    tuning, at, limit = (
+                        other,
+                        prior.coordinates(other.logs),
+                        prior.first_steps.copy(),
+                    )
+                    continue
             pull = prior.pull(at, say * np.sum([part.by_log for part in found], axis=0))
             limit *= np.where(pull * before > 0, _GROWTH, np.where(pull * before, _SHRINKAGE, 1))
             at, before = at + np.clip(pull, -limit, limit), pull
-            tuning = replace(tuning, season=season, logs=prior.logs(at))
+            tuning = replace(tuning, logs=prior.logs(at))
 
     # Packed, since what is saved must be what is used.
     return Tuning.unpacked(replace(tuning, breadth=_breadth(covariance(tuning))).packed())
