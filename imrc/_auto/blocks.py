@@ -11,7 +11,9 @@ import numpy as np
 from .._util.arrays import Floats, Indices, Singles
 from .covariance import SELDOM_EQUAL, Covariance
 from .likelihood import Block
+from .risk import Risk
 from .sample import Sample
+from .scales import Scales
 
 _ROWS, _BLOCKS, _RECENCY = 400, 2, 0.5
 _MOST_CELLS = 4_000_000  # of a block; very wide tables get shorter ones
@@ -30,6 +32,8 @@ class Blocks:
         self._sample, self._covariance, self._random = sample, covariance, random
         self._size = int(np.clip(_MOST_CELLS // max(len(covariance.rates), 1), 50, _ROWS))
         self._odds, self._unit = sample.odds(sample.shares(), _RECENCY), sample.unit_weight
+        scales = covariance.scales
+        self._risk = Risk.of(sample, scales) if isinstance(scales, Scales) else None
         self._whole = self._at_random() if len(sample) <= _BLOCKS * self._size else None
 
     @property
@@ -62,7 +66,9 @@ class Blocks:
     def _block(self, rows: Indices) -> Block:
         chosen = self._sample[rows]
         weights: Floats = np.maximum(chosen.weights / self._unit, _LEAST_WEIGHT)
-        return Block(self._covariance.points(chosen), _standardised(chosen), weights)
+        points = self._covariance.points(chosen)
+        noise = self._risk.noise(points.values) if self._risk else np.ones(len(rows))
+        return Block(points, _standardised(chosen), weights, noise / noise.mean())
 
 
 def _standardised(sample: Sample) -> Singles:

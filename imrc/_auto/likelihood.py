@@ -5,7 +5,7 @@ With targets Y (rows × C classes), K the covariance plus the noise, and A = K�
     log likelihood = −½ Σ Y ⊙ A − ½ (C − 1) log det K      (the C targets of a row sum to zero)
     ∂ / ∂θ         = Σ W ⊙ ∂K/∂θ,   W = ½ (A Aᵀ − (C − 1) K⁻¹)
 
-A row of weight w has the noise σ² / w, and counts w times in the noise's normalising constant, so
+A row of weight w has its noise divided by w, and counts w times in the noise's normalising constant, so
 that a row of no weight says nothing about the noise either.
 """
 
@@ -22,11 +22,12 @@ from .tuning import LENGTHS, NOISE, QUICK, RELEVANCES, SHARPNESS, SLOW, VARIANCE
 
 
 class Block(NamedTuple):
-    """Rows whose likelihood is taken together."""
+    """Rows whose likelihood is taken together. `noise` is each one's as a multiple of σ²."""
 
     points: Points
     targets: Singles
     weights: Floats
+    noise: Floats
 
 
 class Slopes(NamedTuple):
@@ -77,7 +78,7 @@ def slopes(covariance: Covariance, block: Block, logs: Floats) -> Slopes:
     fading = slice(SLOW, QUICK + 1)  # ∂ exp(−Δ/L) / ∂ log L = exp(−Δ/L) · Δ/L
     by_shape = variances[:, fading].T @ by_time * shapes[:, fading]
     by_log[LENGTHS] = np.sum(by_shape * lags[:, None], axis=(0, 2)) / memory.lengths
-    by_noise = W.diagonal() @ (1 / block.weights)
+    by_noise = W.diagonal() @ (block.noise / block.weights)
     by_noise += freedom * np.sum(1 - block.weights) / (2 * memory.noise)
     by_log[NOISE] = by_noise * np.exp(logs[NOISE])
 
@@ -92,5 +93,5 @@ def slopes(covariance: Covariance, block: Block, logs: Floats) -> Slopes:
 
 
 def _factor(K: Singles, covariance: Covariance, block: Block) -> InverseFactor:
-    noise = covariance.memory.noise / block.weights
+    noise = covariance.memory.noise * block.noise / block.weights
     return InverseFactor.of(add_to_diagonal(K, noise), noise.min())

@@ -20,6 +20,8 @@ from .tuning import Tuning
 # Blocks that are a small part of the rows count for more against the prior, up to this. Many
 # classes count for less, since a row's C − 1 indicators hold one label, not as many measurements.
 _MOST_SAY = 2.0
+# A row of a rare class is an outlier to a normal likelihood, so with this many its say is halved.
+_FEW_RARE_ROWS = 20
 _STEPS_FROM_NOTHING, _STEPS_FROM_LAST = 8, 5
 _ROWS_PER_STEP = 16  # fewer rows hardly move the prior, so they get fewer steps
 _SEASON_STEP = 2  # by when the rest fits, with steps left to fit a season's variances
@@ -64,7 +66,7 @@ def tuned(
     steps = min(steps, len(sample) // _ROWS_PER_STEP)
     if steps and sample.y.min() < sample.y.max():
         source = Blocks(sample, covariance(tuning), random)
-        say = min(source.rows_per_drawn_row / np.sqrt(len(sample.codes) - 1), _MOST_SAY)
+        say = _say(sample, source)
         at, limit = prior.coordinates(logs), prior.first_steps.copy()
         before = np.zeros(len(at))
         for step in range(steps):
@@ -86,6 +88,14 @@ def tuned(
 
     # Packed, since what is saved must be what is used.
     return Tuning.unpacked(replace(tuning, breadth=_breadth(covariance(tuning))).packed())
+
+
+def _say(sample: Sample, source: Blocks) -> float:
+    """What the blocks' log likelihood is multiplied by."""
+    rare = len(sample) - np.bincount(sample.y).max()
+    imbalance = max(1 - 2 * rare / len(sample), 0)
+    worth = min(source.rows_per_drawn_row / np.sqrt(len(sample.codes) - 1), _MOST_SAY)
+    return float(worth * rare / (rare + _FEW_RARE_ROWS * imbalance))
 
 
 def _breadth(covariance: Covariance) -> float:

@@ -304,3 +304,17 @@ def test_tasks_beyond_the_latest_solve_keep_their_classifiers():
     model = fitted(stream, features="linear")
     assert model.row_weights(stream.y, stream.task, 2)[stream.task == 2].min() == 1
     assert error(model, stream, 2) < stream.bayes_error(2) + 0.04
+
+
+def test_the_noise_of_risky_rows_is_not_taken_for_drift():
+    def rows(random, n):
+        X = random.lognormal(size=(n, 3))
+        return X, random.random(n) < 1 / (1 + np.exp(5 - 1.5 * np.log(X[:, 0])))
+
+    def skill(seed):
+        random = np.random.default_rng(seed)
+        model = AutoIMRC().fit(*rows(random, 3000), task=np.arange(3000) // 50)
+        X, y = rows(random, 20_000)
+        return 1 - np.mean((model.predict_proba(X)[:, 1] - y) ** 2) / y.var()
+
+    assert min(map(skill, range(3))) > 0.02

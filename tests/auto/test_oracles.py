@@ -85,7 +85,8 @@ def test_the_likelihoods_gradient_equals_finite_differences(season):
     learner = fitted()
     sample, tuning = everything(learner), replace(learner.records.tuning(-1), season=season)
     scales, targets = scales_of(sample, learner.settings), sample.targets(sample.shares())
-    block = likelihood.Block(scales.points(sample.X, sample.times), targets, sample.weights)
+    uneven = np.linspace(0.5, 2, len(sample))
+    block = likelihood.Block(scales.points(sample.X, sample.times), targets, sample.weights, uneven)
 
     def covariance(logs):
         other = replace(tuning, logs=logs)
@@ -94,7 +95,7 @@ def test_the_likelihoods_gradient_equals_finite_differences(season):
     def exact(logs):
         noise = covariance(logs).memory.noise
         K = written_out(covariance(logs), block.points, block.points)
-        K += np.diag(noise / block.weights)
+        K += np.diag(noise * uneven / block.weights)
         normaliser = np.linalg.slogdet(K)[1] - np.sum(1 - block.weights) * np.log(noise)
         return -np.sum(targets * np.linalg.solve(K, targets)) / 2 - normaliser
 
