@@ -67,7 +67,7 @@ class Blocks:
         chosen = self._sample[rows]
         weights: Floats = np.maximum(chosen.weights / self._unit, _LEAST_WEIGHT)
         points = self._covariance.points(chosen)
-        noise = self._risk.noise(points.values) if self._risk else np.ones(len(rows))
+        noise = self._risk.noise(points) if self._risk else np.ones(len(rows))
         return Block(points, _standardised(chosen), weights, noise / noise.mean())
 
 
