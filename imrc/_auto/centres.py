@@ -29,7 +29,7 @@ _LEAST_SAID = 0.3  # a level whose rows have less signal than this, over the noi
 # Every row is a centre up to this many. Sparse rows are nearly orthogonal, so they need more.
 _ALL_ROWS, _ALL_SPARSE_ROWS = 700, 2500
 # Past that, a rebuild takes this many for each √row, within limits: a row costs centres² to learn.
-_PER_ROOT_ROW, _FEWEST, _MOST = 5.0, 500, 900
+_PER_ROOT_ROW, _FEWEST, _MOST = 5.0, 500, 800
 _ROOM = 300  # for the centres that later tasks add
 _MOST_LEVELS, _MOST_SPARSE_COLUMNS = 700, 1500
 _LARGEST_SUPPORT = 6000  # whatever `max_support` says; a solve then holds about 400 MB

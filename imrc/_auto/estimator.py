@@ -28,7 +28,7 @@ class AutoIMRC(Estimator[TaskModel]):
         regularization: "auto", or c: the ridge on the mean loss is c / ESS, for rows scaled to a
             mean square norm of 1.
         max_support: "auto", or the most rows that serve as centres of one solve, up to 6,000.
-            "auto" takes 500 to 1,600, and more for categories of many levels.
+            "auto" takes up to 1,100, and more for categories of many levels.
         max_tasks: Forget the rows and classifiers of all but this many tasks.
         random_state: Picks the centres, and the rows that tune the model.
         n_jobs: Threads for tuning, solving and predicting; −1 for all processors. Results do not

@@ -5,8 +5,8 @@ With targets Y (rows × C classes), K the covariance plus the noise, and A = K�
     log likelihood = −½ Σ Y ⊙ A − ½ (C − 1) log det K      (the C targets of a row sum to zero)
     ∂ / ∂θ         = Σ W ⊙ ∂K/∂θ,   W = ½ (A Aᵀ − (C − 1) K⁻¹)
 
-A row of weight w has its noise divided by w, and counts w times in the noise's normalising constant, so
-that a row of no weight says nothing about the noise either.
+A row of weight w has its noise divided by w, and counts w times in the noise's normalising
+constant, so that a row of no weight says nothing about the noise either.
 """
 
 from typing import NamedTuple

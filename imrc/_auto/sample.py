@@ -12,7 +12,7 @@ from .._data.sparse import SparseBuffers
 from .._util.arrays import Array, Floats, Indices, Singles
 from .settings import Draw, Settings
 
-MOST_ROWS = 60_000  # of one solve; with a thousand centres, more rows teach it next to nothing
+MOST_ROWS = 40_000  # of one solve; with a thousand centres, more rows teach it next to nothing
 # Copies are looked for before sampling, since a task that repeats as a whole shows only whole.
 # Past this many rows that would cost more than the solve, so the sample is searched instead.
 _MOST_SEARCHED = 250_000
