@@ -28,7 +28,7 @@ try:
     from sklearn.utils.multiclass import check_classification_targets
     from sklearn.utils.validation import check_is_fitted, validate_data
 except ImportError as error:
-    message = 'imrc.sklearn needs scikit-learn 1.6 or later: pip install "imrc-learn[sklearn]"'
+    message = 'imrc.sklearn needs scikit-learn 1.7 or later: pip install "imrc-learn[sklearn]"'
     raise ImportError(message) from error
 
 __all__ = ["IMRC", "AutoIMRC", "TaskSplit"]
@@ -327,7 +327,7 @@ def _apart(X: Any, column: str | int | None, task: Any) -> tuple[Any, Any]:
             'set_output(transform="pandas") keeps the names'
         )
     position = int(position) % width
-    if _is_table(X) and not hasattr(X, "iloc"):  # scikit-learn 1.6 cannot index Arrow tables
+    if _is_table(X) and not hasattr(X, "iloc"):  # Polars or Arrow
         return X.select([name for name in names if name != names[position]]), X[names[position]]
     task = _safe_indexing(X, position, axis=1)
     features = _safe_indexing(X, np.delete(np.arange(width), position), axis=1)
