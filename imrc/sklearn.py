@@ -292,7 +292,7 @@ def _copy_ids(rows: Any, y: Any, position: Indices) -> Indices:
         rows = as_array(rows, "X").reshape(len(position), -1)  # texts or images, for a Pipeline
     try:
         return copy_groups(rows, y, task=position)
-    except (TypeError, ValueError):  # only a Pipeline's earlier steps can read these rows, as with dicts
+    except (TypeError, ValueError):  # rows such as dicts, which only a Pipeline can read
         return np.arange(len(position))
 
 
