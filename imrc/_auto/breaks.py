@@ -16,6 +16,7 @@ _SOON = 12  # tasks; so a rule that changes with the months of a year is never c
 # How far the true classes' scores must lie below chance, in standard deviations: plainly so, or
 # mildly with a rise in mistakes that is surprising by this many nats.
 _REVERSED, _CONTRARY, _SURPRISING = -3.0, -1.0, 10.0
+_ALL_WRONG = -2.7  # will do if every row is missed, since ten rows cannot pass −3
 
 
 def mark(earlier: Array, scores: Floats, y: Indices, usual: Trial) -> int:
@@ -49,6 +50,8 @@ def _is_reversed(scores: Floats, y: Indices, usual: Trial) -> bool:
     n = len(y)
     now = Trial(n, int(np.count_nonzero(scores.argmax(axis=1) != y)))
     threshold = _CONTRARY if _surprise(now, usual) > _SURPRISING else _REVERSED
+    if now.mistakes == n:
+        threshold = max(threshold, _ALL_WRONG)
     if n <= 1 + threshold**2:  # too few rows to ever reach it
         return False
     # Over all shuffles of y, Σ_i scores[i, y_i] has the mean 0 once the scores are centred by row
