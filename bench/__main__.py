@@ -11,7 +11,7 @@ from threadpoolctl import threadpool_limits
 
 from imrc import ConstantRuleWarning
 
-from . import cluster, command_line, scale, solver, speed
+from . import cluster, command_line, loops, scale, solver, speed
 from .chart import chart, solver_ratios
 from .options import Options
 from .timing import duration, processor
@@ -41,6 +41,7 @@ PARTS: dict[str, Callable[[Options], Iterable[str]]] = {
     "size": scale.file_size,
     "threads": scale.threads,
     "long": scale.long_stream,
+    "loops": loops.against_limits,
     "solver": _solver,
     "cli": _command_line,
     "dask": cluster.many_groups,

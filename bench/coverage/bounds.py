@@ -83,5 +83,5 @@ def report_on_copies(source: Source) -> Iterator[str]:
                 error = 1 - model.score(case.rows(test), case.y[test], task=asked)
                 found[name][view].append((model.error_bound(asked), error))
     yield f"{source}; coverage / slack of `error_bound` at 0.95 with copies:"
-    rows = [[name, *(cell(pairs[view]) for view in VIEWS)] for name, pairs in found.items()]
-    yield table(["Each row", *map(str.capitalize, VIEWS)], rows)
+    lines = [[name, *(cell(pairs[view]) for view in VIEWS)] for name, pairs in found.items()]
+    yield table(["Each row", *map(str.capitalize, VIEWS)], lines)

@@ -80,7 +80,9 @@ class Source:
                     yield Case(name, X, drawn.y, *periods)
 
     def _tables(self) -> Iterator[Case]:
-        for name in dated.table_names(self.data, self.half) if self.data else ():
+        if self.data is None:
+            return
+        for name in dated.table_names(self.data, self.half):
             table = dated.read_table(self.data, name)
             for seed in range(self.seeds):
                 drawn = dated.draw(table, self.n, seed)

@@ -86,6 +86,8 @@ def catboost(X: pd.DataFrame, y: np.ndarray, period: np.ndarray, focus: int, see
         "verbose": False,
         "allow_writing_files": False,
     }
+    if len(np.unique(y)) == 2:  # or an early stop leaves a rare class near even odds
+        settings["boost_from_average"] = True
     text = _text_columns(X)
     gap_as_level = dict.fromkeys(text, "")
     X, weights = _dated(X.fillna(gap_as_level), period), _recency(period, focus)

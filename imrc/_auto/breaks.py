@@ -16,7 +16,8 @@ _SOON = 12  # tasks; so a rule that changes with the months of a year is never c
 # How far the true classes' scores must lie below chance, in standard deviations: plainly so, or
 # mildly with a rise in mistakes that is surprising by this many nats.
 _REVERSED, _CONTRARY, _SURPRISING = -3.0, -1.0, 10.0
-_ALL_WRONG = -2.7  # will do if every row is missed, since ten rows cannot pass −3
+# Ten rows cannot pass −3, so this will do where at least that many are all missed.
+_ALL_WRONG, _FEWEST_ALL_WRONG = -2.4, 10
 
 
 def mark(earlier: Array, scores: Floats, y: Indices, usual: Trial) -> int:
@@ -50,7 +51,7 @@ def _is_reversed(scores: Floats, y: Indices, usual: Trial) -> bool:
     n = len(y)
     now = Trial(n, int(np.count_nonzero(scores.argmax(axis=1) != y)))
     threshold = _CONTRARY if _surprise(now, usual) > _SURPRISING else _REVERSED
-    if now.mistakes == n:
+    if now.mistakes == n >= _FEWEST_ALL_WRONG:
         threshold = max(threshold, _ALL_WRONG)
     if n <= 1 + threshold**2:  # too few rows to ever reach it
         return False
