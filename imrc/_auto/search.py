@@ -23,7 +23,8 @@ _MOST_SAY = 2.0
 # A row of a rare class is an outlier to a normal likelihood, so with this many its say is halved.
 _FEW_RARE_ROWS = 20
 _STEPS_FROM_NOTHING, _STEPS_FROM_LAST = 8, 5
-_ROWS_PER_STEP = 16  # fewer rows hardly move the prior, so they get fewer steps
+# Few rows get fewer steps. A first tuning may be a task's only one, so it is the last to lose them.
+_ROWS_PER_STEP, _ROWS_PER_FIRST_STEP = 16, 3
 _SEASON_STEP = 2  # by when the rest fits, with steps left to fit a season's variances
 # The longest step of a coordinate grows while its pull keeps its sign, and shrinks when it turns.
 _GROWTH, _SHRINKAGE = 1.2, 0.5
@@ -63,7 +64,7 @@ def tuned(
         return sum(each(partial(log_likelihood, covariance(tuning)), blocks))
 
     steps = _STEPS_FROM_LAST if last and not thorough else _STEPS_FROM_NOTHING
-    steps = min(steps, len(sample) // _ROWS_PER_STEP)
+    steps = min(steps, len(sample) // (_ROWS_PER_STEP if last else _ROWS_PER_FIRST_STEP))
     if steps and sample.y.min() < sample.y.max():
         source = Blocks(sample, covariance(tuning), random)
         say = _say(sample, source)

@@ -72,7 +72,7 @@ class Buffers:
         if len(self):
             # At least doubled, so that many small calls cost a constant for each row.
             return self if self._has_room(room) else self._with_room(max(room, len(self)))
-        empty = type(self)({})
+        empty = type(self)(self.columns())
         empty._expected = room
         return empty
 

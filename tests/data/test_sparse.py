@@ -59,3 +59,9 @@ def test_hashed_columns_cost_what_their_cells_do(tmp_path):
         tracemalloc.stop()
     assert peak < 200e6
     assert (tmp_path / "model").stat().st_size < 10e6
+
+
+def test_rows_with_no_filled_cell_give_the_class_shares():
+    empty = sparse.csr_array((40, 5000))
+    model = AutoIMRC().fit(empty, np.arange(40) % 4 == 0, task=np.arange(40) // 20)
+    assert model.predict_proba(empty[:1])[0, 1] == pytest.approx(0.25, abs=0.05)
