@@ -31,7 +31,8 @@ _TASKS_PER_LENGTH = (6, 45)  # with hundreds of small tasks, the lengths grow in
 # Many columns or classes mean a richer rule with cleaner labels, as from images and sensors. With
 # richness = (parts / 10) × (classes − 1), within limits, variances are multiplied by its powers.
 _USUAL_PARTS, _MOST_RICHNESS = 10, 100
-_TERM_POWERS, _NOISE_POWER = (0, 0.35, 0.7, 0.7), -0.28
+_TERM_POWERS = (-0.2, 0.35, 0.7, 0.7)
+_NOISE_HALVED = 8  # by this much more richness than 1
 
 # Standard deviations. The twenty variances tend to be large or small together: those of the rule,
 # of one term, and of one memory that fades. Each such group has a factor, so that evidence on one
@@ -74,7 +75,8 @@ class Prior:
         richness = min(max(parts / _USUAL_PARTS, 1) * max(classes - 1, 1), _MOST_RICHNESS)
         terms = np.array(_TERM_VARIANCES) * richness ** np.array(_TERM_POWERS)
         mean[VARIANCES] = np.log(np.outer(terms, _MEMORY_SHARES)).ravel()
-        mean[NOISE], mean[SHARPNESS] = np.log([_NOISE * richness**_NOISE_POWER, _SHARPNESS])
+        mean[NOISE] = np.log(_NOISE / (1 + (richness - 1) / _NOISE_HALVED))
+        mean[SHARPNESS] = np.log(_SHARPNESS)
         mean[LENGTHS] = np.log(np.maximum(_LENGTHS, tasks / np.array(_TASKS_PER_LENGTH)))
         own_sd[:], own_step[:] = _OTHER_SD, _OTHER_STEP
         own_sd[VARIANCES], own_step[VARIANCES], own_sd[NOISE] = _VARIANCE_SD, _OWN_STEP, _NOISE_SD
