@@ -1,15 +1,17 @@
-"""The public face of the method that tunes itself."""
+"""The public face of the method that tunes itself. The method is imported by the first `fit`."""
 
-from typing import Any, cast
+from __future__ import annotations
 
-from .._data.features import feature_option
-from .._data.input import vector
+from typing import TYPE_CHECKING, Any, cast
+
 from .._model.estimator import Estimator
 from .._model.task_model import TaskModel
 from .._util import parameters as check
 from .._util.arrays import Floats
-from .learner import AutoLearner
-from .settings import Settings
+
+if TYPE_CHECKING:
+    from .learner import AutoLearner
+    from .settings import Settings
 
 
 class AutoIMRC(Estimator[TaskModel]):
@@ -39,7 +41,6 @@ class AutoIMRC(Estimator[TaskModel]):
     """
 
     _name = "AutoIMRC"
-    _learner_type = AutoLearner
     _task_model_type = TaskModel
     _keeps_sparse = True
 
@@ -73,14 +74,25 @@ class AutoIMRC(Estimator[TaskModel]):
             task: The task of each row, or one label for all.
             for_task: The task to serve: past, future, or None for the latest.
         """
+        from .._data.input import vector
+
         state, labels = self._fitted(), vector(y, "y")
-        learner = cast(AutoLearner, state.learner)
+        learner = cast("AutoLearner", state.learner)
         learner.history.classes.known(labels)
         keys = learner.history.axis.locate(task, len(labels))
         keys = keys.repeat(len(labels)) if len(keys) == 1 else keys
         return learner.row_weights(keys, *state.place(for_task))
 
+    @staticmethod
+    def _learner_type(*parts: Any, **named: Any) -> AutoLearner:
+        from .learner import AutoLearner
+
+        return AutoLearner(*parts, **named)
+
     def _settings(self) -> Settings:
+        from .._data.features import feature_option
+        from .settings import Settings
+
         auto = ("auto",)
         return Settings(
             feature_option(self.features, "auto", "linear", "kernel"),
