@@ -14,7 +14,7 @@ import numpy as np
 from .._data.history import History
 from .._util.arrays import Array, Floats
 from .memory import Memory
-from .sample import Sample, is_sparse
+from .sample import Sample
 from .settings import Draw, Settings
 from .support import supported
 from .tuning import Tuning
@@ -36,7 +36,7 @@ class Borrowing:
     def memory(self) -> Memory:
         """With only as much drift as the user has fixed, or the rows bear out."""
         history, tasks, settings = self.history, self.tasks, self.settings
-        memory = Memory.of(self.tuning, settings, is_sparse(history))
+        memory = Memory.of(self.tuning, settings, history.is_sparse)
         if settings.drift != "auto":
             return memory
         random = settings.random(Draw.SUPPORT, history.forgotten + tasks[-1])
@@ -46,12 +46,7 @@ class Borrowing:
     @cached_property
     def sizes(self) -> Floats:
         """Each task's effective rows, (Σw)² / Σw²."""
-        first, last = self.tasks[0], self.tasks[-1]
-        weights = self.history.rows["w"][self.history.span(first, last)]
-        counts = self.history.sizes(first, last)
-        starts = counts.cumsum() - counts
-        weights = weights / np.maximum.reduceat(weights, starts).repeat(counts)
-        return np.add.reduceat(weights, starts) ** 2 / np.add.reduceat(weights**2, starts)
+        return self.history.effective_sizes(self.tasks[0], self.tasks[-1])
 
     def borrowed(self, time: float) -> Floats:
         """What each of the tasks adds to the ESS at a time."""

@@ -20,7 +20,7 @@ import numpy as np
 from .. import _core
 from .._util.arrays import Floats, Indices, Singles
 from .memory import Memory
-from .sample import Sample, is_sparse
+from .sample import Sample
 from .scales import Points, Scales
 from .settings import Settings
 from .sparse_scales import SparseScales
@@ -34,7 +34,7 @@ SELDOM_EQUAL, _SELDOM_RATE = 0.95, 0.15
 
 
 def scales_of(sample: Sample, settings: Settings) -> AnyScales:
-    if is_sparse(sample.history):
+    if sample.history.is_sparse:
         return SparseScales.of(sample)
     return Scales.of(sample, clips=settings.has_kernel)
 

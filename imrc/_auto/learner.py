@@ -24,7 +24,7 @@ from .local import MOST_NEAR, MOST_NEAR_LEFT_OUT, Local
 from .posterior import Posterior
 from .records import Records
 from .rule import Labelling, TrackedRule
-from .sample import Sample, is_sparse
+from .sample import Sample
 from .search import slot_count, tuned
 from .settings import Draw, Settings
 from .tuning import LINEAR, MEMORIES, TERMS, Tuning, packed_size
@@ -303,17 +303,17 @@ class AutoLearner(Learner):
     def bytes_needed(self, classes: int, width: int, task_rows: int, rows: int, tasks: int) -> int:
         """Roughly the most that learning holds at once."""
         centres = min(
-            rows, Budget.of(rows, is_sparse(self.history), self.settings).most + _LEVELS_AND_NEAR
+            rows, Budget.of(rows, self.history.is_sparse, self.settings).most + _LEVELS_AND_NEAR
         )
         solve = 4 * centres * (8 * centres + 8 * classes)  # a few float32 matrices of each shape
         by_class = 8 * classes * (4 * task_rows + width)  # a task's scores, and the coefficients
         # The held rows with room to grow; a column's knots, and its cells in the centres and in
         # the rows that are being measured.
         by_column = 8 * (2 * rows + 3 * 127 + 8 * min(rows, centres))
-        return solve + by_class + (0 if is_sparse(self.history) else width * by_column)
+        return solve + by_class + (0 if self.history.is_sparse else width * by_column)
 
     def restored_records(self, arrays: Mapping[str, Array]) -> Records:
-        slots = slot_count(len(self.history.categorical), is_sparse(self.history))
+        slots = slot_count(len(self.history.categorical), self.history.is_sparse)
         return Records.restored(arrays, len(self.history), packed_size(slots))
 
     def migrated_records(self, history: History, old: Mapping[str, Array]) -> dict[str, Array]:

@@ -14,7 +14,7 @@ from .centres import Centres
 from .covariance import AnyScales, Covariance
 from .evidence import Evidence
 from .memory import Memory
-from .sample import MOST_ROWS, Sample, is_sparse
+from .sample import MOST_ROWS, Sample
 from .settings import Draw, Settings
 from .tuning import Tuning
 
@@ -53,7 +53,7 @@ class Posterior:
         """Solve from nothing, on a sample of these tasks."""
         history, codes = sample.history, sample.codes
         random = settings.random(Draw.REBUILD, history.forgotten + tasks[-1])
-        memory = Memory.of(tuning, settings, is_sparse(history))
+        memory = Memory.of(tuning, settings, history.is_sparse)
         centres = Centres.of(Covariance.of(scales, tuning, memory), sample, settings, random)
         shares, unit = sample.shares(), sample.unit_weight
         evidence = Evidence.of(*_sums(centres, sample, shares, unit))

@@ -8,7 +8,6 @@ import numpy as np
 
 from .._data.copies import copy_groups
 from .._data.history import History
-from .._data.sparse import SparseBuffers
 from .._util.arrays import Array, Floats, Indices, Singles
 from .settings import Draw, Settings
 
@@ -16,10 +15,6 @@ MOST_ROWS = 40_000  # of one solve; with a thousand centres, more rows teach it 
 # Copies are looked for before sampling, since a task that repeats as a whole shows only whole.
 # Past this many rows that would cost more than the solve, so the sample is searched instead.
 _MOST_SEARCHED = 250_000
-
-
-def is_sparse(history: History) -> bool:
-    return isinstance(history.rows, SparseBuffers)
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +58,7 @@ class Sample:
 
     @classmethod
     def at(cls, history: History, codes: Indices, rows: Indices) -> Self:
-        tasks = history.tasks["stop"].searchsorted(rows + history.tasks["start"][0], "right")
+        tasks = history.tasks_of(rows)
         y, weights = codes.searchsorted(history.rows["y"][rows]), history.rows["w"][rows]
         return cls(history, codes, rows, y, history.times[tasks], weights, np.ones_like(rows))
 

@@ -12,7 +12,7 @@ from .covariance import AnyScales, Covariance
 from .likelihood import Block, log_likelihood, slopes
 from .memory import Memory
 from .prior import Prior
-from .sample import Sample, is_sparse
+from .sample import Sample
 from .settings import Settings
 from .sparse_scales import SparseScales
 from .tuning import Tuning
@@ -50,7 +50,7 @@ def tuned(
 
     `rows` and `tasks` count what the sample was drawn from.
     """
-    sparse = is_sparse(sample.history)
+    sparse = sample.history.is_sparse
     parts = len(scales.numbers if sparse else scales.slots)
     slots = slot_count(scales.width, sparse)
     prior = Prior.of(slots, parts, len(sample.codes), len(sample), tasks)

@@ -49,7 +49,7 @@ def copy_groups(history: "History", rows: Indices | slice) -> Indices:
     """`copy_groups_of` some held rows. Whole repeats show only in tasks that `rows` has whole."""
     positions = np.arange(len(history.rows))[rows] if isinstance(rows, slice) else rows
     return copy_groups_of(
-        history.rows["X"][rows], history.rows["y"][rows], _tasks_of(history, positions)
+        history.rows["X"][rows], history.rows["y"][rows], history.tasks_of(positions)
     )
 
 
@@ -85,7 +85,7 @@ def first_comers(history: "History", prints: Array, new: Indices) -> Array:
     # Earlier rows go first: the equal ones, and the latest others to tell what is usual.
     usual = np.arange(max(new[0] - _USUAL_ROWS, 0), new[0])
     rows = np.concatenate([np.union1d(usual, old), new])
-    X, y, tasks = history.rows["X"][rows], history.rows["y"][rows], _tasks_of(history, rows)
+    X, y, tasks = history.rows["X"][rows], history.rows["y"][rows], history.tasks_of(rows)
     asked = slice(len(rows) - len(new), None)
     first = _grouped(X, prints[rows], y, tasks, len(prints) - start, asked)
     return first[asked] == np.arange(asked.start, len(rows))
@@ -193,10 +193,6 @@ def _log_multinomial(kinds: Indices, log_shares: Floats) -> float:
     counts = np.unique(kinds, return_counts=True)[1].tolist()
     orders = math.lgamma(len(kinds) + 1) - sum(math.lgamma(count + 1) for count in counts)
     return orders + float(log_shares[kinds].sum())
-
-
-def _tasks_of(history: "History", rows: Indices) -> Indices:
-    return history.tasks["stop"].searchsorted(rows + history.tasks["start"][0], "right")
 
 
 def _candidates(wanted: Array, prints: Array) -> Indices:

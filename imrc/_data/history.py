@@ -59,6 +59,10 @@ class History:
         return len(self.tasks)
 
     @property
+    def is_sparse(self) -> bool:
+        return isinstance(self.rows, SparseBuffers)
+
+    @property
     def keys(self) -> Array:
         return self.tasks["key"]
 
@@ -83,6 +87,17 @@ class History:
 
     def sizes(self, first: int, last: int) -> Indices:
         return self.tasks["stop"][first : last + 1] - self.tasks["start"][first : last + 1]
+
+    def effective_sizes(self, first: int, last: int) -> Floats:
+        """(Σ w)² / Σ w² of each of these tasks: its worth in rows of equal weight."""
+        weights, counts = self.rows["w"][self.span(first, last)], self.sizes(first, last)
+        starts = counts.cumsum() - counts
+        weights = weights / np.maximum.reduceat(weights, starts).repeat(counts)
+        return np.add.reduceat(weights, starts) ** 2 / np.add.reduceat(weights**2, starts)
+
+    def tasks_of(self, rows: Indices) -> Indices:
+        """The position of each held row's task."""
+        return self.tasks["stop"].searchsorted(rows + self.tasks["start"][0], "right")
 
     def batch(self, position: int) -> Batch:
         span = self.span(position, position)

@@ -14,7 +14,7 @@ from .._util.buffers import Buffers
 from .expansion import AsGiven, Expansion, filled, has_gaps
 from .minimax import MinimaxRule, Problem
 from .records import Record, appended, expansion_at, layout, record_at, sound
-from .tracking import Estimate, Tracker, changes, contributions, effective_rows, padded
+from .tracking import Estimate, Tracker, changes, contributions, padded
 
 _FEWEST_ROWS = 5  # to hold any out: one for each fold
 # A task passes on about half of what it has borrowed, so the tenth before it has no say.
@@ -105,8 +105,7 @@ class PublishedLearner(Learner):
         return np.concatenate(rows), softmax(np.concatenate(scores))
 
     def borrowed(self, position: int, using: str) -> Floats:
-        starts = self.history.tasks["start"]
-        own = effective_rows(self.history.rows["w"], starts - starts[0])
+        own = self.history.effective_sizes(0, len(self.history) - 1)
         rows = np.zeros(len(own))
         rows[position] = own[position]
         if using != "single":

@@ -26,20 +26,13 @@ class Estimate(NamedTuple):
         """A task's own estimate, with zeros for the classes and features that it lacks."""
         weights = weights / weights.max()  # equal weights of any size give the same bits as none
         tau, s = _core.moments(X, y, weights, shape[0])
-        rows = max(float(weights.sum() ** 2 / (weights @ weights)), 1.0)  # `effective_rows`
+        rows = max(float(weights.sum() ** 2 / (weights @ weights)), 1.0)  # Kish's effective size
         return cls(padded(tau, shape), padded(s, shape), rows)
 
     @property
     def variance(self) -> Floats:
         """σ² of each component, for a task's own estimate, whose s is σ² / n."""
         return self.ess * self.s
-
-
-def effective_rows(weights: Floats, starts: Indices) -> Floats:
-    """(Σ w)² / Σ w² of each task, given where its rows start: its worth in rows of equal weight."""
-    largest = np.maximum.reduceat(weights, starts)
-    weights = weights / largest.repeat(np.diff(starts, append=len(weights)))
-    return np.add.reduceat(weights, starts) ** 2 / np.add.reduceat(weights**2, starts)
 
 
 def padded(array: Floats, shape: tuple[int, ...]) -> Floats:
