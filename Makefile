@@ -2,7 +2,7 @@
 # and ARGS goes to the benchmark, as in: make paper DATA=streams ARGS="--n 10 --seeds 2"
 PYTHON ?= python3
 BIN := .venv/bin
-CORE := setup.py imrc/_core.pyx $(shell find imrc/_loops -type f)
+CORE := setup.py imrc/_core.pyx imrc/_simd.h imrc/_auto/_kernel.pyx imrc/_auto/_kernel.h
 OPTIONS := $(if $(DATA),--data "$(DATA)") $(ARGS)
 
 export OMP_NUM_THREADS = 1
@@ -20,7 +20,7 @@ test: .venv/.test
 lint: .venv/.test .venv/.lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	PATH="$(CURDIR)/$(BIN):$$PATH" cython-lint imrc/_core.pyx imrc/_loops/*.pxi
+	PATH="$(CURDIR)/$(BIN):$$PATH" cython-lint imrc/_core.pyx imrc/_auto/_kernel.pyx
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 
@@ -46,7 +46,7 @@ tables: .venv/.boosting
 	$(BIN)/python -m bench.tables $(OPTIONS)
 
 clean:
-	rm -rf .venv build dist out imrc/_core.c imrc/*.so
+	rm -rf .venv build dist out imrc/*.so imrc/_auto/*.so
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -1,21 +1,39 @@
-"""Build the compiled core; everything else about the package is in pyproject.toml."""
+"""Build the compiled loops; everything else about the package is in pyproject.toml."""
 
+import os
 import sys
-from glob import glob
+import sysconfig
 
 from Cython.Build import cythonize
 from setuptools import Extension, setup
 
-# No -march=native and no -ffast-math: vector instructions are chosen at run time (dispatch.h).
+# No -march=native and no -ffast-math: a wheel must run anywhere, and NaN must stay NaN.
 FLAGS = ["-O3", "-fopenmp-simd", "-fno-math-errno", "-fno-trapping-math", "-g0"]
-MSVC_FLAGS = ["/std:c11"]  # without it, MSVC does not know _Pragma
+if sys.platform == "win32":
+    FLAGS = ["/std:c11"]  # without it, MSVC does not know _Pragma
 
-core = Extension(
-    "imrc._core",
-    sources=["imrc/_core.pyx", *sorted(glob("imrc/_loops/*/*.c"))],
-    include_dirs=["imrc/_loops"],
-    depends=sorted(glob("imrc/_loops/**/*.*", recursive=True)),
-    extra_compile_args=MSVC_FLAGS if sys.platform == "win32" else FLAGS,
-)
+# The further builds of _core.pyx, among which imrc/_builds.py chooses. _simd.h offers them only
+# where WIDER_BUILDS says that they exist.
+WIDER = {}
+if sysconfig.get_platform().endswith("x86_64"):
+    AVX2 = ["-mavx2", "-mfma", "-mbmi", "-mbmi2"]
+    WIDER = {"_avx2": AVX2, "_avx512": [*AVX2, "-mavx512f"]}
 
-setup(ext_modules=cythonize([core]))
+
+def compiled(name: str, source: str, header: str, flags: list[str]) -> list[Extension]:
+    extension = Extension(
+        name,
+        [source],
+        depends=[header],
+        include_dirs=[os.path.dirname(header)],
+        define_macros=[("WIDER_BUILDS", None)] if WIDER else [],
+        extra_compile_args=FLAGS + flags,
+    )
+    return cythonize([extension], build_dir=f"build/{name}")  # apart, as builds share a source
+
+
+extensions = compiled("imrc._auto._kernel", "imrc/_auto/_kernel.pyx", "imrc/_auto/_kernel.h", [])
+for suffix, flags in {"": [], **WIDER}.items():
+    extensions += compiled(f"imrc._core{suffix}", "imrc/_core.pyx", "imrc/_simd.h", flags)
+
+setup(ext_modules=extensions, options={"build_ext": {"parallel": os.cpu_count()}})

@@ -4,7 +4,7 @@ import numpy as np
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
-from imrc import _core, _reference
+from imrc import _reference
 
 VALUES = {
     "normal": lambda random, shape: random.normal(size=shape),
@@ -73,7 +73,7 @@ def tasks(draw, kinds=tuple(VALUES), rows=40, features=70, classes=6):
 def problems(draw, kinds=MODERATE, rows=20, features=5, classes=4):
     """X, τ and λ of one task, whose uncertainty set holds at least the task's own distribution."""
     X, y, n_classes = draw(tasks(kinds, rows, features, classes))
-    tau, s = _reference.moments(X, y, np.ones(len(y)), n_classes)
+    tau, s = _reference.moments(plain(X), y, np.ones(len(y)), n_classes)
     return X.astype(float), tau, draw(st.sampled_from([1, 0.3, 0])) * np.sqrt(s)
 
 
@@ -93,10 +93,16 @@ def least_squares(tau, s, d2):
     return np.array([covariance @ (tau / s), np.diag(covariance)])
 
 
-def assert_twins(name, *arguments, rtol, atol):
-    """Both loops return the same fresh arrays, and leave their arguments alone."""
+def plain(argument):
+    """As the twins take it: an array of floats as native float64, and all else as it is."""
+    is_floats = isinstance(argument, np.ndarray) and argument.dtype.kind == "f"
+    return argument.astype(np.float64) if is_floats else argument
+
+
+def assert_twins(module, name, *arguments, rtol, atol):
+    """A compiled loop and its twin return the same fresh arrays, and leave their arguments."""
     before = [np.array(argument) for argument in arguments]
-    results = [getattr(module, name)(*arguments) for module in (_core, _reference)]
+    results = getattr(module, name)(*arguments), getattr(_reference, name)(*map(plain, arguments))
     compiled, twin = (result if isinstance(result, tuple) else (result,) for result in results)
     for actual, expected in zip(compiled, twin, strict=True):
         assert (type(actual), np.shape(actual)) == (type(expected), np.shape(expected))

@@ -17,8 +17,8 @@ from typing import Self
 
 import numpy as np
 
-from .. import _core
 from .._util.arrays import Floats, Indices, Singles
+from . import _kernel
 from .memory import Memory
 from .sample import Sample
 from .scales import Points, Scales
@@ -78,7 +78,7 @@ class Covariance:
         K = self.scales.products(rows, centres, self.slopes)
         times, when = distinct(rows.times)
         in_time = self.in_time(times, centres, whole=bool(rows.whole.all()))
-        _core.covariances(rows.places, centres.tiles, self.metric, in_time, when, K, lower)
+        _kernel.covariances(rows.places, centres.tiles, self.metric, in_time, when, K, lower)
         return K
 
     def in_time(self, times: Floats, centres: Points, whole: bool = True) -> Singles:

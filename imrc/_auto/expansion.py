@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from .. import _core
+from .._builds import core
 from .._util.arrays import Floats, Singles
+from . import _kernel
 from .covariance import Covariance
 from .scales import Points, Scales
 from .tuning import CONSTANT, LINEAR
@@ -46,7 +47,7 @@ class Expansion:
         values = rows.values
         if not self.covariance.has_kernel:  # a linear rule goes on for ever
             values = (scales.filled(X) - scales.centre) * scales.factor
-        return _core.linear_scores(values, self.slopes, origin) + _core.kernel_scores(
+        return core.linear_scores(values, self.slopes, origin) + _kernel.kernel_scores(
             rows.places, self.points.tiles, self.covariance.metric, self.in_time, self.dual
         )
 

@@ -5,8 +5,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from .. import _core
 from .._util.arrays import Indices, Singles
+from . import _kernel
 
 BLOCK = 64  # rows that the compiled loop factors at once; they fit the first-level cache
 _STRIP = 128  # rows that are multiplied at once: few enough to skip most zeros, enough for BLAS
@@ -86,7 +86,7 @@ class InverseFactor:
     def _strip(self, cross: Singles, own: Singles, least: float) -> Singles:
         """M's new rows [−D B M, D], with B = cross · Mᵀ and D the inverse factor of own − B Bᵀ."""
         B = self.whiten(cross)
-        D = _core.inverse_factor(own - B @ B.T, least).astype(np.float32)
+        D = _kernel.inverse_factor(own - B @ B.T, least).astype(np.float32)
         return np.concatenate([-D @ self.unwhiten(B), D], axis=1)
 
     def _with(self, strip: Singles) -> Self:

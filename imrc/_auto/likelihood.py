@@ -13,8 +13,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .. import _core
 from .._util.arrays import Floats, Singles
+from . import _kernel
 from .covariance import Covariance, distinct
 from .factor import InverseFactor, add_to_diagonal
 from .scales import Points
@@ -60,7 +60,7 @@ def slopes(covariance: Covariance, block: Block, logs: Floats) -> Slopes:
     shapes, variances = memory.shapes(lags), memory.variances.astype(np.float32)
     pairs = (points.places, points.tiles, covariance.metric, variances @ shapes, when)
     products = scales.products(points, points, covariance.slopes)
-    _core.covariances(*pairs, K := products.copy(), True)
+    _kernel.covariances(*pairs, K := products.copy(), True)
 
     freedom = block.targets.shape[1] - 1
     W = _factor(K, covariance, block).inverse()
@@ -69,7 +69,7 @@ def slopes(covariance: Covariance, block: Block, logs: Floats) -> Slopes:
     W += np.matmul(A, A.T.copy(), out=K)
     # The compiled loop sums over j ≤ i, so it takes twice the W above, but once on the diagonal.
     add_to_diagonal(W, -W.diagonal() / 2)
-    by_time, by_rate, by_gain = _core.covariances_gradient(*pairs, products, W)
+    by_time, by_rate, by_gain = _kernel.covariances_gradient(*pairs, products, W)
     if len(covariance.slopes):
         by_gain[: len(covariance.slopes)] = np.sum(points.values * (products @ points.values), 0)
 

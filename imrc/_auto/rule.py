@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .. import _core
+from .._builds import core
 from .._util.arrays import Floats, Indices, softmax, spread
 from .borrowing import Borrowing
 from .calibration import Calibration
@@ -72,7 +72,7 @@ class TrackedRule:
             return self.labelling.scores(self.expansion.scores(X))
         if self.linear is None:
             return self._scores(X)
-        scores = _core.linear_scores(X, *self.linear)
+        scores = core.linear_scores(X, *self.linear)
         if (with_gaps := np.isnan(scores[:, 0])).any():
             scores[with_gaps] = self._scores(X[with_gaps])
         return scores

@@ -11,11 +11,11 @@ from typing import Any, Self
 
 import numpy as np
 
-from .. import _core
 from .._util.arrays import Array, Floats, Indices, Singles, spread
+from . import _kernel
 from .sample import Sample
 
-_KNOTS = 127  # of `_core.ranks`
+_KNOTS = 127  # of `_kernel.ranks`
 # The rows that set the scales: a thousand, and more of a narrow table, to meet its rare values.
 _FEWEST_ROWS, _CELLS = 1000, 100_000
 _ROUNDING = 1e-13  # a column that varies by less than this share of its size is constant
@@ -67,7 +67,7 @@ class Points:
 
     @cached_property
     def tiles(self) -> Singles:
-        return _core.tiled(self.places)
+        return _kernel.tiled(self.places)
 
 
 @dataclass(frozen=True, eq=False)
@@ -140,7 +140,7 @@ class Scales:
     def points(self, X: Floats, times: Floats) -> Points:
         numbers, count = self.filled(X), len(self.numbers)
         places = np.empty((len(X), len(self.columns)), np.float32)
-        places[:, :count] = _core.ranks(numbers, self.knots)
+        places[:, :count] = _kernel.ranks(numbers, self.knots)
         if count < places.shape[1]:
             codes = X[:, self.categories]
             places[:, count : count + codes.shape[1]] = np.where(codes == codes, codes, _EMPTY)

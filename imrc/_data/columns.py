@@ -7,11 +7,10 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from .. import _core
 from .._util.arrays import Array, Floats, Indices
 from .._util.errors import warn
 from .cells import date_in, is_gap, kind_of, level_of, number_in, stray_word
-from .input import LARGEST_VALUE, cell_name, shown
+from .input import LARGEST_VALUE, all_finite, cell_name, shown
 from .libraries import Coded, Name
 from .periods import DAYS_A_YEAR, shares_of_period
 from .tables import Cells
@@ -92,7 +91,7 @@ class Columns:
             and X.shape[1:] == (self.width,)
             and X.dtype == np.float64
             and X.flags.c_contiguous
-            and _core.first_beyond(X, LARGEST_VALUE) < 0
+            and all_finite(X)
         )
 
     def rows(self, cells: Cells) -> Floats:
@@ -250,12 +249,9 @@ class Column(NamedTuple):
 
 
 def _check_finite(X: Floats, names: tuple[Name, ...] | None) -> None:
-    first = _core.first_beyond(X, LARGEST_VALUE)  # it stops at a gap too
-    if first < 0:
-        return
-    rest = X.reshape(-1)[first:]
-    if np.fmax.reduce(rest) > LARGEST_VALUE or np.fmin.reduce(rest) < -LARGEST_VALUE:
-        row, column = divmod(first + int((np.abs(rest) > LARGEST_VALUE).argmax()), X.shape[1])
+    lowest, highest = (extreme.reduce(X, None, initial=0) for extreme in (np.fmin, np.fmax))
+    if max(-lowest, highest) > LARGEST_VALUE:  # these two pass over gaps
+        row, column = divmod(int((np.abs(X) > LARGEST_VALUE).argmax()), X.shape[1])
         raise beyond_limit(X[row, column], cell_name(row, column, names))
 
 

@@ -4,7 +4,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from .. import _core
+from .._builds import core
 from .._util import parameters
 from .._util.arrays import Floats, spread
 from .._util.errors import NotFittedError
@@ -64,7 +64,7 @@ class RandomFourierFeatures:
         X, (size, width) = matrix(X), self.frequencies_.shape
         if X.shape[1] != width:
             raise ValueError(f"X has {X.shape[1]} features, but the map was fitted on {width}")
-        return np.cos(_core.linear_scores(X, self.frequencies_, self.phases_)) * np.sqrt(2 / size)
+        return np.cos(core.linear_scores(X, self.frequencies_, self.phases_)) * np.sqrt(2 / size)
 
     def fit_transform(self, X: Any, y: Any = None) -> Floats:
         return self.fit(X).transform(X)

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from .. import _core
 from .._util.arrays import Array, Floats
 from .libraries import as_frame, as_numpy, first_null, is_sparse
 
@@ -32,15 +31,19 @@ def matrix(X: Any, name: str = "X") -> Floats:
     except (TypeError, ValueError, OverflowError):
         row, column = next(at for at, cell in np.ndenumerate(cells) if not _is_real(cell))
     else:
-        position = _core.first_beyond(values, LARGEST_VALUE)
-        if position < 0:
+        if all_finite(values):
             return values
-        row, column = divmod(position, values.shape[1])
+        row, column = np.argwhere(~(np.abs(values) <= LARGEST_VALUE))[0].tolist()
     raise ValueError(
         f"{name} holds {shown(cells[row, column])} in {cell_name(row, column, column_names(X))}; "
         f"every value must be a finite number within ±{LARGEST_VALUE:g}, so impute, encode or drop "
         "it first"
     )
+
+
+def all_finite(X: Floats) -> bool:
+    """Whether every value lies within the limit, which NaN does not."""
+    return bool(X.min(initial=0) >= -LARGEST_VALUE and X.max(initial=0) <= LARGEST_VALUE)
 
 
 def as_array(X: Any, name: str) -> Array:

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from .. import _core
+from .._builds import core
 from .._data.copies import fingerprints, first_comers
 from .._data.history import Batch, History
 from .._util.arrays import Array, Floats, Indices, softmax
@@ -190,7 +190,7 @@ class Learner(ABC):
 
         rule = self.rule(earlier, steps=int(history.steps(earlier, batch.key)))
         scores, factors = rule.scores(batch.X), self.class_factors(class_weight)
-        predicted = _core.best_class(scores) if factors is None else decide(rule, batch.X, factors)
+        predicted = core.best_class(scores) if factors is None else decide(rule, batch.X, factors)
         truth = history.classes.columns[batch.y]
         outcomes = np.where(first_comer, np.where(predicted == truth, RIGHT, WRONG), UNTESTED_ROW)
 

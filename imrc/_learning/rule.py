@@ -2,7 +2,7 @@
 
 from typing import Any, Protocol
 
-from .. import _core
+from .._builds import core
 from .._util.arrays import Floats, Indices
 
 
@@ -25,5 +25,5 @@ class Rule(Protocol):
 def decide(rule: Rule, X: Any, factors: Floats | None) -> Indices:
     """The position of the label that `predict` gives each row, with a factor for each label."""
     if factors is None:
-        return _core.best_class(rule.scores(X))
-    return _core.best_class(rule.probabilities(X) * factors)
+        return core.best_class(rule.scores(X))
+    return core.best_class(rule.probabilities(X) * factors)

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .. import _core
+from .._builds import core
 from .._util.arrays import Floats, spread
 from .._util.errors import EmptyUncertaintySetWarning, warn
 
@@ -36,7 +36,7 @@ def on_a_constant_rule(learner: "Learner") -> str | None:
     if len(rows) < _FEWEST_ROWS or np.all(latest == latest[0]):
         return None
     rule: Any = learner.rule(last)
-    predicted = _core.best_class(rule.scores(history.rows["X"][rows]))
+    predicted = core.best_class(rule.scores(history.rows["X"][rows]))
     if np.any(predicted != predicted[0]):
         return None
 

@@ -8,7 +8,6 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from .. import _core
 from .._util.arrays import Array, Floats, Indices
 
 NUMBER, GAP = -2, -3  # in place of a level's code; −1 is the code of an unknown level
@@ -138,7 +137,7 @@ def known_means(X: Floats) -> Floats:
 
 
 def has_gaps(X: Floats) -> bool:
-    return _core.first_beyond(X, np.inf) >= 0
+    return bool(np.isnan(X.min(initial=0)))
 
 
 def filled(X: Floats, values: Floats | None = None) -> Floats:

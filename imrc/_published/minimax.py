@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .. import _core
+from .._builds import core
 from .._util.arrays import Floats, Indices, groups
 from .._util.errors import EmptyUncertaintySetWarning, warn
 from . import programs
@@ -40,7 +40,7 @@ class Problem(NamedTuple):
                 "subgradient rule, whose minimax_risk is NaN. A larger lambda0 widens the set",
                 EmptyUncertaintySetWarning,
             )
-        return _core.subgradient(self.X, self.tau, self.lambda_, start, max_iter)
+        return core.subgradient(self.X, self.tau, self.lambda_, start, max_iter)
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,7 +89,7 @@ class MinimaxRule:
         return self.feature_scores(self._mean_row[None]).repeat(len(X), axis=0), values
 
     def feature_scores(self, features: Floats) -> Floats:
-        return _core.linear_scores(features, *self._weights)
+        return core.linear_scores(features, *self._weights)
 
     def randomised(self, scores: Floats) -> Floats:
         """The randomised rule: in proportion to max(score − φ(μ), 0), or else uniform."""
@@ -118,4 +118,4 @@ class MinimaxRule:
 
     @cached_property
     def _phi(self) -> float:
-        return float(_core.phi(self.feature_scores(self.problem.X)[:, self.columns]).max())
+        return float(core.phi(self.feature_scores(self.problem.X)[:, self.columns]).max())

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .. import _core
+from .._builds import core
 from .._util.arrays import Floats, Indices
 
 # How far a moment may lie outside its interval, as a share of its feature's magnitude.
@@ -32,7 +32,7 @@ def solve_exact(X: Floats, tau: Floats, lambda_: Floats) -> tuple[Floats, float]
     if U is None:
         return None
     mu = _minimise(U, cost=None).mu
-    f = 1 + np.sum(U.lambda_ * np.abs(mu) - U.tau * mu) + _core.phi(U.scores(mu)).max()
+    f = 1 + np.sum(U.lambda_ * np.abs(mu) - U.tau * mu) + core.phi(U.scores(mu)).max()
     return U.unscaled(mu), float(np.clip(f, 0, 1))
 
 
@@ -142,7 +142,7 @@ def _minimise(U: _Set, cost: Floats | None, *, elastic: bool = False) -> _Soluti
             return solution
         # A row would improve the solution by its gain, which is its reduced cost with a minus.
         worth = U.scores(solution.mu) + solution.nu
-        gain = _core.phi(worth) if cost is None else np.max(worth - cost, axis=1)
+        gain = core.phi(worth) if cost is None else np.max(worth - cost, axis=1)
         gain[support] = 0
         best = np.argsort(-gain, kind="stable")[:ROWS_AT_A_TIME]
         best = best[gain[best] > TOLERANCE]

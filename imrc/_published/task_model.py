@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .. import _core
+from .._builds import core
 from .._data.input import matrix, vector
 from .._model.task_model import TaskModel
 from .._util.arrays import Floats, read_only
@@ -84,7 +84,7 @@ class MinimaxTaskModel(TaskModel):
         if callable(rule):
             chances = self._chances(rule(X.copy()))
         elif option("rule", rule, "randomized", "argmax") == "argmax":
-            chances = self._chances(self.classes_[_core.best_class(scores)])
+            chances = self._chances(self.classes_[core.best_class(scores)])
         else:
             chances = self._rule.randomised(scores)
         return programs.error_range(*self._set(), chances[:, self._rule.columns])

@@ -9,7 +9,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from .. import _core
+from .._builds import core
 from .._util.arrays import Floats, Indices
 from .ess import carried
 
@@ -25,7 +25,7 @@ class Estimate(NamedTuple):
     def of_rows(cls, X: Floats, y: Indices, weights: Floats, shape: tuple[int, ...]) -> Self:
         """A task's own estimate, with zeros for the classes and features that it lacks."""
         weights = weights / weights.max()  # equal weights of any size give the same bits as none
-        tau, s = _core.moments(X, y, weights, shape[0])
+        tau, s = core.moments(X, y, weights, shape[0])
         rows = max(float(weights.sum() ** 2 / (weights @ weights)), 1.0)  # Kish's effective size
         return cls(padded(tau, shape), padded(s, shape), rows)
 
@@ -46,7 +46,7 @@ def padded(array: Floats, shape: tuple[int, ...]) -> Floats:
 
 def changes(means: Floats, window: int) -> Floats:
     """d² of consecutive tasks, from their own τ."""
-    return _core.change(means.reshape(len(means), -1), window).reshape(means.shape)
+    return core.change(means.reshape(len(means), -1), window).reshape(means.shape)
 
 
 class Tracker(NamedTuple):
@@ -61,7 +61,7 @@ class Tracker(NamedTuple):
 
     def forward(self, before: Estimate, own: Estimate, d2: Floats) -> Estimate:
         """From the forward estimate of the task before, and the d² of the step between them."""
-        tau, s = _along(_core.forward, [before, own], np.array([np.zeros_like(d2), d2]))
+        tau, s = _along(core.forward, [before, own], np.array([np.zeros_like(d2), d2]))
         return Estimate(tau[-1], s[-1], own.ess + self._carried(before.ess, own, d2))
 
     def smoothed(self, forward: Estimate, own: Sequence[Estimate], d2: Floats) -> Estimate:
@@ -69,7 +69,7 @@ class Tracker(NamedTuple):
 
         The forward estimate holds all that the earlier tasks tell, so it stands in for them.
         """
-        tau, s = _along(_core.smooth, [forward, *own[1:]], d2)
+        tau, s = _along(core.smooth, [forward, *own[1:]], d2)
         from_later = self.backward_ess(own, d2)[0] - own[0].ess
         return Estimate(tau[0], s[0], forward.ess + from_later)
 

@@ -1,15 +1,18 @@
-"""The NumPy twin of each loop in `imrc._core`: same names, same signatures, same errors.
+"""The NumPy twin of each compiled loop, with the same name, parameters and results.
 
-The estimators never call these. They are here to be read, and to test and time the core against.
+The estimators never call these. They are here to be read, and to test the loops against.
 """
 
-from .covariance import (
-    covariances,
-    covariances_gradient,
-    inverse_factor,
-    kernel_scores,
-    ranks,
-    tiled,
+from .core import (
+    best_class,
+    change,
+    coordinate_descent,
+    forward,
+    linear_scores,
+    moments,
+    phi,
+    smooth,
+    subgradient,
+    surprises,
 )
-from .published import change, forward, moments, phi, smooth, subgradient
-from .scores import best_class, first_beyond, linear_scores
+from .kernel import covariances, covariances_gradient, inverse_factor, kernel_scores, ranks, tiled

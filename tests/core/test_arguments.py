@@ -1,4 +1,4 @@
-"""The loops do not check bounds, so each must refuse bad shapes, in its twin's words."""
+"""The loops do not check bounds, so each must refuse bad shapes."""
 
 import inspect
 
@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from imrc import _core, _reference
+from imrc._auto import _kernel
 
 A, B = np.ones((2, 3)), np.ones((3, 3))
 X = np.ones((4, 2))
@@ -31,22 +32,28 @@ X = np.ones((4, 2))
         ("subgradient", (X, A, B, A, 1), "lambda_ must have shape"),
         ("subgradient", (X, A, A, B, 1), "start must have shape"),
         ("subgradient", (X, A, A, A, -1), "max_iter must be at least 0, not -1"),
+        ("linear_scores", (X, A, [0, 0]), r"coef must have shape \(2, 2\)"),
+        ("surprises", (A[:0], [], []), "number of tasks must be at least 1"),
+        ("surprises", (A, [1], [1, 1]), "s must have shape"),
+        ("surprises", (A, [1, 1], [1]), "d2 must have shape"),
+        ("coordinate_descent", (X, [1], A, A, False, 1), "weights must have shape"),
+        ("coordinate_descent", (X, X[:, 0], A, B, True, 1), "lambda_ must have shape"),
+        ("coordinate_descent", (B, B[0], A, A, True, 1), "tau must have shape"),
     ],
 )
-@pytest.mark.parametrize("module", [_core, _reference], ids=["core", "twin"])
-def test_bad_arguments_are_refused(module, name, arguments, message):
+def test_bad_arguments_are_refused(core, name, arguments, message):
     with pytest.raises(ValueError, match=message):
-        getattr(module, name)(*arguments)
+        getattr(core, name)(*arguments)
 
 
-def test_an_unknown_instruction_set_is_refused():
-    with pytest.raises(ValueError, match="instructions must be one of"):
-        _core._subgradient_on("mmx", X, A, A, A, 1)
-
-
-def test_every_loop_has_a_twin_with_the_same_parameters():
-    loops = {name: f for name, f in vars(_core).items() if name[0] != "_" and inspect.isroutine(f)}
-    assert "subgradient" in loops
+@pytest.mark.parametrize("module", [_core, _kernel])
+def test_every_loop_has_a_twin_with_the_same_parameters(module):
+    loops = {
+        name: loop
+        for name, loop in vars(module).items()
+        if name[0] != "_" and inspect.isroutine(loop) and loop.__module__ == module.__name__
+    }
+    assert len(loops) > 5
     for name, loop in loops.items():
         twin = getattr(_reference, name)
         assert list(inspect.signature(loop).parameters) == list(inspect.signature(twin).parameters)

@@ -4,8 +4,6 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from imrc import _core
-
 
 @pytest.fixture(params=["keystroke", "weather"])
 def authors(request, data_dir):
@@ -13,41 +11,41 @@ def authors(request, data_dir):
         return dict(file)
 
 
-def single(authors):
+def single(core, authors):
     """τ, s and d² of each task, as (tasks, components)."""
     X, y, task = authors["X"], authors["y"], authors["task"]
     members = [np.flatnonzero(task == j) for j in np.unique(task)]
-    moments = [_core.moments(X[some], y[some], np.ones(len(some)), y.max() + 1) for some in members]
+    moments = [core.moments(X[some], y[some], np.ones(len(some)), y.max() + 1) for some in members]
     tau, s = np.reshape(moments, (len(moments), 2, -1)).swapaxes(0, 1)
-    return tau, s, _core.change(tau, 2)
+    return tau, s, core.change(tau, 2)
 
 
-def solve(authors, j, tau, s, start):
+def solve(core, authors, j, tau, s, start):
     X = authors["X"][authors["task"] == j]
     tau, s, start = (array.reshape(-1, X.shape[1] + 1) for array in (tau, s, start))
-    return _core.subgradient(X, tau, np.sqrt(s), start, 2000)
+    return core.subgradient(X, tau, np.sqrt(s), start, 2000)
 
 
-def test_tracked_moments(authors):
-    tau, s, d2 = single(authors)
-    smoothed = np.array(_core.smooth(tau, s, d2))[:, authors["smoothed_task"]]
-    ours = {"single": (tau, s), "forward": _core.forward(tau, s, d2), "smoothed": smoothed}
+def test_tracked_moments(core, authors):
+    tau, s, d2 = single(core, authors)
+    smoothed = np.array(core.smooth(tau, s, d2))[:, authors["smoothed_task"]]
+    ours = {"single": (tau, s), "forward": core.forward(tau, s, d2), "smoothed": smoothed}
     for kind, estimate in ours.items():
         theirs = authors[f"{kind}_tau"], authors[f"{kind}_s"]
         assert_allclose(estimate, theirs, rtol=0, atol=1e-10)
     assert_allclose(d2[1:], authors["forward_d2"][1:], rtol=0, atol=1e-10)
 
 
-def test_objectives_along_the_chain_of_warm_starts(authors):
-    tau, s, d2 = single(authors)
-    forward, smoothed = np.array(_core.forward(tau, s, d2)), np.array(_core.smooth(tau, s, d2))
+def test_objectives_along_the_chain_of_warm_starts(core, authors):
+    tau, s, d2 = single(core, authors)
+    forward, smoothed = np.array(core.forward(tau, s, d2)), np.array(core.smooth(tau, s, d2))
     risks = {"single": [], "forward": [], "smoothed": []}
     mu = zero = np.zeros(tau.shape[1])
     for j in range(len(tau)):
-        risks["single"].append(solve(authors, j, tau[j], s[j], zero)[1])
-        mu, f = solve(authors, j, *forward[:, j], mu)
+        risks["single"].append(solve(core, authors, j, tau[j], s[j], zero)[1])
+        mu, f = solve(core, authors, j, *forward[:, j], mu)
         risks["forward"].append(f)
         if j in authors["smoothed_task"]:
-            risks["smoothed"].append(solve(authors, j, *smoothed[:, j], mu)[1])
+            risks["smoothed"].append(solve(core, authors, j, *smoothed[:, j], mu)[1])
     for kind, ours in risks.items():
         assert_allclose(ours, authors[f"{kind}_risk"], rtol=0, atol=2e-3)

@@ -1,4 +1,4 @@
-"""Twins of AutoIMRC's loops. They take the same float32 arguments, and reckon in float64."""
+"""Twins of `_auto/_kernel.pyx`. They take its float32 arguments, and reckon in float64."""
 
 from typing import Any
 
@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._util.arrays import Floats, Singles
-from .arguments import floats, indices, shaped, typed
+from .._util.shapes import indices, shaped
 
 _TILE, _KNOTS, _TERMS = 64, 127, 4
 _FARTHEST = 10  # a distance at which the kernel stops falling
@@ -14,14 +14,14 @@ _FARTHEST = 10  # a distance at which the kernel stops falling
 
 def ranks(X: ArrayLike, knots: ArrayLike) -> Singles:
     """(knots below − knots above) / 256 for each value of X, among the knots of its column."""
-    X = floats(X, "X", 2)
+    X = shaped(X, "X", (None, None))
     knots = shaped(knots, "knots", (X.shape[1], _KNOTS))
     return (np.sign(X[:, :, None] - knots).sum(axis=2) / 256).astype(np.float32)
 
 
 def tiled(places: ArrayLike) -> Singles:
     """Centres × columns as tiles × columns × 64 centres, padded with zeros."""
-    places = typed(places, "places", np.float32, (None, None))
+    places = shaped(places, "places", (None, None), np.float32)
     padded = np.pad(places, ((0, -len(places) % _TILE), (0, 0)))
     return padded.reshape(len(padded) // _TILE, _TILE, places.shape[1]).transpose(0, 2, 1).copy()
 
@@ -44,8 +44,8 @@ def kernel_scores(
     rows: ArrayLike, tiles: ArrayLike, metric: Any, in_time: ArrayLike, dual: ArrayLike
 ) -> Floats:
     """Covariances without the values, times dualᵀ: rows × classes."""
-    v = typed(in_time, "in_time", np.float32, (_TERMS, None))
-    dual = typed(dual, "dual", np.float32, (None, v.shape[1]))
+    v = shaped(in_time, "in_time", (_TERMS, None), np.float32)
+    dual = shaped(dual, "dual", (None, v.shape[1]), np.float32)
     terms = _terms(rows, tiles, metric, np.zeros((len(np.asarray(rows)), v.shape[1])))[0]
     return np.sum(v * terms, axis=1) @ dual.T
 
@@ -62,7 +62,7 @@ def covariances_gradient(
     """The gradients of Σ_{j ≤ i} weights[i, j]·covariance(i, j), where `tiles` holds `rows`."""
     terms, apart, equal = _terms(rows, tiles, metric, products)
     v = _by_row(in_time, when, products)
-    W = np.tril(typed(weights, "weights", np.float32, products.shape)).astype(np.float64)
+    W = np.tril(shaped(weights, "weights", products.shape, np.float32)).astype(np.float64)
     by_time = np.zeros(np.shape(in_time))
     np.add.at(by_time, np.asarray(when), W[:, None] * terms)
     by_linear = W * v[:, 1]
@@ -92,13 +92,13 @@ def _terms(
 ) -> tuple[Floats, Floats, Floats]:
     """The terms, rows × 4 × centres, and each pair's distance and equality in each column."""
     numbers, rates, gains = metric
-    rows = typed(rows, "rows", np.float32, (None, None))
+    rows = shaped(rows, "rows", (None, None), np.float32)
     columns, count = rows.shape[1], products.shape[1]
     if not 0 <= numbers <= columns:
         raise ValueError(f"numbers must lie from 0 to {columns}, not {numbers}")
-    tiles = typed(tiles, "tiles", np.float32, (-(-count // _TILE), columns, _TILE))
-    rates = typed(rates, "rates", np.float32, (columns,))
-    gains = typed(gains, "gains", np.float32, (columns,))
+    tiles = shaped(tiles, "tiles", (-(-count // _TILE), columns, _TILE), np.float32)
+    rates = shaped(rates, "rates", (columns,), np.float32)
+    gains = shaped(gains, "gains", (columns,), np.float32)
     if len(products) != len(rows):
         raise ValueError(f"products must have {len(rows)} rows, not {len(products)}")
 
@@ -111,5 +111,5 @@ def _terms(
 
 
 def _by_row(in_time: ArrayLike, when: ArrayLike, products: Singles) -> Singles:
-    v = typed(in_time, "in_time", np.float32, (None, _TERMS, products.shape[1]))
+    v = shaped(in_time, "in_time", (None, _TERMS, products.shape[1]), np.float32)
     return v[indices(when, "when", len(products), len(v))]

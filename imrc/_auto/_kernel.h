@@ -5,16 +5,20 @@
  * and sums run in a fixed order, so results repeat exactly.
  */
 #include <math.h>
+#include <stddef.h>
 #include <stdint.h>
 #include <string.h>
 
-#include "dispatch.h"
+#ifdef __GNUC__
+#define INLINE static inline __attribute__((always_inline))
+#else
+#define INLINE static inline
+#endif
 
 #define SIMD_FOR(i, n) _Pragma("omp simd") for (ptrdiff_t i = 0; i < (n); i++)
 
-/* These loops are bound by arithmetic, so they also get a copy for AVX-512. */
-#if defined(__x86_64__) && defined(__GLIBC__) && __GNUC__ >= 12 && !defined(__clang__) && \
-    !defined(IMRC_BASELINE)
+/* A WIDEST function is compiled for AVX-512, AVX2 and the baseline. glibc's loader picks one. */
+#if defined(__x86_64__) && defined(__GLIBC__) && __GNUC__ >= 12 && !defined(__clang__)
 #define WIDEST __attribute__((target_clones("arch=x86-64-v4", "arch=x86-64-v3", "default"))) static
 #else
 #define WIDEST static

@@ -7,7 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
-from imrc import _core, _reference
+from imrc import _reference
+from imrc._auto import _kernel
 
 counts = st.sampled_from([0, 1, 2, 31, 63, 64, 65, 130])  # about the edges of a tile
 widths = st.sampled_from([0, 1, 3, 9])
@@ -22,7 +23,7 @@ def places(random, rows, numbers, codes):
 def pairs(random, rows, centres, numbers, codes, same=False):
     """The arguments that the loops share: rows, tiles, metric, in_time and when."""
     own = places(random, rows, numbers, codes)
-    tiles = _core.tiled(own if same else places(random, centres, numbers, codes))
+    tiles = _kernel.tiled(own if same else places(random, centres, numbers, codes))
     rates, gains = random.exponential(size=(2, numbers + codes)) * random.choice([0.1, 1, 30])
     in_time = random.normal(size=(3, 4, centres))
     return own, tiles, (numbers, rates, gains), in_time, random.integers(3, size=rows)
@@ -31,13 +32,13 @@ def pairs(random, rows, centres, numbers, codes, same=False):
 @given(counts, widths, randoms)
 def test_ranks(rows, columns, random):
     X, knots = random.integers(9, size=(rows, columns)), random.integers(9, size=(columns, 127))
-    assert_twins("ranks", X, np.sort(knots), rtol=0, atol=0)
-    assert np.array_equal(_core.ranks(-X, np.sort(-knots)), -_core.ranks(X, np.sort(knots)))
+    assert_twins(_kernel, "ranks", X, np.sort(knots), rtol=0, atol=0)
+    assert np.array_equal(_kernel.ranks(-X, np.sort(-knots)), -_kernel.ranks(X, np.sort(knots)))
 
 
 @given(counts, widths, randoms)
 def test_tiled(centres, columns, random):
-    assert_twins("tiled", random.normal(size=(centres, columns)), rtol=0, atol=0)
+    assert_twins(_kernel, "tiled", random.normal(size=(centres, columns)), rtol=0, atol=0)
 
 
 @given(counts, counts, widths, widths, st.booleans(), randoms)
@@ -45,7 +46,7 @@ def test_covariances(rows, centres, numbers, codes, lower, random):
     shared = pairs(random, rows, centres, numbers, codes)
     compiled = random.normal(size=(rows, centres)).astype(np.float32)
     twin, filled = compiled.copy(), np.tril if lower else np.asarray
-    _core.covariances(*shared, compiled, lower)
+    _kernel.covariances(*shared, compiled, lower)
     _reference.covariances(*shared, twin, lower)
     assert_allclose(filled(compiled), filled(twin), rtol=1e-5, atol=3e-5)
 
@@ -54,9 +55,9 @@ def test_covariances(rows, centres, numbers, codes, lower, random):
 def test_kernel_scores(rows, centres, numbers, codes, classes, random):
     own, tiles, metric, in_time, _ = pairs(random, rows, centres, numbers, codes)
     shared = tiles, metric, in_time[0], random.normal(size=(classes, centres))
-    scores = _core.kernel_scores(own, *shared)
+    scores = _kernel.kernel_scores(own, *shared)
     assert_allclose(scores, _reference.kernel_scores(own, *shared), rtol=1e-4, atol=1e-3)
-    assert np.array_equal(_core.kernel_scores(own[::-3], *shared), scores[::-3])
+    assert np.array_equal(_kernel.kernel_scores(own[::-3], *shared), scores[::-3])
 
 
 @given(counts, widths, widths, randoms)
@@ -64,7 +65,7 @@ def test_covariances_gradient(rows, numbers, codes, random):
     shared = pairs(random, rows, rows, numbers, codes, same=True)
     products, weights = random.normal(size=(2, rows, rows)).astype(np.float32)
     compiled, twin = products.copy(), products.copy()
-    found = _core.covariances_gradient(*shared, compiled, weights)
+    found = _kernel.covariances_gradient(*shared, compiled, weights)
     expected = _reference.covariances_gradient(*shared, twin, weights)
     for actual, wanted in zip((*found, compiled), (*expected, twin), strict=True):
         assert_allclose(actual, wanted, rtol=1e-3, atol=2e-3)
@@ -74,12 +75,12 @@ def test_covariances_gradient(rows, numbers, codes, random):
 def test_inverse_factor_passes_over_rows_that_follow_from_others(rows, rank, random):
     root = random.normal(size=(rows, rank))
     K = root @ root.T + 1e-3 * np.eye(rows)
-    assert_twins("inverse_factor", np.tril(K), 0.5, rtol=1e-6, atol=1e-8)
-    M = _core.inverse_factor(K, 0.5)
+    assert_twins(_kernel, "inverse_factor", np.tril(K), 0.5, rtol=1e-6, atol=1e-8)
+    M = _kernel.inverse_factor(K, 0.5)
     assert_allclose(M @ K @ M.T, np.diag(M.diagonal() > 0), rtol=0, atol=1e-8)
 
 
-@pytest.mark.parametrize("module", [_core, _reference], ids=["core", "twin"])
+@pytest.mark.parametrize("module", [_kernel, _reference], ids=["compiled", "twin"])
 @pytest.mark.parametrize(
     ("position", "wrong", "message"),
     [

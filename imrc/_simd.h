@@ -1,0 +1,168 @@
+/* What Cython cannot say: a vector of LANES doubles, and products that are tiled for registers.
+ *
+ * C's arithmetic works on a `vec` lane by lane, and a double in such an expression stands in every
+ * lane. So `_core.pyx` declares the type as a double, and writes its formulas as for one number.
+ * The compiler's flags choose the width (setup.py); -DLANES=1, 2, 4 or 8 sets it on any processor.
+ */
+#include <stddef.h>
+#include <stdint.h>
+
+#ifndef LANES
+#if defined(__AVX512F__)
+#define LANES 8
+#elif defined(__AVX2__)
+#define LANES 4
+#elif defined(__GNUC__)
+#define LANES 2
+#else
+#define LANES 1
+#endif
+#endif
+
+#ifdef __GNUC__
+#define INLINE static inline __attribute__((always_inline))
+#define PREFETCH __builtin_prefetch
+#else
+#define INLINE static inline
+#define PREFETCH (void)
+#endif
+
+#if defined(__GNUC__) && defined(__x86_64__)
+#include <immintrin.h>
+#endif
+
+/* Whether there is a wider build, and this processor and its operating system run it. */
+#ifdef WIDER_BUILDS
+#define HAS(feature) __builtin_cpu_supports(feature)
+#else
+#define HAS(feature) 0
+#endif
+INLINE int has_avx2(void) { return HAS("avx2") && HAS("fma") && HAS("bmi") && HAS("bmi2"); }
+INLINE int has_avx512(void) { return has_avx2() && HAS("avx512f"); }
+
+/* Lane operations.
+ *
+ *     lane(v, l)             the number in lane l
+ *     all_lanes(x)           x in every lane
+ *     larger(a, b)           a where a > b, else b
+ *     if_above(a, b, x)      x where a > b, else 0
+ *     lanes_above(a, b)      bit l says whether a > b in lane l
+ *     lanes_crossed(a, b)    the same for a·b ≤ 0 and a ≠ b, as wherever sign(a) ≠ sign(b)
+ *     first_lane(bits)       the lowest bit that is set
+ *     sum_of(v)              over the lanes
+ */
+#if LANES == 1
+typedef double vec;
+INLINE vec if_above(vec a, vec b, vec x) { return a > b ? x : 0; }
+#else /* A vec may lie wherever a double may. */
+typedef double vec __attribute__((vector_size(8 * LANES), aligned(8), may_alias));
+typedef long long mask __attribute__((vector_size(8 * LANES)));
+INLINE vec if_above(vec a, vec b, vec x) { return (vec)((mask)(a > b) & (mask)x); }
+#endif
+
+#define lane(v, l) ((double *)&(v))[l]
+#define EACH_LANE(l) for (int l = 0; l < LANES; l++)
+
+INLINE vec all_lanes(double x) { return x - (vec){0}; }
+
+#if LANES == 8 && defined(__AVX512F__)
+INLINE vec larger(vec a, vec b) { return _mm512_max_pd(a, b); }
+INLINE uint64_t lanes_above(vec a, vec b) { return _mm512_cmp_pd_mask(a, b, _CMP_GT_OQ); }
+INLINE uint64_t lanes_crossed(vec a, vec b) {
+    __mmask8 opposite = _mm512_cmp_pd_mask(a * b, all_lanes(0), _CMP_LE_OQ);
+    return _mm512_mask_cmp_pd_mask(opposite, a, b, _CMP_NEQ_UQ);
+}
+#elif LANES == 4 && defined(__AVX2__)
+INLINE vec larger(vec a, vec b) { return _mm256_max_pd(a, b); }
+INLINE uint64_t lanes_above(vec a, vec b) { return _mm256_movemask_pd((vec)(a > b)); }
+INLINE uint64_t lanes_crossed(vec a, vec b) {
+    return _mm256_movemask_pd((vec)((a * b <= 0) & (a != b)));
+}
+#elif LANES == 2 && defined(__x86_64__)
+INLINE vec larger(vec a, vec b) { return _mm_max_pd(a, b); }
+INLINE uint64_t lanes_above(vec a, vec b) { return _mm_movemask_pd((vec)(a > b)); }
+INLINE uint64_t lanes_crossed(vec a, vec b) {
+    return _mm_movemask_pd(_mm_and_pd((vec)(a * b <= 0), (vec)(a != b)));
+}
+#else /* any other processor */
+INLINE vec larger(vec a, vec b) {
+    EACH_LANE(l) lane(b, l) = lane(a, l) > lane(b, l) ? lane(a, l) : lane(b, l);
+    return b;
+}
+INLINE uint64_t lanes_above(vec a, vec b) {
+    uint64_t bits = 0;
+    EACH_LANE(l) bits |= (lane(a, l) > lane(b, l)) << l;
+    return bits;
+}
+INLINE uint64_t lanes_crossed(vec a, vec b) {
+    uint64_t bits = 0;
+    EACH_LANE(l) bits |= ((lane(a, l) * lane(b, l) <= 0) & (lane(a, l) != lane(b, l))) << l;
+    return bits;
+}
+#endif
+
+INLINE int first_lane(uint64_t bits) {
+#ifdef __GNUC__
+    return __builtin_ctzll(bits);
+#else
+    int l = 0;
+    while (!(bits >> l & 1)) l++;
+    return l;
+#endif
+}
+
+INLINE double sum_of(vec v) {
+    for (int half = LANES / 2; half; half /= 2)
+        for (int l = 0; l < half; l++) lane(v, l) += lane(v, l + half);
+    return lane(v, 0);
+}
+
+/* Tiled products. A sum must wait for its last term, so four run side by side: a tile. */
+#define TILE (4 * LANES)
+
+/* Σ_{i < n} a[i] · b[i] */
+INLINE double dot(const double *a, const double *b, ptrdiff_t n) {
+    vec sum[4] = {0};
+    double rest = 0;
+    ptrdiff_t i = 0;
+    for (; i + TILE <= n; i += TILE)
+        for (int v = 0; v < 4; v++) sum[v] += ((vec *)(a + i))[v] * ((vec *)(b + i))[v];
+    for (; i + LANES <= n; i += LANES) sum[0] += *(vec *)(a + i) * *(vec *)(b + i);
+    for (; i < n; i++) rest += a[i] * b[i];
+    return sum_of((sum[0] + sum[1]) + (sum[2] + sum[3])) + rest;
+}
+
+/* out[i] += Σ_{k < count} weights[k] · terms[k][i] for i < n, which is a multiple of TILE. */
+INLINE void add_terms(double *out, const double **terms, const double *weights, ptrdiff_t count,
+                      ptrdiff_t n) {
+    for (ptrdiff_t i = 0; count && i < n; i += TILE) {
+        vec sum[4];
+        for (int v = 0; v < 4; v++) sum[v] = ((vec *)(out + i))[v];
+        for (ptrdiff_t k = 0; k < count; k++)
+            for (int v = 0; v < 4; v++) sum[v] += weights[k] * ((vec *)(terms[k] + i))[v];
+        for (int v = 0; v < 4; v++) ((vec *)(out + i))[v] = sum[v];
+    }
+}
+
+#define BATCH 4  /* products that share one pass over a matrix: their 8 sums fit the registers */
+#define DEPTH 32 /* columns that are read side by side, which is as many as a processor follows */
+
+/* out[b] = Z @ in[b] for b < BATCH, given Z's `depth` columns of length n, a multiple of TILE. */
+static void multiply(const double *columns, ptrdiff_t depth, ptrdiff_t n, double *const in[],
+                     double *const out[]) {
+    for (ptrdiff_t first = 0; first < depth; first += DEPTH)
+        for (ptrdiff_t i = 0; i < n; i += 2 * LANES) {
+            vec sum[BATCH][2];
+            for (int b = 0; b < BATCH; b++)
+                for (int v = 0; v < 2; v++)
+                    sum[b][v] = first ? ((vec *)(out[b] + i))[v] : all_lanes(0);
+            for (ptrdiff_t j = first; j < first + DEPTH && j < depth; j++) {
+                const double *column = columns + j * n + i;
+                PREFETCH(column + 16); /* two cache lines ahead */
+                for (int b = 0; b < BATCH; b++)
+                    for (int v = 0; v < 2; v++) sum[b][v] += in[b][j] * ((vec *)column)[v];
+            }
+            for (int b = 0; b < BATCH; b++)
+                for (int v = 0; v < 2; v++) ((vec *)(out[b] + i))[v] = sum[b][v];
+        }
+}
