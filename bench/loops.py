@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from imrc import _core
+from imrc._auto import _kernel
 from imrc._auto.factor import InverseFactor
 
 from .markdown import table
@@ -32,11 +32,11 @@ def against_limits(options: Options) -> Iterator[str]:
     in_time, when = np.full((1, 4, n), 0.1, np.float32), np.zeros(n, np.intp)
     for numbers in (12, 500):
         places, rates = random.random((n, numbers), np.float32), np.full(numbers, 1 / numbers)
-        shared = (places, _core.tiled(places), (numbers, rates, rates))
+        shared = (places, _kernel.tiled(places), (numbers, rates, rates))
         steps = n * n * (_PER_NUMBER * numbers + _PER_PAIR)
         calls: dict[str, Callable[[], object]] = {
-            "Covariances": partial(_core.covariances, *shared, in_time, when, K.copy(), False),
-            "Scores": partial(_core.kernel_scores, *shared, in_time[0], square[:2]),
+            "Covariances": partial(_kernel.covariances, *shared, in_time, when, K.copy(), False),
+            "Scores": partial(_kernel.kernel_scores, *shared, in_time[0], square[:2]),
             # Half of the pairs, each twice: for its distance, and for the slopes of its columns.
             "Gradient": partial(_gradient, shared, in_time, when, K),
         }
@@ -54,4 +54,4 @@ def against_limits(options: Options) -> Iterator[str]:
 
 def _gradient(shared: tuple, in_time: np.ndarray, when: np.ndarray, K: np.ndarray) -> object:
     places, tiles, metric = shared
-    return _core.covariances_gradient(places, tiles, metric, in_time, when, K.copy(), K)
+    return _kernel.covariances_gradient(places, tiles, metric, in_time, when, K.copy(), K)

@@ -51,7 +51,8 @@ def _searched(name: str, stream: Stream, split: Split, seed: int) -> Prepared:
 
 
 def _ours(name: str, settings: dict[str, Any], stream: Stream, split: Split, seed: int) -> Prepared:
-    return stream.X if name == "AutoIMRC" else stream.scaled, [getattr(imrc, name)(**settings)]
+    model = getattr(imrc, name)(**settings)
+    return stream.features_for(model), [model]
 
 
 def _version(*modules: str, library: str = "numpy") -> Callable[[], str]:
@@ -63,6 +64,7 @@ _ONLINE = _version("online", library="river")
 _RIVALS = {
     method.name: method
     for method in (
+        Method("Majority", partial(_rival, "refitted", "majority"), _REFITTED),
         Method("Own", partial(_rival, "refitted", "own"), _REFITTED),
         Method("Pooled", partial(_rival, "refitted", "pooled"), _REFITTED),
         Method("river LR", partial(_rival, "online", "RiverLinear"), _ONLINE),
@@ -75,12 +77,13 @@ _RIVALS = {
     )
 }
 _OURS = ("IMRC", "AutoIMRC")
-NAMES = (*_RIVALS, *_OURS)
+PUBLISHED, LOG_LOSS = "IMRC(variant='published')", "IMRC(loss='log')"
+NAMES = (*_RIVALS, PUBLISHED, "IMRC", LOG_LOSS, "AutoIMRC")
 
 
 def method_named(text: str) -> Method:
     """A method of `NAMES`, or one of ours with settings, such as "AutoIMRC(features='linear')"."""
-    known = {_plain(name): name for name in NAMES}
+    known = {_plain(name): name for name in (*_RIVALS, *_OURS)}
     head, bracket, _ = text.partition("(")
     name = known.get(_plain(head))
     if name is None or (bracket and name not in _OURS):

@@ -49,12 +49,16 @@ class Stream:
 
     @cached_property
     def scaled(self) -> np.ndarray:
-        """The features as `IMRC` and the rivals get them."""
+        """The features as the published method and the rivals get them."""
         X = self.X.astype(float)
         if self.unit is not None:
             return X / self.unit
         spread = X.std(axis=0)
         return (X - X.mean(axis=0)) / np.where(spread > 0, spread, 1)
+
+    def features_for(self, model: object) -> np.ndarray:
+        """Of our own estimators, only the published variant needs its features scaled."""
+        return self.scaled if getattr(model, "variant", None) == "published" else self.X
 
     @cached_property
     def digest(self) -> str:

@@ -31,7 +31,7 @@ __all__ = [
 # A name is imported on first use, so a program pays only for the estimator that it runs.
 _HOMES = {
     "AutoIMRC": "._auto.estimator",
-    "IMRC": "._published.estimator",
+    "IMRC": "._minimax.estimator",
     "RandomFourierFeatures": "._data.fourier",
     "load": "._load",
     "new_rows": "._files.public",
@@ -44,7 +44,7 @@ if _TYPE_CHECKING:
     from ._data.fourier import RandomFourierFeatures
     from ._files.public import new_rows, read_table
     from ._load import load
-    from ._published.estimator import IMRC
+    from ._minimax.estimator import IMRC
 else:
 
     def __getattr__(name: str) -> object:

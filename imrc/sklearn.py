@@ -165,8 +165,10 @@ class IMRC(_Classifier):
         self,
         *,
         task_column: str | int | None = None,
-        lambda0: float = 1.0,
-        window: int = 2,
+        variant: str = "robust",
+        loss: str = "0-1",
+        lambda0: float | None = None,
+        window: int | None = None,
         backward_steps: int | None = 3,
         max_iter: int = 2000,
         solver: str = "subgradient",
@@ -177,6 +179,8 @@ class IMRC(_Classifier):
         n_jobs: int | None = None,
     ) -> None:
         self.task_column = task_column
+        self.variant = variant
+        self.loss = loss
         self.lambda0 = lambda0
         self.window = window
         self.backward_steps = backward_steps

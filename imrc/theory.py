@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ._published.ess import carried
+from ._minimax.ess import carried
 from ._util import parameters as check
 from ._util.arrays import Floats
 

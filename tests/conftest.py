@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 from hypothesis import settings
+from streams import published
 
 from imrc import IMRC, AutoIMRC
 
@@ -19,7 +20,7 @@ def data_dir():
     return Path(folder)
 
 
-@pytest.fixture(params=[IMRC, AutoIMRC], ids=lambda kind: kind.__name__)
+@pytest.fixture(params=[IMRC, published, AutoIMRC], ids=["IMRC", "published", "AutoIMRC"])
 def estimator(request):
-    """Each of the two classes in turn."""
+    """What makes each of the three kinds of model, in turn."""
     return request.param

@@ -1,9 +1,14 @@
 """Small streams, and comparisons of what two models answer."""
 
 import pickle
+from functools import partial
 
 import numpy as np
 from numpy.testing import assert_array_equal
+
+from imrc import IMRC
+
+published = partial(IMRC, variant="published")
 
 
 def blobs(tasks=5, n=12, d=3, classes=2, seed=0):

@@ -1,10 +1,11 @@
-"""Own, Pooled and Trees: scikit-learn models, refitted for each task on weighted rows."""
+"""Majority, Own, Pooled and Trees: scikit-learn models, refitted for each task on weighted rows."""
 
 import math
 from typing import Any
 
 import numpy as np
 from sklearn.base import clone
+from sklearn.dummy import DummyClassifier
 from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.linear_model import LogisticRegression
 
@@ -42,6 +43,10 @@ class Refitted(Rival):
             self.fitted_weights = weights
         proba[:, classes] = self.model.predict_proba(X)
         return proba
+
+
+def majority(n_classes: int, seed: int = 0) -> Rival:
+    return Refitted(DummyClassifier(), math.inf, n_classes)
 
 
 def own(n_classes: int, seed: int = 0) -> Rival:

@@ -33,6 +33,7 @@ app = typer.Typer(
 
 class Method(StrEnum):
     auto = "auto"
+    minimax = "minimax"
     published = "published"
 
 
@@ -118,7 +119,10 @@ Keep = Annotated[
     Option(metavar="COLUMN", help="Use a column that looks like an identifier or free text."),
 ]
 KeepCase = Annotated[bool, Option("--keep-case", help="Take 'a' and 'A' as different values.")]
-MethodFlag = Annotated[Method, Option(help="auto is AutoIMRC; published is the paper's IMRC.")]
+MethodFlag = Annotated[
+    Method,
+    Option(help="auto is AutoIMRC; minimax is IMRC; published is IMRC exactly as in the paper."),
+]
 Weight = Annotated[
     str | None, Option(metavar="COLUMN", help="How much say each row has. Default: the same.")
 ]

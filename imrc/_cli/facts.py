@@ -12,7 +12,6 @@ from .._files.dataset import Dataset
 from .._files.recipe import Recipe
 from .._model import inside
 from .._model.inside import Model
-from .models import method_of
 from .queries import Checked
 
 Facts = dict[str, Any]
@@ -35,7 +34,7 @@ def model_facts(model: Model, recipe: Recipe | None) -> Facts:
         for name, row in zip(names, summary, strict=True)
     ]
     return {
-        "method": method_of(model),
+        "method": inside.method(model),
         "classes": [str(label) for label in model.classes_],
         "rows": sum(int(row.rows) for row in summary),
         **(_recipe_facts(recipe) if recipe else _python_facts(model)),

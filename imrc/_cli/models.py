@@ -20,18 +20,14 @@ from .._util.arrays import groups
 _RUN_ROWS, _RUN_PERIODS = 50_000, 500  # either takes a few seconds
 
 
-def method_of(model: Model) -> str:
-    return "published" if isinstance(model, IMRC) else "auto"
-
-
 def new_model(method: str, data: Dataset, class_weight: str | None) -> IMRC | AutoIMRC:
     settings: dict[str, Any] = {
         "every": data.recipe.periods.every,
         "class_weight": _class_weights(class_weight, data.y),
     }
     if method == "published":
-        return IMRC(features="standardized", **settings)
-    return AutoIMRC(**settings)
+        return IMRC(variant="published", features="standardized", **settings)
+    return IMRC(**settings) if method == "minimax" else AutoIMRC(**settings)
 
 
 def class_named(word: str, classes: np.ndarray, flag: str) -> int:

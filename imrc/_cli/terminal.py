@@ -13,7 +13,7 @@ from .facts import Facts
 from .messages import printable
 
 _MOST_PERIODS = 30  # about a screen
-_ESTIMATORS = {"auto": "AutoIMRC", "published": "IMRC"}
+_ESTIMATORS = {"auto": "AutoIMRC", "minimax": "IMRC", "published": "IMRC, as published"}
 
 
 def _scope(facts: Facts) -> str:

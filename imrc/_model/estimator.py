@@ -263,7 +263,7 @@ class Estimator(Assuring, Explaining, ABC, Generic[_T]):
         with self._turns, allowing(self.n_jobs):
             state = None if afresh else self._state
             if state is None:
-                self._state = State.first(
+                state = State.first(
                     partial(self._learner_type, settings),
                     lesson,
                     policy,
@@ -271,13 +271,18 @@ class Estimator(Assuring, Explaining, ABC, Generic[_T]):
                     every=every,
                     keeps_sparse=self._keeps_sparse,
                 )
+                self._adopt(state, afresh=True)
                 return self
             if settings != state.learner.settings or every != state.learner.history.axis.every:
                 was, now = self._fixed(state), asdict(settings) | {"every": every}
                 name = next(name for name in was if now[name] != was[name])
                 raise ValueError(f"{name} has changed from {was[name]!r}; restore it, or call fit")
-            self._state = state.updated(lesson, policy)
+            self._adopt(state.updated(lesson, policy), afresh=False)
         return self
+
+    def _adopt(self, state: State, afresh: bool) -> None:
+        """The one assignment by which a model learns."""
+        self._state = state
 
     def _answers(
         self, state: State, ask: Callable[[Rule, Floats], Array], X: Any, task: Any

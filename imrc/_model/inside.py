@@ -44,6 +44,14 @@ def is_fitted(model: Model) -> bool:
     return model._state is not None
 
 
+def method(model: Any) -> str:
+    """As `--method` names it; for another library's estimator, its class."""
+    name = type(model).__name__
+    if name == "IMRC":
+        return "published" if model.variant == "published" else "minimax"
+    return "auto" if name == "AutoIMRC" else name
+
+
 def check_settings(model: Model) -> None:
     """Refuse bad parameters, before there are any rows."""
     model._settings(), model._policy(), model._every()

@@ -58,6 +58,14 @@ def _from_1(model: dict[str, Any], arrays: dict[str, Array]) -> Contents:
     return Contents(content, renamed)
 
 
+def _from_2(content: dict[str, Any], arrays: dict[str, Array]) -> Contents:
+    """Up to format 2, `IMRC` was the published method and no other."""
+    if content["estimator"] == "IMRC":
+        parameters = content["parameters"] | {"variant": "published", "loss": "0-1"}
+        content = content | {"parameters": parameters}
+    return Contents(content, arrays)
+
+
 def _are_whole_days(keys: Array, axis: dict[str, Any]) -> bool:
     """Format 1 turned every zone into UTC, so tasks with a time of day must go on that way."""
     return axis["kind"] != "date" or on_midnights(keys.astype(axis["unit"]))
@@ -77,4 +85,7 @@ _ARRAYS_OF_1 = {
     "phases": "transformer.phases",
     "mapped_probe": "transformer.mapped_means",
 }
-_STEPS: dict[int, Callable[[dict[str, Any], dict[str, Array]], Contents]] = {1: _from_1}
+_STEPS: dict[int, Callable[[dict[str, Any], dict[str, Array]], Contents]] = {
+    1: _from_1,
+    2: _from_2,
+}

@@ -13,7 +13,7 @@ class ModelFileError(ValueError):
 
 
 class EmptyUncertaintySetWarning(UserWarning):
-    """No distribution on a task's rows has the tracked moments, so there is no exact solution."""
+    """In the published variant, no distribution on a task's rows has the tracked moments."""
 
 
 class ConvergenceWarning(UserWarning):

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from .._model import inside
 from .._util import parameters
 from . import _tables
 from ._drift import measure_drift
@@ -148,6 +149,7 @@ def compare(
         period_names=[str(name) for name in names],
         stream=stream,
         trial=run_trial(model, baselines, stream, gap, seed, progress or _unshown),
+        method_key=inside.method(model),
         drift=measure_drift(stream, seed),
         leaks=leaking(stream.columns, stream.classes.y),
         gap=gap,

@@ -19,7 +19,6 @@ from ._trial import BASELINES, VIEWS, Duel
 
 Facts = dict[str, Any]
 
-_METHODS = {"AutoIMRC": "auto", "IMRC": "published"}
 _SUMMARY = {"ess": "ess", "estimated_error": "error", "error_bound": "bound", "drift": "drift"}
 
 
@@ -52,7 +51,7 @@ def facts(found: Findings, verdict: dict[str, list[str]]) -> Facts:
         "tested_rows": len(trial.tested.y),
         "splits": len(trial.splits),
         "gap": found.gap,
-        "method": _METHODS.get(found.method, found.method),
+        "method": found.method_key,
         "classes": list(found.class_names),
         "rows": len(found.stream.period),
         "label": found.label,

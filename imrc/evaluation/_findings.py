@@ -30,6 +30,7 @@ class Findings:
 
     stream: Stream
     trial: Trial
+    method_key: str  # the model as `--method` names it
     drift: Drift
     leaks: list[int]
     gap: int

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from imrc import _core, _reference
-from imrc._published import programs
+from imrc._minimax import programs
 
 score_tables = st.tuples(sizes(0, 9), sizes(1, 7)).flatmap(awkward)
 

@@ -30,8 +30,10 @@ def as_table(X):
 
 
 KINDS = [
-    (IMRC, {"max_iter": 60}),
-    (IMRC, {"max_iter": 60, "backward_steps": None, "window": 3}),
+    (IMRC, {}),
+    (IMRC, {"loss": "log", "backward_steps": None, "window": 3}),
+    (IMRC, {"variant": "published", "max_iter": 60}),
+    (IMRC, {"variant": "published", "max_iter": 60, "backward_steps": None, "window": 3}),
     (AutoIMRC, {}),
     (AutoIMRC, {"features": "linear", "drift": 0.1, "max_support": 20}),
 ]
@@ -129,7 +131,9 @@ class Laws(RuleBasedStateMachine):
         X, y, task, w = map(np.concatenate, zip(*self.batches[::-1], strict=True))
         self.model.fit(X, y, task=task, sample_weight=w)
 
-    @precondition(lambda self: isinstance(self.model, IMRC) and self.form is np.copy)
+    @precondition(
+        lambda self: getattr(self.model, "variant", "") == "published" and self.form is np.copy
+    )
     @rule()
     def moments_are_exact(self):
         X, y, task, w = map(np.concatenate, zip(*self.batches, strict=True))
@@ -148,7 +152,7 @@ class Laws(RuleBasedStateMachine):
 
 TestLaws = Laws.TestCase
 # Shrinking a failure would take many minutes, and the steps that led to it are printed anyway.
-TestLaws.settings = settings(max_examples=20, stateful_step_count=14, phases=[Phase.generate])
+TestLaws.settings = settings(max_examples=30, stateful_step_count=14, phases=[Phase.generate])
 
 
 def test_threads_change_no_result(estimator):

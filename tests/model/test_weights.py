@@ -88,7 +88,7 @@ def test_score_refuses_labels_of_another_kind(estimator):
 
 
 def test_an_estimator_may_end_a_pipeline(estimator):
-    name = estimator.__name__.lower()
+    name = type(estimator()).__name__.lower()
     pipeline = clone(make_pipeline(StandardScaler(), estimator()))
     pipeline.set_params(**{f"{name}__max_tasks": 2}).fit(X, Y, **{f"{name}__task": TASK})
     assert pipeline[-1].tasks_.tolist() == [3, 4]

@@ -58,7 +58,7 @@ def test_under_the_papers_model_s_is_the_squared_error_and_gives_the_ess(change,
 
 def test_a_models_ess_is_the_theorys():
     X, y, task = blobs(tasks=6)
-    model = IMRC(backward_steps=None).fit(X, y, task=task)
+    model = IMRC(variant="published", backward_steps=None).fit(X, y, task=task)
     own = [model.task_model(j, "single") for j in range(6)]
     change = _core.change([one.tau.ravel() for one in own], 2).max(axis=1)
     for using in ("forward", "all"):

@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 from scipy.optimize import linprog
 
 from imrc import _core
-from imrc._published import programs
+from imrc._minimax import programs
 
 
 def features(X, classes):

@@ -1,4 +1,4 @@
-"""What `IMRC` tracks, against the definitions and a dense solve that share no code with it."""
+"""What the published variant tracks, against the definitions and a dense solve that share no code with it."""
 
 import numpy as np
 import pytest
@@ -6,8 +6,9 @@ from arrays import least_squares, randoms
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
+from streams import published
 
-from imrc import IMRC, _reference
+from imrc import _reference
 
 pytestmark = pytest.mark.filterwarnings("ignore::imrc.ConstantRuleWarning")  # from few iterations
 
@@ -26,7 +27,7 @@ def drifting(draw):
 
 
 def fitted(tasks, **settings):
-    model = IMRC(**{"max_iter": 1} | settings)
+    model = published(**{"max_iter": 1} | settings)
     for X, y in tasks:
         model.partial_fit(X, y)
     return model

@@ -1,34 +1,49 @@
-"""Single-task, forward and forward-backward learning, as in the paper."""
+"""The published variant: single-task, forward and forward-backward learning, as in the paper."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._data.copies import copy_groups
+from .._builds import core
 from .._data.history import Batch, History
-from .._learning.learner import Learner
-from .._util.arrays import Floats, Indices, folds, softmax
+from .._util.arrays import Array, Floats, Indices
 from .._util.buffers import Buffers
 from .expansion import AsGiven, Expansion, filled, has_gaps
-from .minimax import MinimaxRule, Problem
+from .learner import MinimaxLearner
+from .problem import Problem
 from .records import Record, appended, expansion_at, layout, record_at, sound
+from .rule import MinimaxRule
 from .tracking import Estimate, Tracker, changes, contributions, padded
 
-_FEWEST_ROWS = 5  # to hold any out: one for each fold
+_LAMBDA0, _WINDOW = 1.0, 2  # the authors' own
 # A task passes on about half of what it has borrowed, so the tenth before it has no say.
 _TASKS_REMEMBERED = 10
 
 
-@dataclass(frozen=True)
-class Settings:
-    lambda0: float
-    window: int
-    backward_steps: int | None
-    max_iter: int
-    solver: str
-    features: str
+@dataclass(frozen=True, eq=False)
+class PublishedRule(MinimaxRule):
+    solved: Problem
+
+    @property
+    def problem(self) -> Problem:
+        return self.solved
+
+    @cached_property
+    def mean_row(self) -> Floats:
+        return self.problem.X.mean(axis=0)
+
+    def _chances(self, scores: Floats) -> Floats:
+        """max(score − φ(μ), 0), or uniform where that is 0 for every class."""
+        excess = np.maximum(scores - self._phi, 0)
+        excess[~excess.any(axis=1)] = 1
+        return excess
+
+    @cached_property
+    def _phi(self) -> float:
+        return float(core.phi(self.feature_scores(self.problem.X)[:, self.columns]).max())
 
 
 class _Task(NamedTuple):
@@ -45,19 +60,23 @@ class _Task(NamedTuple):
     def problem(self, estimate: Estimate, lambda0: float) -> Problem:
         units = self.expansion.units(self.expansion.width + 1)
         tau, s = self.part_of(estimate.tau) * units, self.part_of(estimate.s) * units**2
-        return Problem(self.expansion.scaled(self.X), tau, s, lambda0)
+        return Problem(self.expansion.scaled(self.X), tau, s, lambda0 * np.sqrt(s))
 
     def part_of(self, array: Floats) -> Floats:
         """Of a τ, s or μ, the classes and features that exist at this task."""
         return array[self.present, : self.expansion.width + 1]
 
 
-class PublishedLearner(Learner):
+class PublishedLearner(MinimaxLearner):
     """Holds a `Record` for each task, and for the `window` forgotten ones that d² still needs."""
 
-    instability = 0.05, 0.3  # a rule rests on its task's most extreme rows
-    cross_fits_the_past = False
-    settings: Settings
+    @property
+    def lambda0(self) -> float:
+        return _LAMBDA0 if self.settings.lambda0 is None else self.settings.lambda0
+
+    @property
+    def window(self) -> int:
+        return self.settings.window or _WINDOW
 
     def _next(self, history: History, batch: Batch, scores: Floats | None) -> Buffers:
         return appended(self.records, self._forward(self.records, batch, history, -1))
@@ -85,24 +104,16 @@ class PublishedLearner(Learner):
         ahead = _tracker(record).forecast(record.forward, task.own(self._shape), d2, steps)
         return self._solved(task, ahead, record.mu)
 
-    def held_out(self, position: int) -> tuple[Indices, Floats]:
-        """Cross-fit the forward rule. Copies share a fold; those of earlier tasks are in none."""
+    def _refitting(self, position: int) -> tuple[int, Callable[[Array], MinimaxRule]]:
         history, batch = self.history, self.history.batch(position)
-        recent = history.span(max(position - _TASKS_REMEMBERED, 0), position)
-        earlier_rows = recent.stop - recent.start - len(batch.y)
-        first_copy = copy_groups(history, recent)[earlier_rows:] - earlier_rows
-        originals = np.flatnonzero(first_copy == np.arange(len(batch.y)))
-
-        rows, scores = [np.empty(0, np.intp)], [np.empty((0, len(history.classes.labels)))]
         earlier = self.records.sliced(0, self._record_index(position))
-        for fold in folds(len(originals)) if len(originals) >= _FEWEST_ROWS else []:
-            kept = ~np.isin(first_copy, originals[fold])
+
+        def rule_from(kept: Array) -> MinimaxRule:
             rest = Batch(batch.key, batch.X[kept], batch.y[kept], batch.w[kept])
             record = self._forward(earlier, rest, history, position)
-            task = _task(rest, history.present(position), record.expansion)
-            rows.append(originals[fold])
-            scores.append(self._recorded(task, record).scores(batch.X[rows[-1]]))
-        return np.concatenate(rows), softmax(np.concatenate(scores))
+            return self._recorded(_task(rest, history.present(position), record.expansion), record)
+
+        return max(position - _TASKS_REMEMBERED, 0), rule_from
 
     def borrowed(self, position: int, using: str) -> Floats:
         own = self.history.effective_sizes(0, len(self.history) - 1)
@@ -130,18 +141,18 @@ class PublishedLearner(Learner):
         return 8 * (records + solver + 2 * rows * width)
 
     def choices(self) -> dict[str, Any]:
-        return dict(vars(self.settings))
+        return super().choices() | {"lambda0": self.lambda0, "window": self.window}
 
     def record_shapes(self) -> dict[str, tuple[str, tuple[int, ...]]]:
         history = self.history
-        count = len(history) + min(history.forgotten, self.settings.window)
+        count = len(history) + min(history.forgotten, self.window)
         return layout(self.records, count, len(history.classes.columns), history.rows["X"].shape[1])
 
     def records_are_sound(self) -> bool:
         return sound(self.records, self.history.categorical)
 
     def _records_kept_longer(self) -> int:
-        return self.settings.window
+        return self.window
 
     def _forward(self, earlier: Buffers, batch: Batch, history: History, position: int) -> Record:
         """The record of a batch that follows `earlier`, and stands at a position in `history`."""
@@ -153,12 +164,12 @@ class PublishedLearner(Learner):
         own = forward = task.own(shape)
         mu = np.zeros(shape)
         if len(earlier):
-            before, window = record_at(earlier, -1, shape), self.settings.window
+            before, window = record_at(earlier, -1, shape), self.window
             means = [padded(mean, shape) for mean in earlier["mean"][-window:]]
             d2 = changes(np.array([*means, own.tau]), window)[-1]
             forward = Tracker(expansion.units(width) ** 2).forward(before.forward, own, d2)
             mu = before.mu.copy()
-        problem = task.problem(forward, self.settings.lambda0)
+        problem = task.problem(forward, self.lambda0)
         solution, objective = self._solution(problem, start=task.part_of(mu))
         mu[task.present, : solution.shape[1]] = solution
         return Record(own.tau, forward, mu, objective, expansion)
@@ -174,17 +185,16 @@ class PublishedLearner(Learner):
 
     def _ahead(self, position: int) -> tuple[list[Estimate], Floats]:
         """The own estimates and d² of a task and of the later ones that it learns from."""
-        steps, last = self.settings.backward_steps, len(self.history) - 1
-        last = last if steps is None else min(position + steps, last)
+        last = self._last_seen_by(position)
         own = [self._task(j).own(self._shape) for j in range(position, last + 1)]
         return own, self._changes(position, last)
 
     def _changes(self, first: int, last: int) -> Floats:
         """d² of the tasks from `first` to `last`."""
-        start = max(self._record_index(first) - self.settings.window, 0)
+        start = max(self._record_index(first) - self.window, 0)
         means = self.records["mean"][start : self._record_index(last) + 1]
         means = padded(means, (len(means), *self._shape))
-        return changes(means, self.settings.window)[-(last - first + 1) :]
+        return changes(means, self.window)[-(last - first + 1) :]
 
     def _task(self, position: int) -> _Task:
         batch, present = self.history.batch(position), self.history.present(position)
@@ -202,15 +212,15 @@ class PublishedLearner(Learner):
         return len(self.history.classes.columns), self.records["mu"].shape[2]
 
     def _solution(self, problem: Problem, start: Floats) -> tuple[Floats, float]:
-        return problem.solve(self.settings.solver, start, self.settings.max_iter)
+        return problem.solve(self.settings.solver, self.settings.max_iter, start)
 
     def _solved(self, task: _Task, estimate: Estimate, start: Floats) -> MinimaxRule:
-        problem = task.problem(estimate, self.settings.lambda0)
+        problem = task.problem(estimate, self.lambda0)
         mu, objective = self._solution(problem, task.part_of(start))
         return self._as_rule(task, problem, mu, objective, estimate.ess)
 
     def _recorded(self, task: _Task, record: Record) -> MinimaxRule:
-        problem, mu = task.problem(record.forward, self.settings.lambda0), task.part_of(record.mu)
+        problem, mu = task.problem(record.forward, self.lambda0), task.part_of(record.mu)
         return self._as_rule(task, problem, mu, record.objective, record.forward.ess)
 
     def _as_rule(
@@ -218,7 +228,7 @@ class PublishedLearner(Learner):
     ) -> MinimaxRule:
         classes = self.history.classes
         columns, labels = classes.columns[task.present], len(classes.labels)
-        return MinimaxRule(problem, mu, objective, float(ess), columns, labels, task.expansion)
+        return PublishedRule(mu, objective, float(ess), columns, labels, task.expansion, problem)
 
 
 def _task(batch: Batch, present: Indices, expansion: Expansion | AsGiven) -> _Task:

@@ -1,7 +1,8 @@
 """From a table's columns, with their codes and gaps, to the features that the method needs.
 
-Features are only ever added at the end, and by looking at no later task. So a task's moments stay
-valid as the table grows: a feature that came later is zero there, with no variance.
+The robust variant makes features afresh for each classifier's rows (`standardising`). The published
+variant carries its moments on, so it only ever adds features at the end (`after`). A task's moments
+then stay valid as the table grows: a feature that came later is zero there, with no variance.
 """
 
 from typing import Any, NamedTuple, Self
@@ -26,10 +27,8 @@ class Expansion(NamedTuple):
     Attributes:
         column: The table's column that it comes from.
         level: The code that it indicates, or GAP for an empty cell, or NUMBER for the value.
-        centre: What is subtracted from a number: its mean in the first task that had it.
-        scale: What it is then divided by: for a number, its largest root mean square in any task
-            so far, and 0 while it is constant. Moments are tracked before this division, which
-            changes the minimax problem only in how well the solver does on it.
+        centre: What is subtracted from it.
+        scale: What it is then divided by, or 0 while it is constant.
     """
 
     column: Indices
@@ -54,20 +53,31 @@ class Expansion(NamedTuple):
         """What scales each of `width` columns of a τ: 1 for the constant, 0 for a later feature."""
         return np.concatenate([[1], self.factor, np.zeros(width - 1 - self.width)])
 
-    def after(self, X: Floats, categorical: Array) -> Self:
-        """The expansion that has also seen a task's rows."""
-        gaps = np.isnan(X)
-        categories = np.flatnonzero(categorical).tolist()
-        affordable = _MOST_CELLS // (len(X) * len(categories) or 1)
-        most = min(_MOST_LEVELS, max(affordable, _FEWEST_LEVELS))
-        numbers = self._lacking(NUMBER, ~categorical & ~gaps.all(axis=0))
-        # The new features, as (column, level, centre, scale), where one number stands for all.
-        new: list[tuple[Any, ...]] = [(numbers, NUMBER, known_means(X[:, numbers]), 0.0)]
-        new += [(self._lacking(GAP, np.any(gaps, axis=0)), GAP, 0.0, 1.0)]
-        new += [(j, self._new_levels(j, X[:, j], most), 0.0, 1.0) for j in categories]
-        parts = [self, *(np.broadcast_arrays(*features) for features in new)]
-        column, level, centre, scale = map(np.concatenate, zip(*parts, strict=True))
+    @classmethod
+    def standardising(cls, X: Floats, categorical: Array, weights: Floats) -> tuple[Self, Floats]:
+        """Features of mean 0 and variance 1 under weights that sum to 1, and X as such features."""
+        found = cls.none()._with_features_of(X, categorical)
+        features = found.centred(X)
+        if has_gaps(features):
+            known = ~np.isnan(features)
+            means = weights @ np.where(known, features, 0) / (weights @ known)
+            features = np.where(known, features, means)
+        means = weights @ features
+        features -= means
+        centre, scale = found.centre + means, np.sqrt(weights @ np.square(features))
+        scale[scale <= _ROUNDING * np.abs(centre)] = 0
+        expansion = found._replace(centre=centre, scale=scale)
+        features *= expansion.factor
+        return expansion, features
 
+    def after(self, X: Floats, categorical: Array) -> Self:
+        """The expansion that has also seen a task's rows.
+
+        A number keeps its mean in the first task that had it as its centre. Its scale is its
+        largest root mean square in any task so far. Moments are tracked before that division,
+        which changes the minimax problem only in how well the solver does on it.
+        """
+        column, level, centre, scale = self._with_features_of(X, categorical)
         number = level == NUMBER
         spread = np.sqrt(known_means((X[:, column[number]] - centre[number]) ** 2))
         spread[spread <= _ROUNDING * np.abs(centre[number])] = 0
@@ -76,9 +86,12 @@ class Expansion(NamedTuple):
 
     def centred(self, X: Floats) -> Floats:
         """The features of the rows before the division by `scale`. A number's gap stays NaN."""
-        cells = X.take(self.column, axis=1)
-        indicators = np.where(self.level == GAP, np.isnan(cells), cells == self.level)
-        return np.where(self.level == NUMBER, cells - self.centre, indicators)
+        features, is_number = X.take(self.column, axis=1), self.level == NUMBER
+        if not is_number.all():
+            indicators = (features == self.level) | (np.isnan(features) & (self.level == GAP))
+            features = np.where(is_number, features, indicators)
+        features -= self.centre
+        return features
 
     def scaled(self, centred: Floats) -> Floats:
         return centred * self.factor
@@ -91,6 +104,20 @@ class Expansion(NamedTuple):
         by_column = np.zeros((len(coef), self.column.max() + 1))
         by_column[:, self.column[number]] = coef[:, number]
         return by_column, intercept - coef @ self.centre
+
+    def _with_features_of(self, X: Floats, categorical: Array) -> Self:
+        """With a feature for each number, level and column with gaps that has none yet."""
+        gaps = np.isnan(X)
+        categories = np.flatnonzero(categorical).tolist()
+        affordable = _MOST_CELLS // (len(X) * len(categories) or 1)
+        most = min(_MOST_LEVELS, max(affordable, _FEWEST_LEVELS))
+        numbers = self._lacking(NUMBER, ~categorical & ~gaps.all(axis=0))
+        # The new features, as (column, level, centre, scale), where one number stands for all.
+        new: list[tuple[Any, ...]] = [(numbers, NUMBER, known_means(X[:, numbers]), 0.0)]
+        new += [(self._lacking(GAP, np.any(gaps, axis=0)), GAP, 0.0, 1.0)]
+        new += [(j, self._new_levels(j, X[:, j], most), 0.0, 1.0) for j in categories]
+        parts = [self, *(np.broadcast_arrays(*features) for features in new)]
+        return type(self)(*map(np.concatenate, zip(*parts, strict=True)))
 
     def _lacking(self, level: int, wanted: Array) -> Indices:
         """Those of the `wanted` columns, a boolean for each, that have no such feature yet."""
@@ -132,6 +159,8 @@ class AsGiven(NamedTuple):
 
 def known_means(X: Floats) -> Floats:
     """The mean of each column without its gaps, and 0 for one that is empty."""
+    if not has_gaps(X):
+        return X.mean(axis=0)
     known = ~np.isnan(X)
     return np.where(known, X, 0).sum(axis=0) / np.maximum(known.sum(axis=0), 1)
 

@@ -11,16 +11,17 @@ from .._data.input import matrix, vector
 from .._model.task_model import TaskModel
 from .._util.arrays import Floats, read_only
 from .._util.parameters import option
-from . import programs
 from .advice import warn_of_no_risk
-from .minimax import NEVER, MinimaxRule
+from .problem import Problem
+from .rule import NEVER, MinimaxRule
 
 
 class MinimaxTaskModel(TaskModel):
     """Adds the paper's quantities, each of shape (classes, features + 1), the constant first.
 
     A class that does not exist yet has zeros, and in `mu` a constant of −1e30. The features
-    are a transformer's output, or those that a table was expanded into, or else the columns of X.
+    are those of `rows`: a table's or a transformer's, standardised unless the published variant
+    takes them as they are.
     """
 
     _rule: MinimaxRule
@@ -28,17 +29,17 @@ class MinimaxTaskModel(TaskModel):
     @property
     def tau(self) -> Floats:
         """The tracked expectation of Φ."""
-        return read_only(self._rule.widened(self._rule.problem.tau))
+        return read_only(self._rule.widened(self._problem.tau))
 
     @property
     def s(self) -> Floats:
         """The mean squared error of `tau`."""
-        return read_only(self._rule.widened(self._rule.problem.s))
+        return read_only(self._rule.widened(self._problem.s))
 
     @property
     def lambda_(self) -> Floats:
         """The half-widths of the uncertainty set, λ0 √s."""
-        return read_only(self._rule.widened(self._rule.problem.lambda_))
+        return read_only(self._rule.widened(self._problem.lambda_))
 
     @property
     def mu(self) -> Floats:
@@ -48,7 +49,13 @@ class MinimaxTaskModel(TaskModel):
     @property
     def rows(self) -> Floats:
         """The rows that the uncertainty set ranges over, as features."""
-        return read_only(self._rule.problem.X.copy())
+        return read_only(self._problem.X.copy())
+
+    @property
+    def marginal(self) -> Floats | None:
+        """The probability of each of `rows` throughout the set; None for the published variant."""
+        marginal = self._problem.marginal
+        return None if marginal is None else read_only(marginal)
 
     @property
     def objective(self) -> float:
@@ -57,19 +64,20 @@ class MinimaxTaskModel(TaskModel):
 
     @cached_property
     def minimax_risk(self) -> float:
-        """`objective` if a linear program finds the uncertainty set non-empty, and else NaN.
+        """`objective`, the most that `predict_proba` can lose on any distribution in the set.
 
-        It bounds the randomised rule's error if the task's distribution lies in the set. A NaN
-        comes with an `EmptyUncertaintySetWarning` that gives the reason.
+        Under 0-1 loss that is the error of drawing a class from it, and under log loss it is in
+        nats. Those distributions lie on `rows`, so it is no bound on new rows: see `error_bound`.
+        The published variant's set may be empty. Then this is NaN, with a warning that says why.
         """
-        if not programs.is_empty(*self._set()):
+        if not self._problem.is_empty():
             return self.objective
-        warn_of_no_risk(self.task, self._rule.problem.X, self._rule.problem.tau)
+        warn_of_no_risk(self.task, self._problem.X, self._problem.tau)
         return math.nan
 
     def optimality_gap(self) -> float:
-        """How far `objective` lies above the linear program's optimum; NaN for an empty set."""
-        solution = programs.solve_exact(*self._set())
+        """How far `objective` lies above an exact solver's optimum; NaN for an empty set."""
+        solution = self._problem.exact()
         return math.nan if solution is None else max(self.objective - solution[1], 0.0)
 
     def error_range(self, rule: Any = "randomized") -> tuple[float, float]:
@@ -79,7 +87,7 @@ class MinimaxTaskModel(TaskModel):
             rule: "randomized" (`predict_proba`), "argmax" (`predict`), or any function that
                 takes `rows` and gives a label, or a probability per class, for each.
         """
-        X = self._rule.problem.X
+        X = self._problem.X
         scores = self._rule.feature_scores(X)
         if callable(rule):
             chances = self._chances(rule(X.copy()))
@@ -87,13 +95,14 @@ class MinimaxTaskModel(TaskModel):
             chances = self._chances(self.classes_[core.best_class(scores)])
         else:
             chances = self._rule.randomised(scores)
-        return programs.error_range(*self._set(), chances[:, self._rule.columns])
+        return self._problem.error_range(chances[:, self._rule.columns])
 
-    def _set(self) -> tuple[Floats, Floats, Floats]:
-        return self._rule.problem.X, self._rule.problem.tau, self._rule.problem.lambda_
+    @cached_property
+    def _problem(self) -> Problem:
+        return self._rule.problem
 
     def _chances(self, answers: Any) -> Floats:
-        shape = (len(self._rule.problem.X), len(self.classes_))
+        shape = (len(self._problem.X), len(self.classes_))
         if np.ndim(answers) == 1:
             chances = vector(answers, "the rule's answer", shape[0])[:, None] == self.classes_
         else:

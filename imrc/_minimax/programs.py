@@ -1,8 +1,10 @@
-"""Linear programs over the uncertainty set U = {p : |E_p Φ − τ| ≤ λ}, solved by HiGHS.
+"""Exact answers about the uncertainty set U = {p : |E_p Φ − τ| ≤ λ}, from SciPy's optimisers.
 
-The unknown is the distribution p over (row, class) itself, so no set of classes is ever listed,
-and μ is the multiplier of the moment constraints. A solution rests on few rows: each program
-starts with some, and adds those that its multipliers show would improve it.
+All but the log loss are linear programs for HiGHS. The unknown is the distribution p over
+(row, class) itself, so no set of classes is ever listed, and μ is the multiplier of the moment
+constraints. A solution rests on few rows: each program starts with some, and adds those that its
+multipliers show would improve it. Where U fixes the `marginal` of the rows, they all take part, and
+the caller vouches that U has a member.
 """
 
 import math
@@ -21,22 +23,57 @@ _LEAST_SCALE = 1e-5  # of a feature's size. It magnifies rounding to 1e-11, with
 _ATTEMPTS = [("highs-ds", 1e-10), ("highs-ipm", 1e-9), ("highs-ds", 1e-7)]
 
 
-def is_empty(X: Floats, tau: Floats, lambda_: Floats) -> bool:
+def is_empty(X: Floats, tau: Floats, lambda_: Floats, marginal: Floats | None = None) -> bool:
     """False only if a distribution on the rows was found, and checked to lie in U."""
-    return _feasible_set(X, tau, lambda_) is None
+    return _feasible_set(X, tau, lambda_, marginal) is None
 
 
-def solve_exact(X: Floats, tau: Floats, lambda_: Floats) -> tuple[Floats, float] | None:
+def solve_exact(
+    X: Floats, tau: Floats, lambda_: Floats, marginal: Floats | None = None
+) -> tuple[Floats, float] | None:
     """The minimiser μ of f and the minimax risk f(μ), or None where U is empty."""
-    U = _feasible_set(X, tau, lambda_)
+    U = _feasible_set(X, tau, lambda_, marginal)
     if U is None:
         return None
     mu = _minimise(U, cost=None).mu
-    f = 1 + np.sum(U.lambda_ * np.abs(mu) - U.tau * mu) + core.phi(U.scores(mu)).max()
+    by_row = core.phi(U.scores(mu))
+    phi = by_row.max() if marginal is None else marginal @ by_row
+    f = 1 + np.sum(U.lambda_ * np.abs(mu) - U.tau * mu) + phi
     return U.unscaled(mu), float(np.clip(f, 0, 1))
 
 
-def error_range(X: Floats, tau: Floats, lambda_: Floats, rule: Floats) -> tuple[float, float]:
+def solve_log_loss(
+    X: Floats, tau: Floats, lambda_: Floats, marginal: Floats
+) -> tuple[Floats, float]:
+    """The minimiser and minimum of f(μ) = Σ_i w_i log Σ exp(μ z_i) − τ·μ + λ·|μ|.
+
+    With μ = μ⁺ − μ⁻ and both parts at least 0, f is smooth, and L-BFGS-B runs until rounding.
+    """
+    from scipy.optimize import Bounds, minimize
+    from scipy.special import logsumexp
+
+    Z = np.column_stack([np.ones(len(X)), X])
+
+    def f_and_gradient(parts: Floats) -> tuple[float, Floats]:
+        plus, minus = parts.reshape(2, *tau.shape)
+        scores = Z @ (plus - minus).T
+        psi = logsumexp(scores, axis=1)
+        slope = (np.exp(scores - psi[:, None]).T * marginal) @ Z - tau
+        f = marginal @ psi + np.sum(lambda_ * (plus + minus) - tau * (plus - minus))
+        return f, np.append(lambda_ + slope, lambda_ - slope)
+
+    options = {"ftol": 1e-15, "gtol": TOLERANCE}
+    start = np.zeros(2 * tau.size)
+    found = minimize(
+        f_and_gradient, start, jac=True, method="L-BFGS-B", bounds=Bounds(0), options=options
+    )
+    plus, minus = found.x.reshape(2, *tau.shape)
+    return plus - minus, max(float(found.fun), 0.0)
+
+
+def error_range(
+    X: Floats, tau: Floats, lambda_: Floats, rule: Floats, marginal: Floats | None = None
+) -> tuple[float, float]:
     """The lowest and highest error over U of a rule, given as (rows, classes) probabilities.
 
     Both are NaN where U is empty.
@@ -44,7 +81,7 @@ def error_range(X: Floats, tau: Floats, lambda_: Floats, rule: Floats) -> tuple[
     rule = np.asarray(rule, dtype=np.float64)
     if rule.shape != (len(X), len(tau)):
         raise ValueError(f"rule must have shape {(len(X), len(tau))}, not {rule.shape}")
-    U = _feasible_set(X, tau, lambda_)
+    U = _feasible_set(X, tau, lambda_, marginal)
     if U is None:
         return np.nan, np.nan
     # A rule errs with the probability 1 − Σ p·rule.
@@ -54,7 +91,7 @@ def error_range(X: Floats, tau: Floats, lambda_: Floats, rule: Floats) -> tuple[
 
 
 class _Set(NamedTuple):
-    """U in units that put every feature within [−1, 1]; the last four are (classes, d + 1)."""
+    """U in units that put every feature within [−1, 1]. `centre` to `lambda_` have τ's shape."""
 
     rows: Floats  # in the user's units, the constant first
     support: Indices  # the rows that a program starts with
@@ -62,6 +99,7 @@ class _Set(NamedTuple):
     scale: Floats
     tau: Floats
     lambda_: Floats
+    marginal: Floats | None = None
 
     def blocks(self, chosen: Indices) -> list[Floats]:
         """Φ of the chosen rows, as a block for each class."""
@@ -113,9 +151,12 @@ def _scaled_set(X: Floats, tau: Floats, lambda_: Floats) -> _Set:
     return _Set(rows, support, centre, scale, (upper + lower) / 2, (upper - lower) / 2)
 
 
-def _feasible_set(X: Floats, tau: Floats, lambda_: Floats) -> _Set | None:
+def _feasible_set(X: Floats, tau: Floats, lambda_: Floats, marginal: Floats | None) -> _Set | None:
     """U with a support that holds one of its members, or None if no member is found."""
     U = _scaled_set(X, tau, lambda_)
+    if marginal is not None:
+        widened = np.maximum(U.lambda_, TOLERANCE)  # by the rounding in τ
+        return U._replace(support=np.arange(len(X)), lambda_=widened, marginal=marginal)
     if np.any(np.abs(U.tau) - U.lambda_ > 1 + TOLERANCE):
         return None
     nearest = _minimise(U, np.zeros((len(U.rows), len(U.tau))), elastic=True)
@@ -157,18 +198,20 @@ def _minimise_on(U: _Set, support: Indices, cost: Floats | None, elastic: bool) 
         E_p Φ − e + added · z = τ,   Σ p = 1,   |e| ≤ λ,   p ≥ 0,   z ≥ 0
 
     With no cost, z is a ceiling on each row's p(x, y), and Σ z is minimised. If elastic, z is the
-    excess on either side of each interval, and Σ z is paid. Otherwise there is no z.
+    excess on either side of each interval, and Σ z is paid. Otherwise there is no z. A marginal
+    replaces Σ p = 1 by Σ_y p(x, y) = marginal(x) for each row.
     """
     from scipy import sparse
 
     n, classes, m = len(support), len(U.tau), U.tau.size
     masses, identity = classes * n, sparse.identity(m)
     moments = sparse.block_diag([sparse.coo_array(block.T) for block in U.blocks(support)])
+    each_row = sparse.hstack([sparse.identity(n)] * classes)  # sums p over the classes
+    sums, totals = (np.ones((1, masses)), 1) if U.marginal is None else (each_row, U.marginal)
     inequalities = {}
     if cost is None:
         added, costs = sparse.coo_array((m, n)), np.r_[np.zeros(masses + m), np.ones(n)]
-        ceilings = sparse.vstack([sparse.identity(n)] * classes)
-        above = sparse.hstack([sparse.identity(masses), sparse.coo_array((masses, m)), -ceilings])
+        above = sparse.hstack([sparse.identity(masses), sparse.coo_array((masses, m)), -each_row.T])
         inequalities = {"A_ub": above, "b_ub": np.zeros(masses)}
     else:
         added = sparse.hstack([identity, -identity]) if elastic else sparse.coo_array((m, 0))
@@ -178,8 +221,8 @@ def _minimise_on(U: _Set, support: Indices, cost: Floats | None, elastic: bool) 
     bounds[masses : masses + m] = np.outer(U.lambda_, [-1, 1])
     result = _highs(
         c=costs,
-        A_eq=sparse.bmat([[moments, -identity, added], [np.ones((1, masses)), None, None]]),
-        b_eq=np.append(U.tau, 1),
+        A_eq=sparse.bmat([[moments, -identity, added], [sums, None, None]]),
+        b_eq=np.append(U.tau, totals),
         bounds=bounds,
         **inequalities,
     )

@@ -1,10 +1,10 @@
-"""The warnings with which `IMRC` says that the published method has broken down, and what to do."""
+"""The warnings with which `IMRC` says that a rule or a risk is of no use, and what to do."""
 
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .._builds import core
+from .._learning.rule import decide
 from .._util.arrays import Floats, spread
 from .._util.errors import EmptyUncertaintySetWarning, warn
 
@@ -27,24 +27,34 @@ def warn_of_no_risk(task: Any, X: Floats, tau: Floats) -> None:
     )
 
 
-def on_a_constant_rule(learner: "Learner") -> str | None:
-    """What to say if the latest rule gives one class to all recent rows, which have several."""
-    history, last = learner.history, len(learner.history) - 1
+def on_a_constant_rule(learner: "Learner", class_factors: Floats | None) -> str | None:
+    """What to say if the latest rule gives one class to all recent rows, which have several.
+
+    The robust variant does that only where it has found nothing better, which is no fault. But
+    under 0-1 loss it then gives the other classes no chance for a `class_weight` to multiply.
+    """
+    history, last, settings = learner.history, len(learner.history) - 1, learner.settings
+    is_robust = settings.variant == "robust"
+    if is_robust and (class_factors is None or settings.loss == "log"):
+        return None
     span = history.span(max(last - _TASKS_TRIED + 1, 0), last)
     rows = span.start + spread(span.stop - span.start, _MOST_ROWS)
     latest = history.batch(last).y
     if len(rows) < _FEWEST_ROWS or np.all(latest == latest[0]):
         return None
     rule: Any = learner.rule(last)
-    predicted = core.best_class(rule.scores(history.rows["X"][rows]))
+    predicted = decide(rule, history.rows["X"][rows], class_factors if is_robust else None)
     if np.any(predicted != predicted[0]):
         return None
 
-    size = np.abs(rule.problem.X).max()
-    if learner.settings.features == "linear" and not 1 / _UNLIKE_SCALES < size < _UNLIKE_SCALES:
+    if is_robust:
+        remedy = 'For class_weight to count, try loss="log"'
+    elif settings.features == "linear" and not (
+        1 / _UNLIKE_SCALES < (size := np.abs(rule.problem.X).max()) < _UNLIKE_SCALES
+    ):
         remedy = f'The features reach {size:.3g}, so try features="standardized"'
     else:
-        remedy = f"Try a smaller lambda0, such as {learner.settings.lambda0 / 10:g}"
+        remedy = f"Try a smaller lambda0, such as {learner.choices()['lambda0'] / 10:g}"
     return (
         f"the rule of task {history.label(last)} is constant: it predicts "
         f"{history.classes.labels[predicted[0]]} for every recent row, although the task has "
