@@ -37,7 +37,7 @@ PARTS: dict[str, Callable[[Options], Iterable[str]]] = {
     "import": speed.importing,
     "summary": scale.summary,
     "growth": scale.auto_growth,
-    "imrc-growth": scale.published_growth,
+    "imrc-growth": scale.minimax_growth,
     "size": scale.file_size,
     "threads": scale.threads,
     "long": scale.long_stream,

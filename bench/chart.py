@@ -11,7 +11,11 @@ from .timing import times
 
 def solver_ratios(results: Mapping[str, Any]) -> dict[str, float]:
     """From what `bench.solver` saved."""
-    ratios = {"Solver vs its NumPy twin": results["numpy"]["geometric mean"]["Speed-up"]}
+    names = {
+        "numpy": "Published fit and predict vs a NumPy solve",
+        "robust": "Robust solver vs its NumPy twin",
+    }
+    ratios = {name: results[part]["geometric mean"]["Speed-up"] for part, name in names.items()}
     for classes in (2, 10) if "mrcpy" in results else ():
         rows = [row for shape, row in results["mrcpy"].items() if shape.endswith(f", {classes}")]
         ratios[f"Solver, {classes} classes vs MRCpy"] = geometric_mean(r["Speed-up"] for r in rows)

@@ -13,14 +13,14 @@ from tqdm import tqdm
 from imrc.evaluation import draw_split
 
 from .markdown import decimal, table
-from .methods import method_named
+from .methods import PUBLISHED, method_named
 from .runs import Result, Source, add_arguments, run_all, run_one
 from .streams import DIGITS, REAL, Stream, built_in_stream, read_stream, stream_names
 
-METHODS = ("GEM", "MER", "ELLA", "IMRC", "AutoIMRC")
+METHODS = ("GEM", "MER", "ELLA", PUBLISHED, "IMRC", "AutoIMRC")
 # The authors' errors of GEM, MER, ELLA and IMRC, by rows a task. For 10 they are the NeurIPS
 # paper's, ± their standard deviations. For 100 they are from table 5 of its JMLR version (2025).
-PUBLISHED: dict[int, dict[str, tuple[str, ...]]] = {
+REPORTED: dict[int, dict[str, tuple[str, ...]]] = {
     10: {
         "yearbook": (".18 ± .03", ".16 ± .03", ".45 ± .01", ".13 ± .04"),
         "imagenet_noise": (".39 ± .08", ".17 ± .03", ".48 ± .05", ".15 ± .03"),
@@ -45,7 +45,7 @@ def with_enough_rows(stream: Stream, n: int, seed: int) -> Stream:
 
 def sources(data: Path | None) -> dict[str, Source]:
     """The paper's sets and any of the user's own, and digits where those give no like stream."""
-    names = [n for n in stream_names(data) if n in PUBLISHED[10] or n not in REAL] if data else []
+    names = [n for n in stream_names(data) if n in REPORTED[10] or n not in REAL] if data else []
     found: dict[str, Source] = {
         name: partial(with_enough_rows, read_stream(data, name)) for name in names if data
     }
@@ -61,7 +61,7 @@ def comparison(results: Mapping[str, Mapping[str, Result]], n: int) -> Iterator[
             stream,
             *(f"{decimal(e.mean())} ± {decimal(s)}" for e, s in zip(errors, spreads, strict=True)),
         ]
-        if published := PUBLISHED.get(n, {}).get(stream):
+        if published := REPORTED.get(n, {}).get(stream):
             given = dict(zip(METHODS, published, strict=False))
             yield ["  the paper", *(given.get(method, "") for method in row)]
         yield ["  seconds", *(f"{result.seconds.mean():.1f}" for result in row.values())]
@@ -86,9 +86,9 @@ def curves(name: str, source: Source, seeds: int, cache: Path) -> Figure:
         ("Tasks, of 10 rows each", counts, [(10, count) for count in counts]),
         (f"Rows in each of {held} tasks", rows, [(n, held) for n in rows]),
     ]
-    figure = Figure(figsize=(10, 4), layout="constrained")
+    figure = Figure(figsize=(11.5, 4), layout="constrained")
     for ax, (label, x, points) in zip(figure.subplots(1, 2, sharey=True), panels, strict=True):
-        for method, style in (("IMRC", "--"), ("AutoIMRC", "-")):
+        for method, style in ((PUBLISHED, ":"), ("IMRC", "--"), ("AutoIMRC", "-")):
             found = [
                 errors(method, *point) for point in tqdm(points, f"{name}, {method}", leave=False)
             ]

@@ -38,7 +38,7 @@ AUTO_GROWTH = [
     (Size(classes=2), "classes"),
     (Size(classes=10), "classes"),
 ]
-PUBLISHED_GROWTH = [
+MINIMAX_GROWTH = [
     (Size(tasks=100, rows=10), "tasks"),
     (Size(tasks=2, rows=1000), "rows"),
     (Size(tasks=2, rows=10_000), "rows"),
@@ -62,6 +62,10 @@ def learn(model: Model, data: Data) -> None:
     """With a prediction, since a model may put off some of its work until one is asked for."""
     X, y, task = data
     model.fit(X, y, task=task).predict(X[:50])
+
+
+def _each_kind() -> list[Model]:
+    return [AutoIMRC(), IMRC(), IMRC(variant="published")]
 
 
 def _tenfold(size: Size, dimension: str) -> tuple[str, list[Data]]:
@@ -90,14 +94,15 @@ def auto_growth(options: Options) -> Iterator[str]:
     yield table(["From", "fit", "error_bound", "Memory of fit", "Memory of error_bound"], rows)
 
 
-def published_growth(options: Options) -> Iterator[str]:
-    learn(IMRC(), stream(Size()))  # warms up
-    rows = []
-    for name, pair in (_tenfold(*growth) for growth in PUBLISHED_GROWTH):
-        small, large = (seconds_of(partial(learn, IMRC(), data)) for data in pair)
-        rows.append([name, duration(small), duration(large), times(large / small)])
-    yield "`IMRC.fit` at a size, and at ten times that size:"
-    yield table(["From", "Time", "At ten times", "Ratio"], rows)
+def minimax_growth(options: Options) -> Iterator[str]:
+    for model in _each_kind()[1:]:
+        learn(model, stream(Size()))  # warms up
+        rows = []
+        for name, pair in (_tenfold(*growth) for growth in MINIMAX_GROWTH):
+            small, large = (seconds_of(partial(learn, model, data)) for data in pair)
+            rows.append([name, duration(small), duration(large), times(large / small)])
+        yield f"`{model!r}.fit` at a size, and at ten times that size:"
+        yield table(["From", "Time", "At ten times", "Ratio"], rows)
 
 
 def _every_bound(model: Model) -> list[float]:
@@ -107,7 +112,7 @@ def _every_bound(model: Model) -> list[float]:
 def summary(options: Options) -> Iterator[str]:
     X, y, task = stream(Size(tasks=300, rows=30))
     rows = []
-    for model in (AutoIMRC(), IMRC()):
+    for model in _each_kind():
         model.fit(X[:300], y[:300], task=task[:300]).summary()  # warms up
         fit = seconds_of(partial(model.fit, X, y, task=task))
         every_bound = seconds_of(partial(_every_bound, model))
@@ -130,19 +135,19 @@ def file_size(options: Options) -> Iterator[str]:
 
 
 def long_stream(options: Options) -> Iterator[str]:
-    """The tasks arrive in a hundred calls. The first tenth warms up, so the second is shown."""
+    """Tasks arrive twenty to a call, and each figure is the median of three calls."""
     tasks, rows = options.long_tasks, []
-    X, y, task = stream(Size(tasks, rows=10, features=5))
-    for model in (AutoIMRC(), IMRC()):
+    X, y, task = stream(Size(tasks + 60, rows=10, features=5))
+    marks = sorted({min(mark, tasks) for mark in (100, 1000, tasks)})
+    for model in _each_kind():
         seconds = [
-            seconds_of(partial(model.partial_fit, X[part], y[part], task=task[part]))
-            for part in np.array_split(np.arange(len(y)), 100)
+            seconds_of(partial(model.partial_fit, X[part], y[part], task=task[part])) / 20
+            for part in np.split(np.arange(len(y)), range(200, len(y), 200))
         ]
-        early, late = (np.mean(calls) * 100 / tasks for calls in (seconds[10:20], seconds[90:]))
-        size = megabytes(len(pickle.dumps(model)))
-        rows.append([repr(model), duration(early), duration(late), size])
-    yield f"The time for a task, in a stream of {tasks:,} tasks of 10 rows:"
-    yield table(["", "In the second tenth", "In the last tenth", "Pickled size"], rows)
+        each = (np.median(seconds[mark // 20 :][:3]) for mark in marks)
+        rows.append([repr(model), *map(duration, each), megabytes(len(pickle.dumps(model)))])
+    yield "The time for a task of 10 rows, after so many tasks:"
+    yield table(["", *(f"{mark:,}" for mark in marks), "Pickled size"], rows)
 
 
 def threads(options: Options) -> Iterator[str]:

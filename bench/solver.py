@@ -1,4 +1,4 @@
-"""Time the compiled solver and recursions beside their rivals, and print Markdown tables."""
+"""Time the compiled solvers and recursions beside their rivals, and print Markdown tables."""
 
 import argparse
 import json
@@ -10,10 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from imrc import _core, _reference
+from imrc import IMRC, _builds, _reference
+from imrc._builds import core
 
 from . import mrcpy
 from .markdown import table
+from .rivals import tuned_numpy
 from .timing import duration, interleaved, peak_bytes, processor, times
 
 Shape = tuple[int, int, int]  # rows, features, classes
@@ -27,6 +29,13 @@ GROWTH = [
     [(100, features, 2) for features in (50, 500, 5000)],
 ]
 ITERATIONS = 2000
+_MOST_EXACT = 200_000  # rows × features × classes; past it the linear program takes minutes
+
+
+def random_shapes(count: int) -> list[Shape]:
+    """10 to 1,000 rows, 10 to 800 features and 2 to 10 classes, each even in its logarithm."""
+    logs = np.random.default_rng(0).uniform(np.log([10, 10, 2]), np.log([1001, 801, 11]), (count, 3))
+    return sorted(map(tuple, np.exp(logs).astype(int).tolist()))
 
 
 def task(rows: int, features: int, classes: int) -> tuple[np.ndarray, np.ndarray]:
@@ -37,12 +46,12 @@ def task(rows: int, features: int, classes: int) -> tuple[np.ndarray, np.ndarray
 
 def problem(X: np.ndarray, y: np.ndarray, classes: int) -> Problem:
     """The solver's arguments for single-task learning with λ0 = 1."""
-    tau, s = _core.moments(X, y, np.ones(len(y)), classes)
+    tau, s = core.moments(X, y, np.ones(len(y)), classes)
     return X, tau, np.sqrt(s), np.zeros_like(tau)
 
 
 def solve(
-    shape: Shape, solver: Callable = _core.subgradient, iterations: int = ITERATIONS
+    shape: Shape, solver: Callable = core.subgradient, iterations: int = ITERATIONS
 ) -> Callable[[], Any]:
     return partial(solver, *problem(*task(*shape), shape[2]), iterations)
 
@@ -52,21 +61,59 @@ def label(shape: Shape) -> str:
 
 
 def against_numpy() -> Figures:
+    """The rival only solves, in NumPy that is tuned for it. The twin is the plain NumPy."""
+
+    def whole(X: np.ndarray, y: np.ndarray) -> None:
+        IMRC(variant="published").fit(X, y).predict(X)
+
     figures = {}
-    for shape in SHAPES:
-        calls = {"imrc": solve(shape), "NumPy": solve(shape, _reference.subgradient)}
-        seconds = interleaved(calls)
+    for shape in random_shapes(24):
+        calls = {
+            "imrc": partial(whole, *task(*shape)),
+            "Its solve": solve(shape),
+            "NumPy": solve(shape, tuned_numpy.subgradient),
+            "Twin": solve(shape, _reference.subgradient),
+        }
+        seconds = interleaved(calls, rounds=5)
         figures[label(shape)] = seconds | {
             "Speed-up": seconds["NumPy"] / seconds["imrc"],
-            "Difference in f": abs(calls["imrc"]()[1] - calls["NumPy"]()[1]),
+            "Solve alone": seconds["NumPy"] / seconds["Its solve"],
+            "Over the twin": seconds["Twin"] / seconds["imrc"],
+            "Difference in f": abs(calls["Its solve"]()[1] - calls["NumPy"]()[1]),
         }
-    mean = geometric_mean(row["Speed-up"] for row in figures.values())
-    return figures | {"geometric mean": {"Speed-up": mean}}
+    return figures | _summaries(figures, "Speed-up", "Solve alone", "Over the twin")
+
+
+def robust() -> Figures:
+    """The gap is f less its exact minimum, by HiGHS or L-BFGS-B."""
+    figures = {}
+    for loss in ("0-1", "log"):
+        for shape in random_shapes(24):
+            rule: Any = IMRC(loss=loss, lambda0=0.3).fit(*task(*shape)).task_model()
+            posed = rule.rows, rule.marginal, rule.tau, rule.lambda_, loss == "log", ITERATIONS
+            calls = {
+                "imrc": partial(core.coordinate_descent, *posed),
+                "Twin": partial(_reference.coordinate_descent, *posed),
+            }
+            row = interleaved(calls, rounds=3)
+            row["Speed-up"] = row["Twin"] / row["imrc"]
+            if np.prod(shape) <= _MOST_EXACT:
+                row["Gap"] = rule.optimality_gap()
+            figures[f"{label(shape)}, {loss}"] = row
+    return figures | _summaries(figures, "Speed-up")
+
+
+def _summaries(figures: Figures, *columns: str) -> Figures:
+    kinds: dict[str, Callable] = {"geometric mean": geometric_mean, "least": min}
+    return {
+        name: {column: summary(row[column] for row in figures.values()) for column in columns}
+        for name, summary in kinds.items()
+    }
 
 
 def against_mrcpy(python: Path) -> Figures:
     def fit(X: np.ndarray, y: np.ndarray, classes: int) -> None:
-        _core.subgradient(*problem(X, y, classes), ITERATIONS)
+        core.subgradient(*problem(X, y, classes), ITERATIONS)
 
     figures = {}
     for shape in SHAPES:
@@ -83,7 +130,7 @@ def recursions() -> Figures:
     figures = {}
     for name, (arguments, read) in work.items():
         calls = {
-            "imrc": partial(getattr(_core, name), *arguments),
+            "imrc": partial(getattr(core, name), *arguments),
             "NumPy": partial(getattr(_reference, name), *arguments),
             "Copy": partial(lambda arrays: [array.copy() for array in arrays], read),
         }
@@ -110,53 +157,29 @@ def small_problems() -> Figures:
 
 
 def instruction_sets() -> Figures:
-    figures, names = {}, _core._INSTRUCTION_SETS
+    figures, names = {}, _builds.NAMES
     for shape in SHAPES:
-        seconds = interleaved({n: solve(shape, partial(_core._subgradient_on, n)) for n in names})
-        cost = seconds.get("baseline", seconds["scalar"]) / seconds[names[0]]
+        seconds = interleaved({n: solve(shape, _builds.build(n).subgradient) for n in names})
+        cost = seconds["baseline"] / seconds[names[0]]
         figures[label(shape)] = seconds | {"Cost of baseline": cost}
     return figures
 
 
-def limits() -> Figures:
-    """Each inner loop, in a whole solve that it dominates, beside the same work at the limit."""
-    # A step reads four arrays and writes two, which moves as many bytes as copying three.
-    rows, features, classes = wide = 10, 4000, 2
-    source, target = np.ones((2, 3 * classes * (rows + features + 1)))
-
-    def copies() -> None:
-        for _ in range(ITERATIONS):
-            target[:] = source
-
-    # With no iterations a solve is two batches of four products for each class.
-    rows, features, classes = tall = 1000, 500, 100
-    left, right = np.ones((8 * classes, features + 1)), np.ones((features + 1, rows))
-    work: dict[str, dict[str, Callable]] = {
-        f"Steps ({label(wide)}), against a copy": {"imrc": solve(wide), "Limit": copies},
-        f"Products ({label(tall)}), against BLAS": {
-            "imrc": solve(tall, iterations=0),
-            "Limit": partial(np.matmul, left, right),
-        },
-    }
-    figures = {name: interleaved(calls) for name, calls in work.items()}
-    return {name: row | {"Share": row["Limit"] / row["imrc"]} for name, row in figures.items()}
-
-
 _SHAPE = "Rows, features, classes"
 SECTIONS: dict[str, tuple[str, str, Callable[..., Figures]]] = {
-    "numpy": ("One solve against its NumPy twin", _SHAPE, against_numpy),
+    "numpy": ("The published `fit` and `predict` against one NumPy solve", _SHAPE, against_numpy),
+    "robust": ("The robust solver against its twin and an exact solver", _SHAPE, robust),
     "mrcpy": ("Moments and one solve against MRCpy's `MRC.fit`", _SHAPE, against_mrcpy),
     "recursions": ("1,000 tasks, m = 1,026, against a copy of the inputs", "Loop", recursions),
     "growth": ("Growth with classes, rows and features", _SHAPE, growth),
     "small": ("Small problems", _SHAPE, small_problems),
     "instructions": ("Instruction sets", _SHAPE, instruction_sets),
-    "limits": ("The inner loops against the cache and arithmetic limits", "Loop", limits),
 }
 _FORMATS: dict[str, Callable[[float], str]] = {  # every other column holds seconds
-    **dict.fromkeys(["Speed-up", "Cost in copies", "Cost of baseline"], times),
-    "Difference in f": "{:.0e}".format,
+    **dict.fromkeys(["Speed-up", "Solve alone", "Over the twin"], times),
+    **dict.fromkeys(["Cost in copies", "Cost of baseline"], times),
+    **dict.fromkeys(["Difference in f", "Gap"], "{:.0e}".format),
     "Memory": lambda size: f"{size / 1e6:.1f} MB",
-    "Share": "{:.0%}".format,
 }
 
 

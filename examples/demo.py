@@ -9,8 +9,8 @@ from matplotlib.figure import Figure
 from imrc import IMRC, AutoIMRC, datasets, plot
 
 train, test = datasets.rotated_digits()
-published = IMRC().fit(train.X, train.y, task=train.task)
-auto = AutoIMRC().fit(train.X, train.y, task=train.task)
+auto = AutoIMRC()
+models = {"IMRC as published": IMRC(variant="published"), "IMRC": IMRC(), "AutoIMRC": auto}
 kinds = {"single": "single-task", "forward": "forward", "all": "forward and backward"}
 
 
@@ -19,16 +19,17 @@ def error(model: IMRC | AutoIMRC, task: int, using: str) -> float:
     return np.mean(model.task_model(task, using).predict(test.X[rows]) != test.y[rows])
 
 
-figure = Figure(figsize=(10, 3.6), layout="constrained")
+figure = Figure(figsize=(12, 3.6), layout="constrained")
 print("Is the digit 5 or more? 60 tasks, 3° apart, with 10 labels and 300 test images each.\n")
 print(f"{'Mean test error':22}" + "".join(f"{name:>22}" for name in kinds.values()))
-for model, ax in zip((published, auto), figure.subplots(1, 2, sharey=True), strict=True):
-    print(f"{type(model).__name__:22}", end="")
+for (title, model), ax in zip(models.items(), figure.subplots(1, 3, sharey=True), strict=True):
+    model.fit(train.X, train.y, task=train.task)
+    print(f"{title:22}", end="")
     for (using, name), colour in zip(kinds.items(), ("grey", "C1", "C0"), strict=True):
         errors = [error(model, task, using) for task in model.tasks_]
         ax.plot(model.tasks_, errors, color=colour, label=name)
         print(f"{np.mean(errors):22.3f}", end="")
-    ax.set(title=type(model).__name__, xlabel="Task", ylim=(0, 0.65))
+    ax.set(title=title, xlabel="Task", ylim=(0, 0.65))
     ax.spines[["top", "right"]].set_visible(False)
     print()
 figure.axes[0].set_ylabel("Test error")

@@ -1,7 +1,8 @@
 """Streams and tables in one form, and the cell in which coverage and slack are printed."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,12 @@ from ..streams import DIGITS, built_in_stream, read_stream, stream_names
 Model = IMRC | AutoIMRC
 Pairs = dict[Any, list[tuple[float, float]]]  # bounds, each beside the error that it should cover
 
-ESTIMATORS: dict[str, type[Model]] = {"AutoIMRC": AutoIMRC, "IMRC": IMRC}
+ESTIMATORS: dict[str, Callable[..., Model]] = {
+    "AutoIMRC": AutoIMRC,
+    "IMRC": IMRC,
+    "log": partial(IMRC, loss="log"),
+    "published": partial(IMRC, variant="published"),
+}
 VIEWS = ("current", "past", "next")
 GROUPS = ("streams", "tables")
 
@@ -60,8 +66,8 @@ class Source:
         return f"{self.estimator} on the {self.group}, n = {self.n}, {self.seeds} seeds"
 
     def model(self) -> Model:
-        if self.estimator == "IMRC" and self.group == "tables":
-            return IMRC(features="standardized")  # the streams come scaled
+        if self.estimator == "published" and self.group == "tables":
+            return ESTIMATORS["published"](features="standardized")  # the streams come scaled
         return ESTIMATORS[self.estimator]()
 
     def cases(self) -> Iterator[Case]:
@@ -74,7 +80,7 @@ class Source:
             for seed in range(self.seeds):
                 drawn = stream or built_in_stream(name, self.n, seed)
                 if np.sum(np.unique(drawn.task, return_counts=True)[1] >= self.n + 10) >= 2:
-                    X = drawn.X if self.estimator == "AutoIMRC" else drawn.scaled
+                    X = drawn.features_for(self.model())
                     split = drawn.split(self.n, seed)
                     periods = split.tasks.tolist(), split.train, split.test, split.scored.tolist()
                     yield Case(name, X, drawn.y, *periods)

@@ -31,7 +31,7 @@ def synthetic_run(model: Model, drift: str, n: int, seed: int, pairs: Pairs) -> 
         true = error(judged)
         for level in LEVELS:
             pairs[view, level].append((model.error_bound(judged, level), true))
-        if view == "current" and isinstance(model, IMRC):
+        if view == "current" and isinstance(model, IMRC) and model.loss == "0-1":
             pairs[_RISK,].append((model.task_model().minimax_risk, true))
 
     for task in range(tasks):
@@ -74,7 +74,7 @@ def report(name: str, runs: int) -> Iterator[str]:
                 views[key] += pairs[key]
     yield f"{name}, {runs} runs a row; coverage / slack of `error_bound` at each confidence:"
     header = ["Drift", "n", *map(str, LEVELS), f"`{_MEAN}` held", f"`{_RISK}`"]
-    stop = None if name == "IMRC" else -1
+    stop = None if name in ("IMRC", "published") else -1
     yield table(header[:stop], [row[:stop] for row in rows])
     yield "By view, over the drifts without jumps:"
     by_view = [[view, *(cell(views[view, level]) for level in LEVELS)] for view in VIEWS]

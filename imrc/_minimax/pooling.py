@@ -11,7 +11,7 @@ import numpy as np
 
 from .._builds import core
 from .._data.history import History
-from .._util.arrays import Floats
+from .._util.arrays import Array, Floats
 from .expansion import Expansion
 from .tracking import contributions
 
@@ -96,9 +96,11 @@ def _lent(own: Floats, steps: Floats) -> Floats:
 def _likeliest_drift(history: History, first: int, last: int) -> float:
     """The q under which these tasks' means are likeliest, for a random walk with normal steps.
 
-    What is tracked here is (e_y − the class shares) ⊗ [1, x]. So features that move alike in all
-    classes, as with a season, do not count as a change in the rule. With each component's σ² set
-    to its own likeliest value, N effective rows, and surprises e_j of variance F_j σ²,
+    Two sets of components have an equal say: Φ = e_y ⊗ [1, x], and the same with e_y less what one
+    rule for all these tasks predicts. Φ alone would take a season, which moves the features and not
+    the rule, for drift. The residuals alone would miss classes that move together so fast that no
+    one rule fits. With each component's σ² set to its own likeliest value, N effective rows, and
+    surprises e_j of variance F_j σ²,
 
         −2 log likelihood = Σ_j log F_j + (N − 1) log(scatter within tasks + Σ_j e_j² / F_j)
 
@@ -110,13 +112,13 @@ def _likeliest_drift(history: History, first: int, last: int) -> float:
     w, y = row_weights(history, first, own), history.rows["y"][span]
     X = Expansion.standardising(history.rows["X"][span], history.categorical, w / w.sum())[1]
     Z = np.column_stack([np.ones(len(X)), X])
-    labels = y == np.unique(y)[:, None]  # classes × rows
-    residuals = labels - np.average(labels, axis=1, weights=w)[:, None]
+    labels = y == np.unique(y)[:, None]
+    factors = np.vstack([labels, _residuals(X, labels, w)])  # of Z: twice the classes × rows
 
-    weighted, stops = residuals * w, history.sizes(first, last).cumsum().tolist()
+    weighted, stops = factors * w, history.sizes(first, last).cumsum().tolist()
     sums = [weighted[:, a:b] @ Z[a:b] for a, b in zip([0, *stops], stops, strict=False)]
     means = np.reshape(sums, (len(own), -1)) / own[:, None]  # tasks × components
-    squares = ((weighted * residuals) @ np.square(Z, out=Z)).ravel()
+    squares = ((weighted * factors) @ np.square(Z, out=Z)).ravel()
     within = np.maximum(squares - own @ means**2, 0)
     varies = squares - (own @ means) ** 2 / own.sum() > _CONSTANT * own.sum()
     if not varies.any():
@@ -130,3 +132,15 @@ def _likeliest_drift(history: History, first: int, last: int) -> float:
         return logs + (own.sum() - 1) * np.log(within + between).mean()
 
     return float(min(_DRIFTS, key=cost))
+
+
+def _residuals(X: Floats, labels: Array, w: Floats) -> Floats:
+    """What a quick rule on centred rows leaves unexplained of the labels, which are classes × rows.
+
+    The rule is least squares on each row's products with the classes' means.
+    """
+    centred = labels - np.average(labels, axis=1, weights=w)[:, None]
+    scores = (centred * w) @ X @ X.T
+    # The scores sum to 0, so one direction holds only rounding.
+    slopes = np.linalg.lstsq((scores * w) @ scores.T, (scores * w) @ centred.T, rcond=1e-6)[0]
+    return centred - slopes.T @ scores

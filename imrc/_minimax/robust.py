@@ -162,7 +162,7 @@ class RobustLearner(MinimaxLearner):
     def bytes_needed(self, classes: int, width: int, largest: int, rows: int, tasks: int) -> int:
         pooled, pooled_tasks = pooling.most_in_reach(largest, rows, tasks)
         # Copies of the pooled features; the solver's arrays by class; and each task's means.
-        working = pooled * (5 * width + 6 * classes) + (3 * pooled_tasks + 8) * classes * width
+        working = pooled * (5 * width + 9 * classes) + (6 * pooled_tasks + 8) * classes * width
         return 8 * (working + 2 * rows * width)
 
     def record_shapes(self) -> dict[str, tuple[str, tuple[int, ...]]]:

@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -45,7 +47,9 @@ def test_scikit_learns_checks(estimator, check):
 
 @pytest.fixture
 def adapter(estimator):
-    return getattr(imrc.sklearn, estimator.__name__)
+    plain = estimator()
+    variant = {"variant": plain.variant} if hasattr(plain, "variant") else {}
+    return partial(getattr(imrc.sklearn, type(plain).__name__), **variant)
 
 
 def test_the_parameters_are_those_of_the_plain_estimator(estimator, adapter):
@@ -210,7 +214,7 @@ def test_only_the_early_rows_get_the_first_tasks_classifier(adapter):
 
 @pytest.mark.filterwarnings("ignore::imrc.ConstantRuleWarning")
 def test_column_names_are_held_to(adapter):
-    check_dataframe_column_names_consistency(adapter.__name__, adapter())
+    check_dataframe_column_names_consistency(adapter.func.__name__, adapter())
 
 
 @pytest.mark.parametrize("seed", [None, np.random.RandomState(0)])

@@ -42,10 +42,11 @@ def test_an_update_adds_periods_and_improves_them(cli, saved, frame):
     assert "2024-Q4" in cli("inspect m.imrc").out
 
 
-def test_the_published_method_can_be_chosen(cli, saved):
-    cli(f"fit old.csv {ROLES} --method published -o p.imrc")
-    assert isinstance(imrc.load("p.imrc"), imrc.IMRC)
-    assert cli("inspect p.imrc --json").json["method"] == "published"
+@pytest.mark.parametrize(("method", "variant"), [("minimax", "robust"), ("published", "published")])
+def test_either_variant_of_imrc_can_be_chosen(cli, saved, method, variant):
+    cli(f"fit old.csv {ROLES} --method {method} -o p.imrc")
+    assert imrc.load("p.imrc").variant == variant
+    assert cli("inspect p.imrc --json").json["method"] == method
 
 
 def test_rows_are_not_counted_twice_unawares(cli, saved):

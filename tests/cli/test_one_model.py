@@ -67,7 +67,7 @@ def answers(table):
     return imrc.load("m.imrc").predict_proba(table, task=table["t"])
 
 
-@pytest.mark.parametrize(("seed", "method"), [(0, "auto"), (1, "published"), (2, "published")])
+@pytest.mark.parametrize(("seed", "method"), [(0, "auto"), (1, "published"), (2, "minimax")])
 def test_any_form(cli, seed, method):
     rng = np.random.default_rng(seed)
     table, found = random_table(rng), []
@@ -77,7 +77,7 @@ def test_any_form(cli, seed, method):
         np.testing.assert_allclose(found[-1], found[0], rtol=0, atol=1e-6, err_msg=f"form {form}")
 
 
-@pytest.mark.parametrize(("seed", "method"), [(3, "auto"), (4, "published"), (5, "published")])
+@pytest.mark.parametrize(("seed", "method"), [(3, "auto"), (4, "published"), (5, "minimax")])
 def test_any_split_into_overlapping_files(cli, seed, method):
     rng = np.random.default_rng(seed)
     table = random_table(rng)

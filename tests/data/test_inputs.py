@@ -299,7 +299,7 @@ def test_what_cannot_fit_in_memory_is_refused_with_its_size(estimator, shape):
 resource.setrlimit(resource.RLIMIT_AS, (2**30, 2**30))
 classes, features, rows = {shape}
 try:
-    imrc.{estimator.__name__}().fit(numpy.ones((rows, features)), numpy.arange(rows) % classes)
+    imrc.{estimator()!r}.fit(numpy.ones((rows, features)), numpy.arange(rows) % classes)
 except ValueError as error:
     print(error)"""
     one_thread = os.environ | {"OPENBLAS_NUM_THREADS": "1"}

@@ -2,6 +2,7 @@
 
 import errno
 import json
+import re
 import os
 import struct
 import subprocess
@@ -118,7 +119,10 @@ def test_every_format_version_has_fixtures():
 def test_files_of_every_version_open_whole(file):
     """Beside each file stands what the release that wrote it answered."""
     model, then = imrc.load(file), json.loads(file.with_suffix(".json").read_text())
-    assert repr(model) == then["repr"]
+    expected = then["repr"]
+    if file.parent.name in ("v1", "v2"):  # then `IMRC` had one variant, and these defaults
+        expected = re.sub(r"^IMRC\(", "IMRC(variant='published', lambda0=1.0, window=2, ", expected)
+    assert repr(model) == expected
     assert model.classes_.tolist() == then["classes"]
     assert [[str(row.task), row.rows] for row in model.summary()] == then["tasks"]
     assert model.mean_error_bound() == pytest.approx(then["mean_error_bound"])
