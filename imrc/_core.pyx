@@ -38,11 +38,13 @@ cdef extern from "_simd.h" nogil:
     double lane(vec v, Py_ssize_t index)
     vec all_lanes(double x)
     vec larger(vec a, vec b)
-    vec if_above(vec a, vec b, vec x)
+    vec plus_if_above(vec total, vec x, vec a, vec b)
+    uint64_t lanes_equal(vec a, double x)
     uint64_t lanes_above(vec a, vec b)
     uint64_t lanes_crossed(vec a, vec b)
     int first_lane(uint64_t bits)
     double sum_of(vec v)
+    double max_of(vec v)
     double dot(const double *a, const double *b, Py_ssize_t n)
     void add_terms(
         double *out, const double **terms, const double *weights, Py_ssize_t count, Py_ssize_t n)
@@ -55,25 +57,36 @@ cdef enum:
     LINE = 8  # doubles in a cache line
 
 
-cdef object padded_zeros(tuple shape, Py_ssize_t multiple):
-    """Zeros that start on a cache line, with the last axis rounded up to a multiple."""
-    cdef Py_ssize_t last = (shape[len(shape) - 1] + multiple - 1) // multiple * multiple
-    cdef Py_ssize_t size = last, length
-    for length in shape[:len(shape) - 1]:
+cdef object aligned_zeros(tuple shape):
+    """Zeros that start on a cache line, so that no vector straddles two."""
+    cdef Py_ssize_t size = 1, length
+    for length in shape:
         size *= length
     cdef double[::1] memory = np.zeros(size + LINE)
     cdef size_t skipped = (0 - <size_t> &memory[0] // sizeof(double)) % LINE
-    return memory.base[skipped:skipped + size].reshape(shape[:len(shape) - 1] + (last,))
+    return memory.base[skipped:skipped + size].reshape(shape)
+
+
+cdef vec *vectors_of(array) except? NULL:
+    """The cells of a contiguous array, which the caller keeps alive."""
+    cdef double[::1] cells = array.reshape(-1)
+    return <vec *> &cells[0]
+
+
+cdef inline Py_ssize_t rounded_up(Py_ssize_t count, Py_ssize_t multiple) noexcept nogil:
+    return (count + multiple - 1) // multiple * multiple
 
 
 cdef object columns_of(const double[:, ::1] X):
     """Zᵀ for the rows Z = [1, X]: (d + 1, n). Copies of the first row fill the last tile."""
-    columns = padded_zeros((X.shape[1] + 1, X.shape[0]), TILE)
+    cdef Py_ssize_t n = rounded_up(X.shape[0], TILE), tile, i, j
+    if n % (16 * LINE) == 0:  # columns this far apart would evict one another from the cache
+        n += TILE
+    columns = aligned_zeros((X.shape[1] + 1, n))
     cdef double[:, ::1] out = columns
-    cdef Py_ssize_t tile, i, j
     columns[0] = 1
     with nogil:
-        for tile in range(out.shape[1] // TILE):  # a tile at a time, so both sides stay cached
+        for tile in range(n // TILE):  # a tile at a time, so both sides stay cached
             for j in range(X.shape[1]):
                 for i in range(tile * TILE, (tile + 1) * TILE):
                     out[j + 1, i] = X[i if i < X.shape[0] else 0, j]
@@ -256,6 +269,18 @@ cdef inline vec top_score(const vec *scores, Py_ssize_t classes, Py_ssize_t stri
     return top
 
 
+cdef inline vec value_above(
+    const vec *scores, Py_ssize_t classes, Py_ssize_t stride, double mass, vec threshold
+) noexcept nogil:
+    """(Σ_S score − mass) / |S| for the classes S above a threshold; −∞ if there are none."""
+    cdef vec total = all_lanes(-mass), size = all_lanes(0)
+    cdef Py_ssize_t c
+    for c in range(classes):
+        total = plus_if_above(total, scores[c * stride], scores[c * stride], threshold)
+        size = plus_if_above(size, all_lanes(1), scores[c * stride], threshold)
+    return total / size
+
+
 cdef inline vec level(
     const vec *scores, Py_ssize_t classes, Py_ssize_t stride, double mass
 ) noexcept nogil:
@@ -265,19 +290,14 @@ cdef inline vec level(
     top class alone, and take the classes above each value found until it stops rising. That lists
     no subsets and needs no sort. At the level, Σ_y max(score − level, 0) = mass.
     """
-    cdef vec value = top_score(scores, classes, stride) - mass, total, size, score
-    cdef Py_ssize_t c
+    cdef vec value = top_score(scores, classes, stride) - mass, higher
     if classes == 2:  # the only other set is that of both
         return larger(0.5 * (scores[0] + scores[stride] - mass), value)
     while True:
-        total, size = all_lanes(-mass), all_lanes(0)
-        for c in range(classes):
-            score = scores[c * stride]
-            total += if_above(score, value, score)
-            size += if_above(score, value, all_lanes(1))
-        if not lanes_above(total / size, value):
+        higher = value_above(scores, classes, stride, mass, value)
+        if not lanes_above(higher, value):
             break
-        value = larger(total / size, value)
+        value = larger(higher, value)
     return value
 
 
@@ -286,21 +306,15 @@ def phi(scores):
     scores = shaped(scores, "scores", (None, None))
     cdef Py_ssize_t n = len(scores), classes = scores.shape[1], i
     at_least(classes, "the number of classes", 1)
-    by_class, values = padded_zeros((classes, n), LANES), padded_zeros((n,), LANES)
+    cdef Py_ssize_t vectors = n // LANES + 1
+    by_class, values = np.zeros((classes, vectors * LANES)), np.empty(vectors * LANES)
     by_class[:, :n] = scores.T
-    cdef Py_ssize_t vectors = len(values) // LANES
     cdef vec *given = vectors_of(by_class)
     cdef vec *out = vectors_of(values)
     with nogil:
         for i in range(vectors):
             out[i] = level(given + i, classes, vectors, 1)
     return values[:n]
-
-
-cdef vec *vectors_of(array) except? NULL:
-    """The cells of a contiguous array, which the caller keeps alive."""
-    cdef double[::1] cells = array.reshape(-1)
-    return <vec *> &cells[0]
 
 
 # ---- 4. The published solver --------------------------------------------------------------------
@@ -363,48 +377,55 @@ cdef inline vec advance(Motion m, Py_ssize_t i, vec pull, Step step) noexcept no
     return position
 
 
-cdef inline Worst worst_row(Motion scores, Py_ssize_t classes, Py_ssize_t guess) noexcept nogil:
-    """φ(μ) = max_x φ_x(μ), climbing from a guess at x.
+cdef inline Worst highest_of(const double *values, Py_ssize_t vectors, vec top) noexcept nogil:
+    """The first of the highest values, given the highest of each lane. Row 0 if all are NaN."""
+    cdef double highest = max_of(top)
+    cdef Py_ssize_t word, i, per_word = WORD // LANES
+    cdef uint64_t reached
+    for word in range(rounded_up(vectors, per_word) // per_word):
+        reached = 0  # a branch for each vector would be mispredicted once in every search
+        for i in range(min(per_word, vectors - word * per_word)):
+            reached |= lanes_equal((<vec *> values)[word * per_word + i], highest) << i * LANES
+        if reached:
+            return Worst(highest, word * WORD + first_lane(reached))
+    return Worst(highest, 0)
 
-    φ_x > v exactly if Σ_y max(score − v, 0) > 1. Few rows pass that test against the highest value
-    so far, and only they need their φ_x.
-    """
-    cdef vec values = level(scores.position + guess // LANES, classes, scores.vectors, 1), excess
-    cdef Worst worst = Worst(lane(values, guess % LANES), guess)
-    cdef Py_ssize_t i, c, k
-    for i in range(scores.vectors):
-        excess = all_lanes(0)
-        for c in range(classes):
-            excess += larger(scores.position[c * scores.vectors + i] - worst.phi, all_lanes(0))
-        if lanes_above(excess, all_lanes(1)):
-            values = level(scores.position + i, classes, scores.vectors, 1)
-            for k in range(LANES):
-                worst.row = i * LANES + k if lane(values, k) > worst.phi else worst.row
-                worst.phi = max(worst.phi, lane(values, k))
-    return worst
+
+cdef inline Worst worst_row(
+    Motion scores, Py_ssize_t classes, double guess, double *values
+) noexcept nogil:
+    """φ(μ) = max_x φ_x(μ), climbing as `level` does, but in all rows at once and from a guess."""
+    cdef double reached = guess, next_value
+    cdef bint is_guess = True  # which may lie above φ, unlike any value that a pass has found
+    cdef vec top
+    cdef Py_ssize_t i
+    while True:
+        top = all_lanes(-INFINITY)
+        for i in range(scores.vectors):
+            (<vec *> values)[i] = value_above(
+                scores.position + i, classes, scores.vectors, 1, all_lanes(reached))
+            top = larger((<vec *> values)[i], top)
+        next_value = max_of(top)
+        if not (is_guess or next_value > reached):
+            return highest_of(values, scores.vectors, top)
+        reached, is_guess = next_value, False
 
 
 cdef inline Worst advance_two_classes(
-    Motion scores, const vec *gram, const double *shares, Step step
+    Motion scores, const vec *gram, const double *shares, Step step, double *values
 ) noexcept nogil:
-    """`advance` and `worst_row` in one pass with no branch, since φ_x then has a closed form."""
+    """`advance` and `worst_row` in one pass, since φ_x then has a closed form."""
     cdef Motion second = of_class(scores, 1)
     cdef double first_share = shares[0], second_share = shares[1]
-    cdef vec value, top = all_lanes(-INFINITY), top_at = all_lanes(0), at = all_lanes(0)
+    cdef vec top = all_lanes(-INFINITY)
     cdef vec[2] pair
-    cdef Py_ssize_t i, k
-    for i in range(scores.vectors):  # each lane keeps its highest φ_x, and where that was
+    cdef Py_ssize_t i
+    for i in range(scores.vectors):
         pair[0] = advance(scores, i, first_share * gram[i], step)
         pair[1] = advance(second, i, second_share * gram[i], step)
-        value = level(pair, 2, 1, 1)
-        top_at = larger(if_above(value, top, at), top_at)
-        top = larger(value, top)
-        at += LANES
-    cdef double highest = lane(top, 0)
-    for k in range(1, LANES):
-        highest = max(highest, lane(top, k))
-    k = first_lane(~lanes_above(all_lanes(highest), top))
-    return Worst(highest, <Py_ssize_t> lane(top_at, k) + k)
+        (<vec *> values)[i] = level(pair, 2, 1, 1)
+        top = larger((<vec *> values)[i], top)
+    return highest_of(values, scores.vectors, top)
 
 
 @cython.final
@@ -419,35 +440,31 @@ cdef class Design:
     def __init__(self, X):
         self.columns = columns_of(X)
         cdef Py_ssize_t depth = self.columns.shape[0], n = self.columns.shape[1]
-        self.rows = rows = padded_zeros((n, depth), LANES)
+        self.rows = rows = aligned_zeros((n, rounded_up(depth, LANES)))
         rows[:, 0], rows[:len(X), 1:depth], rows[len(X):, 1:depth] = 1, X, X[0]
         if n <= 2 * depth:  # nearly every row will be the worst, and BLAS uses the symmetry
             self.gram, self.slot_of = rows @ rows.T, np.arange(n)
         else:
-            self.gram = padded_zeros((min(max(GRAM_CELLS // n, depth, BATCH), n), n), LANES)
+            self.gram = aligned_zeros((min(max(GRAM_CELLS // n, depth, BATCH), n), n))
             self.slot_of = np.full(n, -1, np.intp)
             self.row_in = np.full(self.gram.shape[0], -1, np.intp)
 
-    cdef void fetch(self, Py_ssize_t row, Motion scores, Py_ssize_t classes) noexcept nogil:
+    cdef void fetch(self, Py_ssize_t row, const double *values) noexcept nogil:
         """Give a row the oldest slot, and fill it.
 
         One pass over Z serves BATCH rows. So each other remainder of the rows' numbers sends its
-        missing row with the highest φ_x, which is likely to be asked for soon.
+        missing row with the highest value, which is likely to be asked for soon.
         """
         cdef Py_ssize_t[BATCH] chosen
         cdef double[BATCH] highest
         cdef double *given[BATCH]
         cdef double *out[BATCH]
-        cdef Py_ssize_t i, k, b, x
-        cdef vec values
+        cdef Py_ssize_t b, x
         for b in range(BATCH):
             chosen[b], highest[b] = row, INFINITY if b == row % BATCH else -INFINITY
-        for i in range(scores.vectors):
-            values = level(scores.position + i, classes, scores.vectors, 1)
-            for k in range(LANES):
-                x = i * LANES + k
-                if lane(values, k) > highest[x % BATCH] and self.slot_of[x] < 0:
-                    chosen[x % BATCH], highest[x % BATCH] = x, lane(values, k)
+        for x in range(self.slot_of.shape[0]):
+            if values[x] > highest[x % BATCH] and self.slot_of[x] < 0:
+                chosen[x % BATCH], highest[x % BATCH] = x, values[x]
 
         for b in range(BATCH):
             x = chosen[b]
@@ -470,6 +487,7 @@ cdef class Subgradient:
     cdef object mu_arrays, score_arrays  # which own the cells of:
     cdef Motion mu, scores
     cdef Worst worst
+    cdef double[::1] values  # of each row, in the latest search for the worst
     cdef double[::1] shares  # 1/|S| for the classes in the worst row's S, and 0 for the others
     cdef double linear  # λ·|μ| − τ·μ, which is slope·μ
     cdef double[:, ::1] best
@@ -480,17 +498,18 @@ cdef class Subgradient:
 
     def __init__(self, X, tau, lambda_, start, Py_ssize_t max_iter):
         self.Z, self.classes, self.max_iter = Design(X), len(tau), max_iter
-        given = padded_zeros((3, *tau.shape), LANES)
+        n, width = self.Z.rows.base.shape
+        given = aligned_zeros((3, len(tau), width))
         given[..., :tau.shape[1]] = tau, lambda_, start
         self.tau, self.lambda_, self.best = given
         self.lowest = INFINITY
-        self.mu_arrays = padded_zeros(given.shape, LANES)
+        self.mu_arrays = aligned_zeros(given.shape)
         self.mu_arrays[0] = given[2]
-        self.score_arrays = padded_zeros((3, len(tau), len(X)), TILE)
+        self.score_arrays, self.values = aligned_zeros((3, len(tau), n)), aligned_zeros((n,))
         self.mu, self.scores = motion_of(self.mu_arrays), motion_of(self.score_arrays)
-        self.shares, self.jumps = np.empty(len(tau)), np.empty(given.shape[2])
-        self.crossed = np.empty((len(tau), (given.shape[2] + WORD - 1) // WORD), np.uint64)
-        self.jumped_columns = np.empty(given.shape[2], np.uintp)
+        self.shares, self.jumps = np.empty(len(tau)), np.empty(width)
+        self.crossed = np.empty((len(tau), (width + WORD - 1) // WORD), np.uint64)
+        self.jumped_columns = np.empty(width, np.uintp)
 
     cdef refresh(self):
         """Work out from μ and its velocity all that the steps only update."""
@@ -498,7 +517,7 @@ cdef class Subgradient:
         mu[2] = self.lambda_.base * np.sign(mu[0]) - self.tau.base
         self.linear = np.vdot(mu[2], mu[0])
         np.matmul(mu.reshape(flat), self.Z.rows.base.T, out=self.score_arrays.reshape(flat))
-        self.worst = worst_row(self.scores, self.classes, 0)
+        self.worst = worst_row(self.scores, self.classes, self.worst.phi, &self.values[0])
 
     cdef bint run(self, Py_ssize_t stop) noexcept nogil:
         """The paper's loop, up to a step. Says whether the solve has ended."""
@@ -527,19 +546,20 @@ cdef class Subgradient:
         """Move the scores, find the next worst row, and move μ."""
         cdef Py_ssize_t x = self.worst.row, k, c, i
         if self.Z.slot_of[x] < 0:
-            self.Z.fetch(x, self.scores, self.classes)
+            self.Z.fetch(x, &self.values[0])
         cdef const vec *gram = <vec *> &self.Z.gram[self.Z.slot_of[x], 0]
         cdef Motion scores
         cdef double share
         if self.classes == 2:
-            self.worst = advance_two_classes(self.scores, gram, &self.shares[0], step)
+            self.worst = advance_two_classes(
+                self.scores, gram, &self.shares[0], step, &self.values[0])
         else:
             for k in range(self.classes):
                 c = self.in_turn(k)
                 scores, share = of_class(self.scores, c), self.shares[c]
                 for i in range(scores.vectors):
                     advance(scores, i, share * gram[i], step)
-            self.worst = worst_row(self.scores, self.classes, x)
+            self.worst = worst_row(self.scores, self.classes, self.worst.phi, &self.values[0])
         cdef vec linear = all_lanes(0)
         for k in range(self.classes):
             linear += self.advance_mu(self.in_turn(k), <vec *> &self.Z.rows[x, 0], step)
@@ -569,7 +589,11 @@ cdef class Subgradient:
         return linear
 
     cdef inline void follow_signs(self, Py_ssize_t c) noexcept nogil:
-        """Where μ crossed 0, its slope jumps. Pass that on to slope·μ and to Z·slope."""
+        """Where μ crossed 0, its slope jumps. Pass that on to slope·μ and to Z·slope.
+
+        Crossings are most frequent with few rows. So the first tile of rows takes each jump at
+        once, in registers, and any others take them all together afterwards.
+        """
         cdef const double *mu = <double *> of_class(self.mu, c).position
         cdef double *slopes = <double *> of_class(self.mu, c).slope
         cdef const double *tau = &self.tau[c, 0]
@@ -577,7 +601,10 @@ cdef class Subgradient:
         cdef const double *columns = &self.Z.columns[0, 0]
         cdef const double **jumped = <const double **> &self.jumped_columns[0]
         cdef double *jumps = &self.jumps[0]
-        cdef double slope, added = 0
+        cdef double slope, jump, added = 0
+        cdef vec *rates = of_class(self.scores, c).slope
+        cdef vec first = rates[0], second = rates[1]
+        cdef const vec *column
         cdef Py_ssize_t word, j, count = 0, n = self.Z.columns.shape[1]
         cdef uint64_t bits
         for word in range(self.crossed.shape[1]):
@@ -586,12 +613,16 @@ cdef class Subgradient:
                 j = word * WORD + first_lane(bits)
                 bits &= bits - 1
                 slope = copysign(lambda_[j], mu[j]) - tau[j] if mu[j] != 0 else -tau[j]
-                jumps[count], jumped[count] = slope - slopes[j], columns + j * n
-                added += jumps[count] * mu[j]
+                jump, column = slope - slopes[j], <vec *> (columns + j * n)
                 slopes[j] = slope
+                added += jump * mu[j]
+                first += jump * column[0]
+                second += jump * column[1]
+                jumps[count], jumped[count] = jump, <double *> (column + 2)
                 count += 1
         self.linear += added
-        add_terms(<double *> of_class(self.scores, c).slope, jumped, jumps, count, n)
+        rates[0], rates[1] = first, second
+        add_terms(<double *> (rates + 2), jumped, jumps, count, n - TILE)
 
     cdef inline void share_out(self) noexcept nogil:
         """S holds the classes whose scores in the worst row lie above φ."""
@@ -723,12 +754,12 @@ cdef class Descent:
         self.log_loss, self.gamma = log_loss, GAMMA_LOG if log_loss else GAMMA_ZERO_ONE
         self.tau, self.lambda_, self.classes = tau, lambda_, len(tau)
         self.columns = columns = columns_of(X)
-        self.weights = w = padded_zeros((len(X),), TILE)
+        self.weights = w = aligned_zeros((columns.shape[1],))
         w[:len(X)] = weights
         self.vectors = len(w) // LANES
         self.curvature = np.einsum("ji,ji,i->j", columns, columns, w) / self.gamma
         self.mu, self.mu_before = np.zeros((2, *tau.shape))
-        by_row = padded_zeros((4, len(tau), len(X)), TILE)
+        by_row = aligned_zeros((4, len(tau), len(w)))
         by_row[2], by_row[3] = 1.0 / len(tau), w / len(tau)
         self.scores, self.scores_before, self.p, self.pull = by_row
 
