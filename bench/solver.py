@@ -34,7 +34,9 @@ _MOST_EXACT = 200_000  # rows × features × classes; past it the linear program
 
 def random_shapes(count: int) -> list[Shape]:
     """10 to 1,000 rows, 10 to 800 features and 2 to 10 classes, each even in its logarithm."""
-    logs = np.random.default_rng(0).uniform(np.log([10, 10, 2]), np.log([1001, 801, 11]), (count, 3))
+    logs = np.random.default_rng(0).uniform(
+        np.log([10, 10, 2]), np.log([1001, 801, 11]), (count, 3)
+    )
     return sorted(map(tuple, np.exp(logs).astype(int).tolist()))
 
 
@@ -68,7 +70,7 @@ def against_numpy() -> Figures:
 
     figures = {}
     for shape in random_shapes(24):
-        calls = {
+        calls: dict[str, Callable] = {
             "imrc": partial(whole, *task(*shape)),
             "Its solve": solve(shape),
             "NumPy": solve(shape, tuned_numpy.subgradient),

@@ -1,18 +1,17 @@
 """A river classifier that gathers arriving rows into tasks."""
 
 import copy
-from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import dataclass
-from numbers import Real
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from . import IMRC, AutoIMRC
 from ._data.axis import Axis
-from ._data.cells import level_of
+from ._data.cells import MISSING, date_in, is_code, is_gap, kind_of, level_of, number_in
 from ._data.classes import Classes
-from ._data.input import LARGEST_VALUE, is_missing, vector, weights
+from ._data.identity import Ids
+from ._data.input import LARGEST_VALUE, vector, weights
 from ._data.task_labels import is_single
 from ._model import inside
 from ._util import parameters
@@ -27,23 +26,16 @@ except ImportError as error:
 __all__ = ["Classifier"]
 
 
-@dataclass(frozen=True)
-class _Level:
-    """Text that the model takes as a category, even if it reads like a number or a date."""
+_NUMBERS = ("number", "numeral")
 
-    text: str
-
-    def __str__(self) -> str:
-        return self.text
-
-
-_Features = dict[Hashable, float | _Level | None]
+_Features = dict[Hashable, Any]
 
 
 class _Example(NamedTuple):
     x: _Features
     y: Any
     w: float
+    row_id: Any
 
 
 class _Batch(NamedTuple):
@@ -52,27 +44,47 @@ class _Batch(NamedTuple):
 
 
 class _Layout(NamedTuple):
-    """Where the model has each feature. The columns past the last are spare, and hold 0."""
+    """Where the model has each feature. The columns past the last are spare, and hold 0.
+
+    Attributes:
+        kinds: Of each feature that has had a value, as `kind_of` gives it. "numeral" is a number
+            that came as text, and becomes a category if other text follows, as it would in `fit`.
+    """
 
     positions: dict[Hashable, int]
-    categories: frozenset[Hashable]
+    kinds: dict[Hashable, str]
     width: int
 
-    def table(self, rows: Sequence[_Features]) -> Array:
-        X = np.zeros((len(rows), self.width), object if self.categories else float)
-        X[:, [self.positions[name] for name in self.categories]] = np.nan
+    @property
+    def others(self) -> dict[Hashable, str]:
+        """The kinds of the features that are no numbers."""
+        return {name: kind for name, kind in self.kinds.items() if kind not in _NUMBERS}
+
+    def table(self, rows: Sequence[_Features]) -> Any:
+        others = {self.positions[name]: kind for name, kind in self.others.items()}
+        X = np.zeros((len(rows), self.width), object if others else float)
+        X[:, list(others)] = np.nan
         for i, row in enumerate(rows):
             for name in row.keys() & self.positions.keys():
-                fits = isinstance(row[name], _Level if name in self.categories else float)
-                X[i, self.positions[name]] = row[name] if fits else np.nan
-        return X
+                kind, value = self.kinds.get(name), row[name]
+                if kind in _NUMBERS:
+                    value = number_in(value)
+                elif kind == "category":
+                    value = level_of(value)
+                X[i, self.positions[name]] = np.nan if kind is None or value is None else value
+        if not others:
+            return X
+        from pandas import DataFrame
+
+        # With a type, since a category stays one even in a task where all its values are numerals.
+        return DataFrame(X).astype({at: "category" for at in others if others[at] == "category"})
 
 
 class Classifier(base.MiniBatchClassifier):
     """Learns `task_size` rows at a time, and predicts with the forecast for the open task.
 
-    A feature is a number or, if its first value is text, a category. None and NaN are gaps. A
-    number that a row lacks is 0, and a category that it lacks is a gap. When new features no
+    A feature takes its kind from its first value, as a column does. A number that a row lacks is
+    0, and any other feature that it lacks is a gap. When new features no
     longer fit, the model is fitted again, so the adapter keeps its own copy of the model's rows.
 
     Args:
@@ -97,8 +109,8 @@ class Classifier(base.MiniBatchClassifier):
         self.task_size = parameters.count("task_size", task_size)
         self.task_feature = task_feature
         self.model_: AutoIMRC | IMRC | None = None
-        self._layout = _Layout({}, frozenset(), 0)
-        self._is_category: dict[Hashable, bool] = {}  # for each feature that has had a value
+        self._layout = _Layout({}, {}, 0)
+        self._kinds: dict[Hashable, str] = {}  # for each feature that has had a value
         self._learned: list[_Batch] = []
         self._waiting: list[_Example] = []
         self._task: Any = 0  # of the waiting rows
@@ -114,10 +126,16 @@ class Classifier(base.MiniBatchClassifier):
     def _every(self) -> str | None:
         return None if self.model is None else self.model.every
 
-    def learn_one(self, x: dict[Any, Any], y: Any, task: Any = None, *, w: float = 1.0) -> None:
-        """Add a row to its task. `w` scales its say, and a row of weight 0 is passed over."""
-        row, task = self._checked(x, task)
-        classes, weight = self._classes.including(vector([y], "y")), weights([w], 1)[0]
+    def learn_one(
+        self, x: dict[Any, Any], y: Any, task: Any = None, *, w: float = 1.0, row_id: Any = None
+    ) -> None:
+        """Add a row to its task, in place of one with its `row_id`. `w` scales its say."""
+        (row, task), label = self._checked(x, task), vector([y], "y")
+        classes, weight = self._classes.including(label), weights([w], 1)[0]
+        classes.check_weighted(None if self.model is None else self.model.class_weight)
+        if self._waiting and (row_id is None) != (self._waiting[0].row_id is None):
+            raise ValueError("give a row_id with every row of a task, or with none")
+        waiting = self._without(self._waiting, [row_id]) if row_id is not None else None
         if len(self._classes.labels) and (task is None) != (self._axis is None):
             raise ValueError("give a task label with every row, or with none")
         if task is None and self._every is not None:
@@ -126,21 +144,44 @@ class Classifier(base.MiniBatchClassifier):
             return
         if task is not None and (self._axis is None or task != self._task):
             self._open(task)
+        if waiting is not None and self._waiting:
+            self._waiting = waiting
         self._classes = classes
-        self._is_category |= {n: isinstance(v, _Level) for n, v in row.items() if v is not None}
-        self._waiting.append(_Example(row, y, weight))
+        self._kinds |= {name: self._kind(name, x[name]) for name in row if row[name] is not None}
+        self._waiting.append(_Example(row, label[0], weight, row_id))
         if len(self._waiting) >= self.task_size:
             self.flush()
 
-    def learn_many(self, X: Any, y: Any, w: Any = None, *, task: Any = None) -> None:
+    def learn_many(
+        self, X: Any, y: Any, w: Any = None, *, task: Any = None, row_id: Any = None
+    ) -> None:
         """`learn_one` on each row of a table in turn. If one is refused, none is learned."""
         trial = copy.copy(self)
-        for name in ("model_", "_is_category", "_learned", "_waiting"):  # what learning changes
+        for name in ("model_", "_kinds", "_learned", "_waiting"):  # what learning changes
             setattr(trial, name, copy.copy(getattr(self, name)))
         labels = vector(y, "y", len(X)).tolist()
-        for (x, own), label, weight in zip(_rows(X, task), labels, weights(w, len(X)), strict=True):
-            trial.learn_one(x, label, own, w=weight)
+        ids = [None] * len(X) if row_id is None else vector(row_id, "row_id", len(X)).tolist()
+        rows = zip(_rows(X, task), labels, weights(w, len(X)), ids, strict=True)
+        for (x, own), label, weight, own_id in rows:
+            trial.learn_one(x, label, own, w=weight, row_id=own_id)
         vars(self).update(vars(trial))
+
+    def forget(self, row_id: Any) -> None:
+        """Forget the rows with these ids, in the model and in the adapter's own copy."""
+        ids = [row_id] if is_single(row_id) else list(row_id)
+        self.flush()
+        if self.model_ is not None:
+            self._classes = Classes.none().including(self.model_.forget(row_id=ids).classes_)
+        batches = (_Batch(self._without(examples, ids), task) for examples, task in self._learned)
+        self._learned = [batch for batch in batches if batch.examples]
+
+    @staticmethod
+    def _without(examples: list[_Example], ids: list[Any]) -> list[_Example]:
+        digests = Ids.of(ids).digests
+        if not examples or examples[0].row_id is None:
+            return examples
+        gone = np.isin(Ids.of([example.row_id for example in examples]).digests, digests)
+        return [example for example, is_gone in zip(examples, gone, strict=True) if not is_gone]
 
     def flush(self) -> None:
         """Learn the waiting rows now. Without task labels, that closes their task."""
@@ -148,11 +189,15 @@ class Classifier(base.MiniBatchClassifier):
             return
         batch, layout = _Batch(self._waiting, self._task), self._grown_layout()
         model, batches = self.model_, [batch]
-        if model is None or layout[1:] != self._layout[1:]:  # other categories or another width
+        if model is None or (layout.others, layout.width) != (
+            self._layout.others,
+            self._layout.width,
+        ):
             model, batches = self._unfitted(), [*self._learned, batch]
         for examples, task in batches:
-            rows, y, w = zip(*examples, strict=True)
-            model.partial_fit(layout.table(rows), np.array(y), task=task, sample_weight=w)
+            rows, y, w, ids = zip(*examples, strict=True)
+            options = {"sample_weight": w, "row_id": None if ids[0] is None else ids}
+            model.partial_fit(layout.table(rows), y, task=task, classes=self._declared(), **options)
         self.model_, self._layout, self._waiting = model, layout, []
         self._learned.append(batch)
         while self._learned and self._is_forgotten(self._learned[0].task):
@@ -186,7 +231,7 @@ class Classifier(base.MiniBatchClassifier):
         labels = self._classes.labels
         probabilities = np.zeros((len(queries), len(labels)))
         if self.model_ is None:
-            totals = [sum(w for _, y, w in self._waiting if y == label) for label in labels]
+            totals = [sum(one.w for one in self._waiting if one.y == label) for label in labels]
             probabilities[:] = np.divide(totals, sum(totals))
         elif queries:
             learned = labels.searchsorted(self.model_.classes_)
@@ -208,6 +253,8 @@ class Classifier(base.MiniBatchClassifier):
     def _open(self, task: Any) -> None:
         """Turn to the rows of `task`. Those of another task that wait are learned first."""
         axis, keys = Axis.placing(self._axis, task, 1, self._every)
+        if self.model_ is not None:  # now, since no later call could mend rows that wait
+            inside.check_task(self.model_, task, self._task)
         if self._axis is None or keys[0] != axis.locate(self._task, 1)[0]:
             self.flush()
             if self._is_forgotten(task):
@@ -225,12 +272,16 @@ class Classifier(base.MiniBatchClassifier):
     def _grown_layout(self) -> _Layout:
         """With the waiting rows' new features. The width doubles, so that refits stay rare."""
         known, _, width = self._layout
-        new = sorted({name for x, _, _ in self._waiting for name in x} - known.keys(), key=repr)
+        new = sorted({name for one in self._waiting for name in one.x} - known.keys(), key=repr)
         positions = {name: position for position, name in enumerate([*known, *new])}
         if len(positions) > width or not width:
             width = max(len(positions), 2 * width, 1)
-        categories = frozenset(name for name in positions if self._is_category.get(name))
-        return _Layout(positions, categories, width)
+        return _Layout(positions, {n: self._kinds[n] for n in positions if n in self._kinds}, width)
+
+    def _declared(self) -> Array | None:
+        """A refit starts at the first task, which may lack a class that has a weight."""
+        weighs = self.model is not None and isinstance(self.model.class_weight, Mapping)
+        return self._classes.labels if weighs else None
 
     def _unfitted(self) -> AutoIMRC | IMRC:
         if self.model is None:
@@ -247,16 +298,29 @@ class Classifier(base.MiniBatchClassifier):
             task = row.pop(self.task_feature)
         return {name: self._value(name, value) for name, value in row.items()}, task
 
-    def _value(self, name: Hashable, value: Any) -> float | _Level | None:
-        if is_missing(value):
+    def _kind(self, name: Hashable, value: Any) -> str:
+        """That of a feature which has had this value too."""
+        known, own = self._kinds.get(name), kind_of([value])
+        own = "numeral" if own == "number" and isinstance(value, str) else own
+        return "category" if (known, own) == ("numeral", "category") else known or own
+
+    def _value(self, name: Hashable, value: Any) -> Any:
+        """The value if it suits its feature, and None for a gap."""
+        kind = self._kind(name, value)
+        if is_gap(value, MISSING) if kind == "category" else is_gap(value):
             return None
-        is_category = self._is_category.get(name)
-        if isinstance(value, Real | np.bool_) and abs(float(value)) <= LARGEST_VALUE:
-            return _Level(level_of(value) or "") if is_category else float(value)
-        if isinstance(value, str) and is_category is not False:
-            return _Level(value)
-        wanted = "a finite number, as before" if is_category is False else "a finite number or text"
-        raise ValueError(f"x[{name!r}] is {value!r}; it must be {wanted}, or None for a gap")
+        number = None if is_code(value) else number_in(value)
+        if kind == "date" and (date := date_in(value)) is not None:
+            return date
+        if kind in _NUMBERS and number is not None and abs(number) <= LARGEST_VALUE:
+            return value
+        if kind == "category" and isinstance(value, Hashable) and not np.isinf(number or 0):
+            return value
+        wanted = {"category": "a number or text", "date": "a date"}.get(kind, "a finite number")
+        before = ", as before" * (name in self._kinds)
+        raise ValueError(
+            f"x[{name!r}] is {value!r}; it must be {wanted}{before}, or None for a gap"
+        )
 
 
 def _rows(X: Any, task: Any) -> Iterator[tuple[dict[Any, Any], Any]]:

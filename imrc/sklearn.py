@@ -3,6 +3,7 @@
 import copy
 import warnings
 from collections.abc import Hashable, Iterator
+from enum import Enum
 from numbers import Integral
 from typing import Any, ClassVar, Self
 
@@ -11,7 +12,7 @@ import numpy as np
 import imrc
 
 from ._data.axis import Axis
-from ._data.input import as_array, column_names
+from ._data.input import as_array, vector
 from ._data.libraries import as_frame, is_sparse, take_rows
 from ._data.periods import EVERY
 from ._data.task_labels import is_single
@@ -56,7 +57,7 @@ class _Classifier(ClassifierMixin, BaseEstimator):
     model_: Any
     _given_tasks: bool  # whether a query without tasks has lost them
 
-    __metadata_request__fit = __metadata_request__partial_fit = _WANTED
+    __metadata_request__fit = __metadata_request__partial_fit = _WANTED | {"row_id": True}
     __metadata_request__predict = __metadata_request__predict_proba = _WANTED
     __metadata_request__decision_function = __metadata_request__score = _WANTED
 
@@ -65,18 +66,31 @@ class _Classifier(ClassifierMixin, BaseEstimator):
         tags.input_tags.sparse = tags.input_tags.allow_nan = True
         return tags
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, task: Any = None) -> Self:
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, *, task: Any = None, row_id: Any = None
+    ) -> Self:
         """Learn from these rows alone. A weight scales a row's say, and is no count of repeats."""
-        return self._learn(X, y, first=True, task=task, sample_weight=sample_weight)
+        return self._learn(X, y, first=True, task=task, sample_weight=sample_weight, row_id=row_id)
 
     def partial_fit(
-        self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None, *, task: Any = None
+        self,
+        X: Any,
+        y: Any,
+        classes: Any = None,
+        sample_weight: Any = None,
+        *,
+        task: Any = None,
+        row_id: Any = None,
     ) -> Self:
         """Learn from more rows; with no task, they form the next one."""
-        first = not hasattr(self, "model_")
-        return self._learn(
-            X, y, first=first, task=task, classes=classes, sample_weight=sample_weight
-        )
+        options = {"classes": classes, "sample_weight": sample_weight, "row_id": row_id}
+        return self._learn(X, y, first=not hasattr(self, "model_"), task=task, **options)
+
+    def forget(self, *, row_id: Any = None, task: Any = None) -> Self:
+        """As the `imrc` estimators do."""
+        check_is_fitted(self)
+        self.classes_ = self.model_.forget(row_id=row_id, task=task).classes_
+        return self
 
     def predict(self, X: Any, *, task: Any = None) -> Array:
         return self._ask("predict", X, task)
@@ -85,8 +99,16 @@ class _Classifier(ClassifierMixin, BaseEstimator):
         return self._ask("predict_proba", X, task)
 
     def decision_function(self, X: Any, *, task: Any = None) -> Floats:
-        """A score per class; for two classes, the second's less the first's."""
-        scores = self._ask("decision_function", X, task)
+        """A score per class; for two classes, the second's less the first's.
+
+        scikit-learn expects `predict` to follow it, so with `class_weight` it is the logarithm of
+        the probability times the weight.
+        """
+        check_is_fitted(self)
+        factors = inside.class_factors(self.model_)
+        scores = self._ask("decision_function" if factors is None else "predict_proba", X, task)
+        if factors is not None:
+            scores = np.log(np.maximum(scores * factors, np.finfo(float).tiny))
         return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, *, task: Any = None) -> float:
@@ -96,6 +118,7 @@ class _Classifier(ClassifierMixin, BaseEstimator):
         """Learns on a copy, and sets no attribute until that has succeeded."""
         rows, task = self._checked(X, task, as_fitted=not first)
         # Only y is left to check, so zeros stand in for the rows, which may hold text.
+        y = vector(y, "y") if isinstance(y, list | tuple) and y and isinstance(y[0], Enum) else y
         y = check_X_y(np.zeros((rows.shape[0], 1)), y, estimator=self)[1]
         check_classification_targets(y)
         model = getattr(imrc, self._wrapped)() if first else copy.copy(self.model_)
@@ -177,6 +200,7 @@ class IMRC(_Classifier):
         class_weight: str | dict[Any, float] | None = None,
         max_tasks: int | None = None,
         n_jobs: int | None = None,
+        allow_far_tasks: bool = False,
     ) -> None:
         self.task_column = task_column
         self.variant = variant
@@ -191,6 +215,7 @@ class IMRC(_Classifier):
         self.class_weight = class_weight
         self.max_tasks = max_tasks
         self.n_jobs = n_jobs
+        self.allow_far_tasks = allow_far_tasks
 
 
 class AutoIMRC(_Classifier):
@@ -214,6 +239,7 @@ class AutoIMRC(_Classifier):
         max_tasks: int | None = None,
         random_state: int | np.random.RandomState | None = 0,
         n_jobs: int | None = None,
+        allow_far_tasks: bool = False,
     ) -> None:
         self.task_column = task_column
         self.features = features
@@ -225,6 +251,7 @@ class AutoIMRC(_Classifier):
         self.max_tasks = max_tasks
         self.random_state = random_state
         self.n_jobs = n_jobs
+        self.allow_far_tasks = allow_far_tasks
 
     def _settings(self, model: Any) -> dict[str, Any]:
         seed = self.random_state
@@ -322,7 +349,8 @@ def _apart(X: Any, column: str | int | None, task: Any) -> tuple[Any, Any]:
     if task is not None:
         raise ValueError(f"the tasks are given twice: by task_column={column!r}, and apart from X")
     X = X.tocsr() if is_sparse(X) else X if hasattr(X, "shape") else np.array(X, object)
-    names, width = column_names(X) or (), X.shape[1] if len(X.shape) == 2 else 0
+    frame = as_frame(X)
+    names, width = () if frame is None else frame.names, X.shape[1] if len(X.shape) == 2 else 0
     position = names.index(column) if column in names else column
     if not isinstance(position, Integral) or not -width <= position < width:
         has = f"the columns {list(names[:20])}" if names else f"{width} columns without names"

@@ -38,6 +38,8 @@ class AutoIMRC(Estimator[TaskModel]):
         every: "day", "week", "month", "quarter" or "year", to group dates into such tasks.
         class_weight: "balanced", or a factor for each class. It moves the decision of `predict`,
             and leaves the probabilities true.
+        allow_far_tasks: Learn a task that lies over a hundred usual gaps after all others, which
+            is otherwise refused as a slip.
     """
 
     _name = "AutoIMRC"
@@ -56,8 +58,9 @@ class AutoIMRC(Estimator[TaskModel]):
         n_jobs: int | None = None,
         every: str | None = None,
         class_weight: Any = None,
+        allow_far_tasks: bool = False,
     ) -> None:
-        super().__init__(features, max_tasks, n_jobs, every=every, class_weight=class_weight)
+        super().__init__(features, max_tasks, n_jobs, every, class_weight, allow_far_tasks)
         self.drift = drift
         self.regularization = regularization
         self.max_support = max_support

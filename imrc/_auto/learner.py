@@ -111,16 +111,16 @@ class AutoLearner(Learner):
             return records.with_last(len(tasks), 0, self._tuned(history, tasks, records.tuning(-1)))
         return records.with_last(records["reach"][-1], rows)
 
-    def _with_late(self, late: Sequence[Batch], class_weight: Any) -> Self:
-        learner = super()._with_late(late, class_weight)
+    def with_late(self, late: Sequence[Batch], class_weight: Any) -> Self:
+        learner = super().with_late(late, class_weight)
         # The solve before the late rows still holds, and the next ones are likely to need it.
         key = ForwardKey(int(self.history.keys.searchsorted(late[0].key)) - 1)
         if len(learner.history) == len(self.history) and (solve := self.rules.peek(key)):
             learner.rules.get(key, lambda: solve)
         return learner
 
-    def _within(self, max_tasks: int | None) -> Self:
-        learner = super()._within(max_tasks)
+    def within(self, max_tasks: int | None) -> Self:
+        learner = super().within(max_tasks)
         if learner is self:
             return self
         history, last = learner.history, len(learner.history) - 1

@@ -68,9 +68,13 @@ class Records:
         """How many tasks have come since the latest tuning."""
         return len(self) - 1 - int(self["tuning"].searchsorted(self["tuning"][-1]))
 
+    def sliced(self, start: int, stop: int | None = None) -> Self:
+        tasks = self.tasks.sliced(start, stop)
+        first, last = tasks["tuning"][[0, -1]] - self["tuning"][0]
+        return type(self)(tasks, self.tunings[first : last + 1])
+
     def last(self, count: int) -> Self:
-        tasks = self.tasks.last(count)
-        return type(self)(tasks, self.tunings[tasks["tuning"][0] - self["tuning"][0] :])
+        return self.sliced(max(len(self) - count, 0))
 
     def appended(self, mark: int, reach: int, rows: int, tuning: Tuning | None) -> Self:
         """With a task of this many rows, and the tuning if a new one was made for it."""

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._builds import core
+from .._learning.rule import FEWEST_GAPS, ROWS_COMPARED, Rule
 from .._util.arrays import Floats, Indices, softmax, spread
 from .borrowing import Borrowing
 from .calibration import Calibration
@@ -45,7 +46,7 @@ class Labelling:
 
 
 @dataclass(frozen=True, eq=False)
-class TrackedRule:
+class TrackedRule(Rule):
     """The rule at one time, for the task at `position` or for a forecast from it."""
 
     expansion: Expansion
@@ -67,27 +68,39 @@ class TrackedRule:
         coef = np.ascontiguousarray(self.labelling.widened(raw[0].T * slopes).T)
         return coef, self.labelling.scores(raw[1][None])[0]
 
-    def scores(self, X: Any) -> Floats:
+    @property
+    def _learned_rows(self) -> Floats:
+        history, tasks = self.borrowing.history, self.borrowing.tasks
+        own, held = history.span(self.position, self.position), history.span(tasks[0], tasks[-1])
+        first = max(own.stop - ROWS_COMPARED, held.start)
+        return history.rows["X"][first : min(first + ROWS_COMPARED, held.stop)]
+
+    @property
+    def _fewest_gaps(self) -> Indices:
+        """A category's gap is a level of its own, which says as little as its rows do."""
+        return np.where(self.borrowing.history.categorical, 1, FEWEST_GAPS)
+
+    def _scores(self, X: Any) -> Floats:
         if not isinstance(X, np.ndarray):
             return self.labelling.scores(self.expansion.scores(X))
         if self.linear is None:
-            return self._scores(X)
+            return self._expanded(X)
         scores = core.linear_scores(X, *self.linear)
         if (with_gaps := np.isnan(scores[:, 0])).any():
-            scores[with_gaps] = self._scores(X[with_gaps])
+            scores[with_gaps] = self._expanded(X[with_gaps])
         return scores
 
-    def probabilities(self, X: Any) -> Floats:
-        return softmax(self.scores(X))
+    def _probabilities(self, scores: Floats) -> Floats:
+        return softmax(scores)
 
-    def reasons(self, X: Any) -> tuple[Floats, Floats]:
+    def _reasons(self, X: Any) -> tuple[Floats, Floats]:
         """A typical row's scores, rows × labels, and rows × columns × labels to add to them."""
         if not isinstance(X, np.ndarray):  # a typical sparse row is empty
             assert self.linear is not None
             coef, intercept = self.linear
             return np.tile(intercept, (X.shape[0], 1)), X.toarray()[:, :, None] * coef.T
-        base, logits = self._reasons.base[None], self.labelling.calibration.logits
-        values = self._reasons.of(X)
+        base, logits = self._splitter.base[None], self.labelling.calibration.logits
+        values = self._splitter.of(X)
         # Each class's reasons are stretched by its calibration's slope between the two scores.
         change = values.sum(axis=1)
         change = np.copysign(np.maximum(np.abs(change), _APART), change)
@@ -96,16 +109,16 @@ class TrackedRule:
         # Single precision leaves about 1e-5, which the largest reasons take to make the sum exact.
         base = np.tile(self.labelling.scores(base), (len(X), 1))
         sizes = np.abs(values) + 1e-300
-        rounding = self.scores(X) - base - values.sum(axis=1)
+        rounding = self._scores(X) - base - values.sum(axis=1)
         return base, values + rounding[:, None] * (sizes / sizes.sum(axis=1, keepdims=True))
 
-    def _scores(self, X: Floats) -> Floats:
+    def _expanded(self, X: Floats) -> Floats:
         step = max(_CELLS_AT_ONCE // X.shape[1], 64)  # the compiled loop takes 64 rows at a time
         raw = [self.expansion.scores(X[at : at + step]) for at in range(0, len(X) or 1, step)]
         return self.labelling.scores(np.concatenate(raw))
 
     @cached_property
-    def _reasons(self) -> Reasons:
+    def _splitter(self) -> Reasons:
         history, tasks = self.borrowing.history, self.borrowing.tasks
         own, held = history.span(self.position, self.position), history.span(tasks[0], tasks[-1])
         first = min(own.start, max(own.stop - _NEAR_ROWS, held.start))

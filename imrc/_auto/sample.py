@@ -1,25 +1,21 @@
 """The rows that one solve learns from."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache
 from typing import Any, Self
 
 import numpy as np
 
-from .._data.copies import copy_groups
 from .._data.history import History
 from .._util.arrays import Array, Floats, Indices, Singles
 from .settings import Draw, Settings
 
 MOST_ROWS = 40_000  # of one solve; with a thousand centres, more rows teach it next to nothing
-# Copies are looked for before sampling, since a task that repeats as a whole shows only whole.
-# Past this many rows that would cost more than the solve, so the sample is searched instead.
-_MOST_SEARCHED = 250_000
 
 
 @dataclass(frozen=True, eq=False)
 class Sample:
-    """Held rows in time order, each without its later copies.
+    """Held rows in time order.
 
     Attributes:
         codes: The class codes that the solve knows.
@@ -27,7 +23,7 @@ class Sample:
         y: Each row's class, as a position in `codes`.
         times: In usual steps.
         weights: The user's.
-        copies: How many held rows each stands for.
+        copies: How many rows each came as.
     """
 
     history: History
@@ -42,13 +38,7 @@ class Sample:
     def of(cls, history: History, tasks: range, codes: Indices, most: int, random: Any) -> Self:
         """At most `most` rows of these tasks. `random()` gives the generator that picks them."""
         span = history.span(tasks[0], tasks[-1])
-        rows = np.arange(span.start, span.stop)
-        if len(rows) > _MOST_SEARCHED:
-            rows = np.sort(random().choice(rows, _MOST_SEARCHED, replace=False))
-        first = copy_groups(history, rows)
-        copies = np.bincount(first, minlength=len(rows))
-        sample = cls.at(history, codes, rows[copies > 0])
-        sample = replace(sample, copies=copies[copies > 0])
+        sample = cls.at(history, codes, np.arange(span.start, span.stop))
         return sample if len(sample) <= most else sample[np.sort(sample.drawn(most, random()))]
 
     @classmethod
@@ -59,8 +49,10 @@ class Sample:
     @classmethod
     def at(cls, history: History, codes: Indices, rows: Indices) -> Self:
         tasks = history.tasks_of(rows)
-        y, weights = codes.searchsorted(history.rows["y"][rows]), history.rows["w"][rows]
-        return cls(history, codes, rows, y, history.times[tasks], weights, np.ones_like(rows))
+        y, weights, copies = (history.rows[name][rows] for name in ("y", "w", "copies"))
+        return cls(
+            history, codes, rows, codes.searchsorted(y), history.times[tasks], weights, copies
+        )
 
     def __len__(self) -> int:
         return len(self.rows)

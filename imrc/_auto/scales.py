@@ -11,6 +11,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from .._data.sparse import stacked
 from .._util.arrays import Array, Floats, Indices, Singles, spread
 from . import _kernel
 from .sample import Sample
@@ -52,15 +53,9 @@ class Points:
         )
 
     def __add__(self, more: Self) -> Self:
-        if isinstance(self.values, np.ndarray):
-            values = np.concatenate([self.values, more.values])
-        else:
-            from scipy import sparse
-
-            values = sparse.vstack([self.values, more.values], format="csr")
         return type(self)(
             np.concatenate([self.places, more.places]),
-            values,
+            stacked(self.values, more.values),
             np.concatenate([self.times, more.times]),
             np.concatenate([self.whole, more.whole]),
         )

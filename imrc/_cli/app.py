@@ -19,6 +19,7 @@ from .._files.dataset import Choices
 from .._files.messages import quoted
 from .._files.table import ReadOptions
 from .._files.values.times import DATE_FORMATS
+from .._util.errors import FarTaskError
 from . import commands
 from .messages import say
 from .predictions import Extras
@@ -126,6 +127,13 @@ MethodFlag = Annotated[
 Weight = Annotated[
     str | None, Option(metavar="COLUMN", help="How much say each row has. Default: the same.")
 ]
+Id = Annotated[
+    str | None,
+    Option("--id", metavar="COLUMN", help="Each row's id, by which it is replaced or forgotten."),
+]
+Far = Annotated[
+    bool, Option("--allow-far-times", help="Learn a time that lies far after all the others.")
+]
 ClassWeight = Annotated[
     str | None,
     Option(
@@ -185,6 +193,8 @@ def evaluate(
     method: MethodFlag = Method.auto,
     weight: Weight = None,
     class_weight: ClassWeight = None,
+    row_id: Id = None,
+    far: Far = False,
     group: Annotated[
         str | None,
         Option(metavar="COLUMN", help="A subject, such as a customer, whose rows stay together."),
@@ -200,12 +210,13 @@ def evaluate(
     sheet: Sheet = None,
 ) -> None:
     """Can this be predicted, what is changing, and does using time help?"""
-    choices = Choices(label, time, every, drop or (), keep or (), keep_case, weight, group)
+    choices = Choices(label, time, every, drop or (), keep or (), keep_case, weight, group, row_id)
     commands.evaluate(
         _source(context),
         choices,
         method,
         class_weight=class_weight,
+        far=far,
         gap=gap,
         seed=seed,
         report=report,
@@ -227,6 +238,8 @@ def fit(
     method: MethodFlag = Method.auto,
     weight: Weight = None,
     class_weight: ClassWeight = None,
+    row_id: Id = None,
+    far: Far = False,
     date_format: DateFormat = None,
     decimal: DecimalFlag = None,
     missing: Missing = None,
@@ -234,8 +247,8 @@ def fit(
     sheet: Sheet = None,
 ) -> None:
     """Learn from every labelled row, and save the model."""
-    choices = Choices(label, time, every, drop or (), keep or (), keep_case, weight)
-    commands.fit(_source(context), choices, method, output, class_weight=class_weight)
+    choices = Choices(label, time, every, drop or (), keep or (), keep_case, weight, id=row_id)
+    commands.fit(_source(context), choices, method, output, class_weight=class_weight, far=far)
 
 
 @app.command()
@@ -246,6 +259,14 @@ def update(
     again: Annotated[
         bool, Option("--again", help="Learn every row, even one that it has learned before.")
     ] = False,
+    replace: Annotated[
+        bool, Option("--replace", help="The file holds its periods whole: drop their other rows.")
+    ] = False,
+    add_column: Annotated[
+        list[str] | None, Option(metavar="COLUMN", help="Use one more column from now on.")
+    ] = None,
+    row_id: Id = None,
+    far: Far = False,
     label: Annotated[
         str | None, Option(metavar="COLUMN", help="The column of labels. Default: the model's own.")
     ] = None,
@@ -258,8 +279,32 @@ def update(
     sheet: Sheet = None,
 ) -> None:
     """Add newly labelled rows to a saved model, and pass over those that it has."""
-    roles = _roles(label=label, time=time, weight=weight)
-    commands.update(model, _source(context), roles, again=again)
+    if again and replace:
+        raise BadParameter("give either --again or --replace")
+    roles, source = _roles(label=label, time=time, weight=weight, id=row_id), _source(context)
+    commands.update(
+        model, source, roles, again=again, replacing_periods=replace, add=add_column or (), far=far
+    )
+
+
+@app.command()
+def forget(
+    model: ModelPath,
+    ids: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="One id on each line, or a table with their column."),
+    ] = None,
+    period: Annotated[
+        list[str] | None, Option(metavar="NAME", help="A period, as inspect names it. Repeat it.")
+    ] = None,
+    encoding: Encoding = None,
+    sheet: Sheet = None,
+) -> None:
+    """Take rows out of a saved model: by id, by period, or those ids in those periods."""
+    if ids is None and not period:
+        raise BadParameter("say what to forget, with --ids, --period or both")
+    source = commands.Source(ids, ReadOptions(encoding, sheet)) if ids else None
+    commands.forget(model, source, period or ())
 
 
 @app.command()
@@ -345,6 +390,8 @@ def run(argv: Sequence[str]) -> int:
     except typer.TyperException as error:
         say(f"error: {' '.join(error.format_message().split())}")
         return error.exit_code
+    except FarTaskError as error:
+        say(f"error: {error.args[0]}; correct it, or if it is right, pass --allow-far-times")
     except ValueError as error:  # how the readers and the library refuse what they are given
         say(f"error: {error}")
     except OSError as error:

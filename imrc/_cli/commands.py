@@ -6,28 +6,30 @@ import json
 import shlex
 import sys
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import numpy as np
-
 from .. import load
-from .._files import resent
 from .._files.dataset import Choices, first_dataset, later_dataset, later_table
+from .._files.forgetting import ids_in, periods_named
 from .._files.messages import UserError, counted, quoted
 from .._files.recipe import Recipe, recipe_for, saved_recipe
 from .._files.table import ReadOptions, Table
+from .._model import inside
 from .._model.inside import Model
 from .._util.arrays import spread
+from .._util.errors import collecting
 from .._util.files import replacing
 from .facts import Facts, check_facts, evaluation_facts, model_facts
 from .messages import Screen, say
-from .models import learn, new_model, unlearned
+from .models import learn, new_model
 from .outputs import check_output, sole_writer
 from .predictions import Extras, Predictions
 from .queries import read_query
 from .sample import customers
 from .terminal import show_check, show_model
+from .updating import add_all_rows, add_new_rows, replace_periods
 from .writing import write_csv
 
 FINDING_STATUS = 3
@@ -49,6 +51,7 @@ def evaluate(
     method: str,
     *,
     class_weight: str | None = None,
+    far: bool = False,
     gap: int = 0,
     seed: int = 0,
     report: Path | None = None,
@@ -61,7 +64,7 @@ def evaluate(
     screen = Screen()
     data = first_dataset(source.path, source.options, choices, screen)
     result = compare(
-        new_model(method, data, class_weight),
+        new_model(method, data, class_weight, far),
         data.X.select(
             c for c, own in zip(data.X, data.recipe.columns, strict=True) if own.kind != "empty"
         ),
@@ -91,46 +94,88 @@ def evaluate(
 
 
 def fit(
-    source: Source, choices: Choices, method: str, output: Path, *, class_weight: str | None
+    source: Source,
+    choices: Choices,
+    method: str,
+    output: Path,
+    *,
+    class_weight: str | None,
+    far: bool,
 ) -> None:
     from ..evaluation import find_leaks
 
     check_output(output, "model", source.path)
     screen = Screen()
     data = first_dataset(source.path, source.options, choices, screen)
-    model = new_model(method, data, class_weight)
+    model = new_model(method, data, class_weight, far)
     some = spread(len(data.y), _LEAK_ROWS)
     _warn_of_leaks(find_leaks(data.X[some], data.y[some]), screen)
     with sole_writer(output):
-        learn(model, data, np.ones(len(data.y), bool), screen)
+        learn(model, data, data.take_periods(), screen)
+        if copies := len(data.y) - _rows_of(model):
+            screen.note(
+                f"took {counted(copies, 'row')} as copies of others in their period (see --id)"
+            )
         screen.show()
-        model.save(output)
+        model.set_params(allow_far_tasks=False).save(output)
     say(f"wrote {output}: {counted(len(data.y), 'row')} in {counted(len(model.tasks_), 'period')}")
 
 
-def update(model_path: Path, source: Source, roles: dict[str, str], *, again: bool) -> None:
-    """`roles` may name the "label", "time" and "weight" columns in place of the model's own."""
-    model_path.stat()  # before a lock file is made for a model that is not there
-    check_output(model_path, "model")
+def update(
+    model_path: Path,
+    source: Source,
+    roles: dict[str, str],
+    *,
+    again: bool,
+    replacing_periods: bool,
+    add: Sequence[str],
+    far: bool,
+) -> None:
+    """`roles` may name the "label", "time", "weight" and "id" columns in place of the model's."""
     screen = Screen()
-    with sole_writer(model_path):
+    with _changing(model_path):
         model, recipe, table = _opened(model_path, source, roles, screen)
         _check_roles(model, recipe, model_path)
-        data = later_dataset(table, recipe, model)
-        new = np.ones(len(data.y), bool) if again else unlearned(model, data, screen)
-        if not new.any() and resent.was_learned(model, data):
-            raise UserError(
-                f"{model_path} has learned the {counted(len(new), 'row')} of {table.path} "
-                "already; pass --again to count them twice"
-            )
-        if new.any():
-            learn(model, data, new, screen)
-            model.save(model_path)
+        data, before = later_dataset(table, recipe, model, add), _rows_of(model)
+        allowed = model.allow_far_tasks
+        model.set_params(allow_far_tasks=far or allowed)
+        if replacing_periods:
+            model = replace_periods(model, data, screen)
+        else:
+            (add_all_rows if again else add_new_rows)(model, data, screen)
+        added = _rows_of(model) - before
+        if data.ids is not None and not replacing_periods and (known := len(data.y) - added):
+            screen.note(f"{counted(known, 'row')} took the place of those with the same ids")
+        model.set_params(allow_far_tasks=allowed).save(model_path)
         screen.show()
-    say(
-        f"added {counted(int(new.sum()), 'row')} to {model_path}, which now has "
-        f"{counted(len(model.tasks_), 'period')}, up to {recipe.periods.name(model.tasks_[-1])}"
+    change = (
+        f"added {counted(added, 'row')} to" if added >= 0 else f"took {counted(-added, 'row')} from"
     )
+    say(
+        f"{change} {model_path}, which now has {counted(len(model.tasks_), 'period')}, up to "
+        f"{recipe.periods.name(model.tasks_[-1])}"
+    )
+
+
+def forget(model_path: Path, ids: Source | None, periods: Sequence[str]) -> None:
+    screen = Screen()
+    with _changing(model_path):
+        model = load(model_path)
+        recipe, before = saved_recipe(model), _rows_of(model)
+        row_id = ids and ids_in(ids.path, ids.options, recipe.row_id if recipe else None, screen)
+        with collecting() as caught:
+            if row_id is None:
+                model.forget(task=periods_named(periods, model, recipe))
+            else:
+                for task in periods_named(periods, model, recipe) if periods else [None]:
+                    model.forget(row_id=row_id, task=task)
+        for warning in caught:
+            screen.warn(str(warning))
+        if recipe is not None:
+            replace(recipe, learned=[]).store(model)
+        model.save(model_path)
+        screen.show()
+    say(f"forgot {counted(before - _rows_of(model), 'row')} of {model_path}")
 
 
 def predict(
@@ -195,11 +240,22 @@ def _opened(
         label=roles.get("label", recipe.label),
         time=roles.get("time", recipe.time),
         weight=roles.get("weight", recipe.weight),
+        row_id=roles.get("id", recipe.row_id),
     )
     table = later_table(source.path, source.options, recipe, screen)
     for flag, name in roles.items():
         table.find(name, f"for --{flag}")
     return model, recipe, table
+
+
+def _changing(model_path: Path) -> AbstractContextManager[object]:
+    model_path.stat()  # before a lock file is made for a model that is not there
+    check_output(model_path, "model")
+    return sole_writer(model_path)
+
+
+def _rows_of(model: Model) -> int:
+    return len(inside.held(model).y)
 
 
 def _check_roles(model: Model, recipe: Recipe, path: Path) -> None:

@@ -3,27 +3,27 @@
 from __future__ import annotations
 
 import re
-import warnings
 from typing import Any
 
 import numpy as np
 
-from .. import IMRC, AutoIMRC, TimeWarning
-from .._files import resent
+from .. import IMRC, AutoIMRC
 from .._files.dataset import Dataset
-from .._files.messages import Notices, UserError, counted, listed, quoted
+from .._files.messages import Notices, UserError, listed, quoted
 from .._files.values.spellings import folded
 from .._model import inside
 from .._model.inside import Model
 from .._util.arrays import groups
+from .._util.errors import collecting
 
 _RUN_ROWS, _RUN_PERIODS = 50_000, 500  # either takes a few seconds
 
 
-def new_model(method: str, data: Dataset, class_weight: str | None) -> IMRC | AutoIMRC:
+def new_model(method: str, data: Dataset, class_weight: str | None, far: bool) -> IMRC | AutoIMRC:
     settings: dict[str, Any] = {
         "every": data.recipe.periods.every,
         "class_weight": _class_weights(class_weight, data.y),
+        "allow_far_tasks": far,
     }
     if method == "published":
         return IMRC(variant="published", features="standardized", **settings)
@@ -39,18 +39,16 @@ def class_named(word: str, classes: np.ndarray, flag: str) -> int:
     return names.index(word) if word in names else alike[0]
 
 
-def learn(model: Model, data: Dataset, new: np.ndarray, notices: Notices) -> None:
-    """Learn the `new` rows of a file, and note the file in the model's recipe."""
-    rows, first = data if new.all() else data.only(new), not inside.is_fitted(model)
-    own_order = rows.recipe.time is None and rows.recipe.periods.unit != "rows"
-    task = None if own_order else rows.take_periods()
-    data.recipe.store(model)  # a model of version 1 learns of new levels from here
-    runs = _runs(task) if first and task is not None else [np.arange(len(rows.y))]
+def learn(model: Model, data: Dataset, task: np.ndarray | None, notices: Notices) -> None:
+    """Learn rows of a file, in the periods that `task` gives, and keep its recipe in the model."""
+    first = not inside.is_fitted(model)
+    if not first:
+        data.recipe.store(model)  # a model of version 1 learns of new levels from here
+    runs = _runs(task) if first and task is not None else [np.arange(len(data.y))]
     for run in notices.progress(runs, "Learning", len(runs)):
-        _learn_run(model, rows, task, run, notices)
-    if first:
-        inside.pick_columns_by_name(model)
-    resent.note_learned(model, data, new)
+        _learn_run(model, data, task, run, notices)
+    if data.digest not in data.recipe.learned:
+        data.recipe.learned.append(data.digest)
     data.recipe.store(model)
 
 
@@ -66,43 +64,27 @@ def _runs(task: np.ndarray) -> list[np.ndarray]:
 def _learn_run(
     model: Model, data: Dataset, task: np.ndarray | None, run: np.ndarray, notices: Notices
 ) -> None:
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always", TimeWarning)
-        model.partial_fit(
-            data.X[run],
-            data.y[run],
-            task=None if task is None else task[run],
-            sample_weight=None if data.weights is None else data.weights[run],
-        )
-    for warning in caught:
-        text = str(warning.message)
-        if warning.category is not TimeWarning:
-            notices.warn(text)
-        elif place := re.search(r"in row (\d+)", text):  # the file numbers its rows another way
-            notices.warn(text.replace(place[0], f"in row {data.rows[run[int(place[1])]]}"))
+    def in_file_rows(text: str) -> str:  # the file numbers its rows another way
+        return re.sub(r"in row (\d+)", lambda at: f"in row {data.rows[run[int(at[1])]]}", text)
 
-
-def unlearned(model: Model, data: Dataset, notices: Notices) -> np.ndarray:
-    """Which of a file's rows the model has yet to learn."""
-    copies, doubtful = resent.overlap_of(model, data)
-    if copies.any():
-        notices.note(
-            f"passed over {counted(int(copies.sum()), 'row')} that the model has learned "
-            "already (see --again)"
-        )
-    if doubtful.any():
-        notices.note(
-            f"took {counted(int(doubtful.sum()), 'row')} as new although the model holds equal "
-            "ones, since this table's rows are often equal by chance"
-        )
-    periods = data.recipe.periods
-    if data.recipe.time and periods.unit != "rows":
-        known = inside.positions(model, periods.tasks(data.times), len(copies)) >= 0
-        if late := int(np.sum(known & ~copies)):
-            notices.note(
-                f"took {counted(late, 'row')} as late labels of periods that the model has"
+    weighs, has_names = isinstance(model.class_weight, dict), data.recipe.features is None
+    with collecting() as caught:
+        try:
+            model.partial_fit(
+                data.X[run],
+                data.y[run],
+                task=None if task is None else task[run],
+                classes=np.unique(data.y) if weighs else None,  # an early run may lack one
+                sample_weight=None if data.weights is None else data.weights[run],
+                row_id=None if data.ids is None else data.ids[run],
+                again=data.ids is None,  # `update` has passed over what it should
+                add_columns=data.X.columns if has_names else None,
             )
-    return ~copies
+        except ValueError as error:
+            error.args = (in_file_rows(error.args[0]),)
+            raise
+    for warning in caught:
+        notices.warn(in_file_rows(str(warning)))
 
 
 def _class_weights(given: str | None, y: np.ndarray) -> str | dict[str, float] | None:

@@ -14,6 +14,7 @@ from .periods import next_starts, period_starts
 from .task_labels import TaskLabels
 
 _EXACT_IN_FLOAT = 2**53
+_DIGIT_DATES = {"YYYYMM": "datetime64[M]", "YYYYMMDD": "datetime64[D]"}
 _SECONDS = {"W": 604800, "D": 86400, "h": 3600, "m": 60, "s": 1, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
 
 
@@ -23,6 +24,7 @@ class Axis:
 
     kind        unit                 a key is
     "number"    "int64", "float64"   the label
+    "number"    "YYYYMM", "YYYYMMDD" the months or days since 1970, so that 202501 follows 202412
     "date"      a datetime64 type    the count of that unit since 1970
     "period"    a pandas frequency   the period's ordinal
     "category"  "", "natural"        the position in `categories`, which the user or their
@@ -55,7 +57,11 @@ class Axis:
             axis = known._with_categories(values, task_labels.ordered_categories(task))
             return axis, axis._category_keys(values)
         values = known._parse(values)
-        unit = known.unit if known.kind == "period" else np.result_type(values, known.unit)
+        unit: Any = known.unit
+        if unit in _DIGIT_DATES:
+            unit = unit if _digit_dates(values) == unit else np.result_type(values, np.int64)
+        elif known.kind != "period":
+            unit = np.result_type(values, unit)
         axis = known if unit == known.unit else replace(known, unit=str(unit))
         return axis, axis._keys(values)
 
@@ -75,7 +81,8 @@ class Axis:
         local = parsed.kind != "date" or on_midnights(parsed.values)
         if not local:
             parsed = task_labels.parse(task_labels.plain(task, rows, local), local)
-        axis = cls(parsed.kind, parsed.frequency or str(parsed.values.dtype), local=local)
+        unit = parsed.frequency or _digit_dates(parsed.values) or str(parsed.values.dtype)
+        axis = cls(parsed.kind, unit, local=local)
         return axis, axis._keys(parsed.values)
 
     def locate(self, task: Any, rows: int | None) -> Array:
@@ -88,7 +95,7 @@ class Axis:
         if self.kind == "category":
             return self._category_keys(values)
         values = self._parse(values)
-        return self._keys(values) if self.kind == "date" else values
+        return self._keys(values) if self.kind == "date" or self.unit in _DIGIT_DATES else values
 
     def labels(self, keys: Array) -> Array:
         if self.kind == "category":
@@ -97,11 +104,14 @@ class Axis:
             from pandas import Period
 
             return np.array([Period(ordinal=key, freq=self.unit) for key in keys.tolist()])
+        if self.unit in _DIGIT_DATES:
+            dates = keys.astype(np.int64).astype(_DIGIT_DATES[self.unit])
+            return np.char.replace(np.datetime_as_string(dates), "-", "").astype(np.int64)
         return keys.astype(self.unit)
 
     def name(self, key: Any) -> str:
         """A key as people write it, such as 2024-Q1 for a quarter."""
-        if self.kind == "number":
+        if self.kind == "number" and self.unit not in _DIGIT_DATES:
             return str(key)
         label = self.labels(np.array([key]).astype(np.int64))[0]
         if self.every == "quarter":
@@ -114,6 +124,8 @@ class Axis:
         """The next integer or calendar period; None for labels that have no next."""
         if self.every is not None:
             return next_starts(self.labels(np.array([key])), self.every)[0]
+        if self.unit in _DIGIT_DATES:
+            return self.labels(np.array([key + 1]))[0]
         return key + 1 if self.unit == "int64" else None
 
     def holds_dates(self, dates: Array, keys: Array) -> bool:
@@ -138,7 +150,7 @@ class Axis:
     def keys_a_day(self) -> float | None:
         """None unless keys count a fixed length of time, as months and years do not."""
         if self.kind != "date":
-            return None
+            return 1.0 if self.unit == "YYYYMMDD" else None
         unit, count = np.datetime_data(self.unit)
         return _SECONDS["D"] / (count * _SECONDS[unit]) if unit in _SECONDS else None
 
@@ -161,6 +173,8 @@ class Axis:
     def _keys(self, values: Array) -> Array:
         if self.kind == "date":
             return in_unit(values, self.unit).astype(np.int64)
+        if self.unit in _DIGIT_DATES:
+            return _digit_keys(values, self.unit)
         if self.unit != "float64" or values.dtype.kind == "f":
             return values
         if np.abs(values).max(initial=0) > _EXACT_IN_FLOAT:
@@ -200,6 +214,28 @@ class Axis:
                 f"categories {list(self.categories)}"
             )
         return keys
+
+
+def _digit_dates(values: Array) -> str | None:
+    """The unit in which all these numbers are months or days of the years 1900 to 2199, if any."""
+    if values.dtype.kind != "i" or not 1900_01 <= values.min() <= values.max() <= 2199_12_31:
+        return None
+    distinct = np.unique(values)
+    for unit, low, high in (("YYYYMM", 1900_01, 2199_12), ("YYYYMMDD", 1900_01_01, 2199_12_31)):
+        if low <= distinct[0] and distinct[-1] <= high:
+            spelt = Axis("number", unit).labels(_digit_keys(distinct, unit))
+            return unit if np.array_equal(spelt, distinct) else None
+    return None
+
+
+def _digit_keys(values: Array, unit: str) -> Array:
+    """A query may count on past the calendar: 202413 is January 2025."""
+    values = np.clip(values, 0, 9999_12 if unit == "YYYYMM" else 9999_12_31).astype(np.int64)
+    months, day = (values, None) if unit == "YYYYMM" else np.divmod(values, 100)
+    months = 12 * (months // 100 - 1970) + months % 100 - 1
+    if day is None:
+        return months
+    return months.astype("datetime64[M]").astype("datetime64[D]").astype(np.int64) + day - 1
 
 
 def _grouped(parsed: TaskLabels, every: str, first: Any) -> Array:

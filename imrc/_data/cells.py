@@ -1,9 +1,16 @@
-"""What the value in a cell means as a number, a date or the level of a category."""
+"""What a value means as a gap, a number, a date or the level of a category.
+
+This is decided here alone, for every container, file and adapter. A value and its usual text mean
+the same, since a file or another library turns one into the other.
+"""
 
 import datetime
 import math
 import re
-from numbers import Number, Real
+from decimal import Decimal
+from enum import Enum
+from functools import lru_cache
+from numbers import Number
 from typing import Any
 
 import numpy as np
@@ -11,48 +18,58 @@ import numpy as np
 from .dates import as_date, is_period
 from .input import is_missing
 
-_NUMERAL = r"(?i)\s*[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf(inity)?|nan)\s*"
-_DIGITS = r"\s*\+?\d+\s*"
-# A few spellings of "no value" or "too small to measure", among more numbers than a code list has.
-_MOST_STRAY_WORDS, _FEWEST_MEASUREMENTS = 3, 20
+_SPREADSHEET_ERRORS = ("#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "#nv")
+MISSING = ("na", "n/a", "n.a.", "nan", "nat", "<na>", "null", "\\n", "?", ".", *_SPREADSHEET_ERRORS)
+# These mean "no value" among numbers and dates, but may well be the name of a level or a class.
+PERHAPS_MISSING = ("none", "nil", "missing", "unknown", "-", "--", "–", "—")
+
+_NUMERAL = r"[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?|inf(?:inity)?)"
+_CLOCK = r"(?:(-?\d+) days?,? \+?)?(\d\d?):(\d\d)(?::(\d\d(?:\.\d+)?))?"  # after days, a duration
+_INTERVAL = rf"([\[(])({_NUMERAL}), ?({_NUMERAL})([\])])"
+_TRUTHS = {"true": 1.0, "false": 0.0}
+# Words such as "tbd" are strays if they are this few, beside more numbers than a code list has.
+_MOST_STRAY_WORDS, _MOST_CODES = 3, 20
 
 
-def is_gap(value: Any) -> bool:
-    """Whether a cell is missing or blank, which is how a file of text spells missing."""
-    return not value.strip() if isinstance(value, str) else is_missing(value)
+def is_gap(value: Any, words: tuple[str, ...] = MISSING + PERHAPS_MISSING) -> bool:
+    """Whether a cell is missing or blank, or one of the `words` for no value."""
+    return value.strip().lower() in ("", *words) if isinstance(value, str) else is_missing(value)
+
+
+def kind_of(values: list[Any]) -> str:
+    """What the distinct values of a new column make it: "empty", "number", "date" or "category"."""
+    filled = [value for value in values if not is_gap(value)]
+    if not filled:
+        return "empty"
+    if all(date_in(value) is not None for value in filled):
+        return "date"
+    is_number = all(number_in(value) is not None and not is_code(value) for value in filled)
+    return "number" if is_number else "category"
+
+
+def is_code(value: Any) -> bool:
+    """Whether these are digits with a leading zero, as no one writes a quantity: "00501"."""
+    return isinstance(value, str) and re.fullmatch(r"\s*0\d+\s*", value) is not None
 
 
 def stray_word(values: list[Any]) -> Any:
-    """Among distinct values that are all but measurements, one that is not, such as "n/a"."""
-    words = [value for value in values if number_in(value) is None]
-    is_stray = len(words) <= _MOST_STRAY_WORDS and len(values) >= _FEWEST_MEASUREMENTS
-    return words[0] if words and is_stray else None
-
-
-def kind_of(values: list[Any], declared: str) -> str:
-    """What the distinct values of a new column make it: "number", "date" or "category".
-
-    Text is a category, unless all of it is ISO dates, or numerals of which some have a fraction
-    or a minus: "00501" and "12" may well be codes, but "1.5" is a measurement read as text.
-    """
-    if declared == "category":
-        return "category"
-    if all(date_in(value) is not None for value in values):
-        return "date"
-    if any(number_in(value) is None for value in values):
-        return "category"
-    all_digits = all(isinstance(value, str) and re.fullmatch(_DIGITS, value) for value in values)
-    return "category" if all_digits and declared != "nothing" else "number"
+    """Among distinct values that are all but measurements, the first that is none; else None."""
+    read = [(value, number_in(value)) for value in values if not is_gap(value)]
+    words = [value for value, number in read if number is None]
+    numbers = [number for value, number in read if number is not None and not is_code(value)]
+    measured = len(numbers) > _MOST_CODES or any(number % 1 for number in numbers)
+    is_stray = measured and 0 < len(words) <= min(_MOST_STRAY_WORDS, len(numbers) / 2)
+    return words[0] if is_stray else None
 
 
 def number_in(value: Any) -> float | None:
-    """A number, a numeral, a duration in days or a time of day in hours; else None."""
+    """A number, a truth as 0 or 1, a duration in days or a time of day in hours; else None."""
     if isinstance(value, str):
-        return float(value) if re.fullmatch(_NUMERAL, value) else None
+        return _number_in_text(value.strip().lower())
     if isinstance(value, datetime.timedelta | np.timedelta64):
         return float(np.timedelta64(value) / np.timedelta64(1, "D"))
     if isinstance(value, datetime.time):
-        return value.hour + value.minute / 60 + value.second / 3600
+        return _number_in_text(value.replace(tzinfo=None).isoformat())
     if isinstance(value, complex) or not isinstance(value, Number | np.bool_):
         return None
     try:
@@ -61,21 +78,48 @@ def number_in(value: Any) -> float | None:
         return math.inf
 
 
+def _number_in_text(text: str) -> float | None:
+    if re.fullmatch(_NUMERAL, text):
+        return float(text)
+    if clock := re.fullmatch(_CLOCK, text):
+        days, hours, minutes, seconds = (float(part or 0) for part in clock.groups())
+        seconds += 3600 * hours + 60 * minutes
+        return seconds / 3600 if clock[1] is None else (86400 * days + seconds) / 86400
+    return _TRUTHS.get(text)
+
+
 def date_in(value: Any) -> np.datetime64 | None:
     """A date, a time by its local clock, or the start of a period; else None."""
     return as_date(value.start_time if is_period(value) else value)
 
 
 def level_of(value: Any) -> str | None:
-    """The text by which a level is known; None for a gap.
-
-    1, 1.0 and "1" are one level, since a gap or another reader turns one into the other.
-    """
-    if is_gap(value):
+    """The text under which a value is held as a level; None for no value."""
+    if isinstance(value, Enum):
+        return level_of(value.value)
+    if is_gap(value, ()):
         return None
-    if isinstance(value, str):
-        return str(value)
     if isinstance(value, bytes):
         return value.decode(errors="backslashreplace")
-    whole = isinstance(value, Real) and not isinstance(value, bool) and value % 1 == 0
-    return str(int(value)) if whole else str(value)
+    if isinstance(value, datetime.timedelta | np.timedelta64):
+        return level_of(number_in(value))
+    if is_period(value):
+        return str(value.start_time)
+    is_number = isinstance(value, Number) and not isinstance(value, bool | complex)
+    is_whole = is_number and math.isfinite(number_in(value) or 0) and value == int(value)
+    return str(int(value)) if is_whole else str(value)
+
+
+@lru_cache(maxsize=2**16)
+def meaning_of(level: str) -> str:
+    """A text that is the same for all spellings of one value: 1, "1.0", "01" and True."""
+    text = level.strip()
+    if digits := re.fullmatch(r"([-+]?\d+)(\.0*)?", text):
+        return format(Decimal(digits[1]), "f")  # exactly, however long
+    if (number := number_in(text)) is not None:
+        # Seven digits are all that a value keeps in single precision.
+        return str(int(number)) if number % 1 == 0 else f"{number:.7g}"
+    if interval := re.fullmatch(_INTERVAL, text):
+        return f"{interval[1]}{float(interval[2])}, {float(interval[3])}{interval[4]}"
+    date = as_date(text)
+    return text if date is None else str(date.astype("datetime64[us]"))

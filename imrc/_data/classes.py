@@ -12,14 +12,15 @@ from .._util import parameters
 from .._util.arrays import Array, Indices, numbered
 
 MOST_CLASSES = 5_000  # beyond this, y is almost surely a measurement or an identifier
+_LABELS_SHOWN = 20
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Classes:
     """The known labels, sorted, and for each code the position of its label.
 
-    Codes count classes in the order in which their rows came, so nothing that is learned depends
-    on what the classes are called. A label that was only declared has no code yet.
+    Codes count classes in the order in which their tasks came, so a new class moves no other. A
+    label that was only declared has no code yet.
 
     Attributes:
         columns: For each code, the position of its label, and so its column in any result.
@@ -64,9 +65,14 @@ class Classes:
         distinct, ids = numbered(y.astype(self.labels.dtype, copy=False).tolist())
         return np.array([self._positions[label] for label in distinct], np.intp)[ids]
 
-    def with_codes(self, positions: list[int]) -> Self:
-        """With the next codes given to the labels at these positions."""
-        return type(self)(self.labels, np.append(self.columns, positions))
+    def coding(self, positions: Indices) -> tuple[Self, Indices]:
+        """With codes for the new classes among one task's label positions; and its rows' codes."""
+        codes = np.full(len(self.labels), -1)
+        codes[self.columns] = np.arange(len(self.columns))
+        new = np.flatnonzero((np.bincount(positions, minlength=len(codes)) > 0) & (codes < 0))
+        codes[new] = len(self.columns) + np.arange(len(new))
+        grown = type(self)(self.labels, np.append(self.columns, new)) if len(new) else self
+        return grown, codes[positions]
 
     def check_comparable(self, y: Array, name: str = "y") -> None:
         """Refuse labels of another kind, which could equal none of these."""
@@ -74,13 +80,24 @@ class Classes:
             _check_kinds(y, self.labels, name)
 
     def check_weighted(self, class_weight: Any) -> None:
-        """Refuse weights for labels of another kind. One of this kind may yet come."""
-        for label in class_weight if isinstance(class_weight, dict) else ():
-            if _kind(label) != _kind(self.labels[0]):
+        """Refuse a weight for an unknown label, which is a slip unless that class is yet to come.
+
+        That is believed while there is one class, or if every class that has come has a weight.
+        """
+        if not isinstance(class_weight, dict):
+            return
+        labels = list(self.labels) if self.labels.dtype.kind == "M" else self.labels.tolist()
+        may_come = len(labels) == 1 or all(label in class_weight for label in labels)
+        for label in class_weight:
+            if label not in labels and not (may_come and _kind(label) == _kind(self.labels[0])):
                 raise ValueError(
-                    f"class_weight names the {_kind(label)} {label!r}, but the classes are such as "
-                    f"the {_kind(self.labels[0])} '{self.labels[0]}'"
+                    f"class_weight names the {_kind(label)} {label!r}, but the classes are "
+                    f"{self.listed()}; if it is yet to come, give each of those a weight too"
                 )
+
+    def listed(self) -> str:
+        shown = [repr(label) for label in self.labels[:_LABELS_SHOWN].tolist()]
+        return ", ".join(shown + ["…"] * (len(self.labels) > _LABELS_SHOWN))
 
     def known(self, y: Array) -> Indices:
         """The codes of labels that must all have had rows."""

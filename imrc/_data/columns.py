@@ -8,15 +8,15 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from .._util.arrays import Array, Floats, Indices
-from .._util.errors import warn
-from .cells import date_in, is_gap, kind_of, level_of, number_in, stray_word
-from .input import LARGEST_VALUE, all_finite, cell_name, shown
+from . import levels as levelling
+from .cells import MISSING, date_in, is_code, is_gap, kind_of, level_of, number_in, stray_word
+from .input import LARGEST_VALUE, all_finite, cell_name, is_missing, shown
+from .levels import Levels
 from .libraries import Coded, Name
 from .periods import DAYS_A_YEAR, shares_of_period
 from .tables import Cells
 
 KINDS = ("number", "category", "date", "clock", "empty")
-UNKNOWN_LEVEL = -1
 
 _FIRST_DAY = np.datetime64("2000-01-01")  # dates count years from here, which keeps them small
 
@@ -26,14 +26,13 @@ class Reading(NamedTuple):
 
     Attributes:
         columns: The model's columns, with a kind for each that has had its first value.
-        X: A category's cell holds its code. For a level that has none yet it holds −1 − i,
-            where i is the level's position in `unknown`.
-        unknown: For each categorical column, its new levels, sorted.
+        X: A category's cell holds the position of its text in `texts`.
+        texts: For each categorical column, the distinct texts of its levels, sorted.
     """
 
     columns: "Columns"
     X: Floats
-    unknown: dict[int, list[str]]
+    texts: dict[int, list[str]]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -42,7 +41,7 @@ class Columns:
 
     kind        a cell is held as
     "number"    itself; a boolean as 0 or 1, a duration in days
-    "category"  the code of its level: 0, 1, ... in the order in which levels came
+    "category"  the code of its level
     "date"      years since 2000
     "clock"     how far into its period the date lies, from 0 to 1; 0 without periods
     "empty"     NaN, since the column has had no value yet
@@ -60,7 +59,7 @@ class Columns:
     width: int
     names: tuple[Name, ...] | None = None
     kinds: Mapping[int, str] = field(default_factory=dict)
-    levels: Mapping[int, Mapping[str, int]] = field(default_factory=dict)
+    levels: Mapping[int, Levels] = field(default_factory=dict)
     every: str | None = None
 
     @classmethod
@@ -96,37 +95,21 @@ class Columns:
 
     def rows(self, cells: Cells) -> Floats:
         """The rows of a query. A column that the model has seen no value of is all gaps."""
-        self.check_match(cells.names, cells.numbers.shape[1])
-        _, X, unknown = self._read(cells, None)
-        for column in unknown:
-            np.maximum(X[:, column], UNKNOWN_LEVEL, out=X[:, column])
+        _, X, texts = self.reading(cells, None)
+        self.code(X, texts)
         return X
 
-    def reading(self, cells: Cells, is_clock: Callable[[Array], bool]) -> Reading:
-        """Rows to learn from. `is_clock` says whether a column's dates are their tasks."""
-        self.check_match(cells.names, cells.numbers.shape[1])
-        return self._read(cells, is_clock)
+    def code(self, X: Floats, texts: Mapping[int, list[str]]) -> None:
+        """Give rows of a `Reading` the codes of the known levels, in place."""
+        for column, own in texts.items():
+            codes = levelling.codes_of(own, self.levels.get(column, {}), self._called(column))
+            X[:, column] = recoded(X[:, column], codes) if column in self.levels else np.nan
 
-    def with_levels(self, added: Mapping[int, list[str]]) -> Self:
-        """With the next codes given to these levels."""
-        levels = dict(self.levels)
-        for column, texts in added.items():
-            known = levels.get(column, {})
-            levels[column] = {**known, **{text: len(known) + i for i, text in enumerate(texts)}}
-        kinds = {**self.kinds, **dict.fromkeys(added, "category")}
-        return replace(self, kinds=kinds, levels=levels)
-
-    def check_match(self, names: tuple[Name, ...] | None, width: int) -> None:
-        """Refuse other columns than these, or these in another order."""
-        if names and self.names and names != self.names and not _by_position(names, self.names):
-            raise ValueError(_mismatch(names, self.names))
-        if width != self.width:
-            raise ValueError(f"X has {width} features, but the model was fitted on {self.width}")
-
-    def _read(self, cells: Cells, is_clock: Callable[[Array], bool] | None) -> Reading:
+    def reading(self, cells: Cells, is_clock: Callable[[Array], bool] | None) -> Reading:
+        """Rows to learn from, given whether a column's dates are their tasks; or with None, not."""
+        self.check_width(cells.numbers.shape[1])
         X = cells.numbers.copy() if self.kinds and not cells.others else cells.numbers
-        kinds = dict(self.kinds)
-        unknown: dict[int, list[str]] = {}
+        kinds, texts = dict(self.kinds), {}
         for position in sorted({*self.kinds, *cells.others}):
             column = Column(position, self.names, cells.others.get(position, X[:, position]))
             kind = self.kind(position)
@@ -135,19 +118,70 @@ class Columns:
                 # A category is none until a row that is learned has given it a level.
                 kinds[position] = "empty" if kind == "category" else kind
             if kind == "category":
-                X[:, position], new = column.codes(self.levels.get(position, {}))
-                unknown |= {position: new} if new else {}
+                X[:, position], texts[position] = column.texts(self.levels.get(position, {}))
             else:
-                X[:, position] = self._numbers(column, kind)
+                X[:, position] = self._numbers(column, kind, to_learn=is_clock is not None)
         _check_finite(X, self.names)
         if kinds == self.kinds:
-            return Reading(self, X, unknown)
+            return Reading(self, X, texts)
         kinds = {position: kind for position, kind in kinds.items() if kind != "number"}
-        return Reading(replace(self, kinds=kinds), X, unknown)
+        return Reading(replace(self, kinds=kinds), X, texts)
 
-    def _numbers(self, column: "Column", kind: str) -> Floats | float:
+    def coding(self, X: Floats, texts: Mapping[int, list[str]]) -> Self:
+        """With the new levels in one task's rows of a `Reading`, whose cells get their codes."""
+        grown = {}
+        for column, own in texts.items():
+            cells, known = X[:, column], self.levels.get(column, {})
+            used = np.unique(cells[cells >= 0]).astype(np.intp)
+            levels, codes = levelling.learned([own[i] for i in used], known, self._called(column))
+            X[:, column] = recoded(np.where(cells >= 0, used.searchsorted(cells), np.nan), codes)
+            if levels is not known:
+                grown[column] = levels
+        if not grown:
+            return self
+        kinds = {**self.kinds, **dict.fromkeys(grown, "category")}
+        return replace(self, kinds=kinds, levels={**self.levels, **grown})
+
+    def uncoded(self, X: Floats) -> Reading:
+        """Held rows as they were read, by columns that know no level. X is changed in place."""
+        texts = {column: sorted(levels) for column, levels in self.levels.items()}
+        for column, own in texts.items():
+            positions = np.zeros(max(self.levels[column].values(), default=0) + 1)
+            positions[[self.levels[column][text] for text in own]] = np.arange(len(own))
+            X[:, column] = recoded(X[:, column], positions)
+        kinds = {**self.kinds, **dict.fromkeys(texts, "empty")}
+        return Reading(replace(self, kinds=kinds, levels={}), X, texts)
+
+    def within(self, X: Floats) -> Self:
+        """Without the levels that none of these held rows has."""
+        levels = {}
+        for column, known in self.levels.items():
+            used = set(np.unique(X[:, column]).tolist())
+            levels[column] = {text: code for text, code in known.items() if code in used}
+        return replace(self, levels=levels)
+
+    def adding(self, names: Sequence[Name]) -> Self:
+        """With more columns, which are empty. Without names, they are the next positions."""
+        positions = range(self.width, self.width + len(names))
+        if self.names is None and list(names) != list(positions):
+            raise ValueError(
+                "the model's columns have no names, so add_columns must give the next positions, "
+                f"{list(positions)}; got {list(names)}"
+            )
+        kinds = {**self.kinds, **dict.fromkeys(positions, "empty")}
+        all_names = self.names and (*self.names, *names)
+        return replace(self, width=positions.stop, names=all_names, kinds=kinds)
+
+    def check_width(self, width: int) -> None:
+        if width != self.width:
+            raise ValueError(f"X has {width} features, but the model was fitted on {self.width}")
+
+    def _called(self, column: int) -> str:
+        return f"column {self.labels[column]!r}"
+
+    def _numbers(self, column: "Column", kind: str, to_learn: bool) -> Floats | float:
         if kind == "number":
-            return column.numbers()
+            return column.numbers(to_learn)
         if kind == "empty":
             return column.gaps()
         dates = column.dates()
@@ -168,14 +202,12 @@ class Column(NamedTuple):
     def first_kind(self, is_clock: Callable[[Array], bool]) -> str:
         if isinstance(self.content, Coded):
             values, ids, declared = self.content
-            used = (values[i] for i in np.unique(ids).tolist() if i >= 0)
-            filled = [value for value in used if not is_gap(value)]
-            kind = kind_of(filled, declared) if filled else "empty"
-            if kind == "category" and declared != "category" and (word := stray_word(filled)):
-                warn(
-                    f"X holds {self._cell(values.index(word))}, among numbers, so the column is "
-                    "learned as a category; if that means no value, give None or NaN",
-                    UserWarning,
+            used = [values[i] for i in np.unique(ids).tolist() if i >= 0]
+            kind = "category" if declared else kind_of(used)
+            if kind == "category" and not declared and (word := stray_word(used)) is not None:
+                raise ValueError(
+                    f"X holds {self._cell(values.index(word))}, among numbers; for no value, give "
+                    "None or NaN, and for categories, give the column a categorical type"
                 )
         elif np.isnan(self.content).all():
             kind = "empty"
@@ -189,10 +221,15 @@ class Column(NamedTuple):
             return np.nan
         return np.where(np.abs(self.content) > LARGEST_VALUE, self.content, np.nan)
 
-    def numbers(self) -> Floats:
+    def numbers(self, to_learn: bool = False) -> Floats:
+        """A code such as "007" is not learned as one: among the first rows it makes a category."""
         if not isinstance(self.content, Coded) and self.content.dtype.kind != "M":
             return self.content
-        return self._converted(number_in, np.nan, "numbers")
+
+        def convert(value: Any) -> float | None:
+            return None if to_learn and is_code(value) else number_in(value)
+
+        return self._converted(convert, np.nan, "numbers")
 
     def dates(self) -> Array:
         if not isinstance(self.content, Coded) and self.content.dtype.kind == "M":
@@ -201,22 +238,28 @@ class Column(NamedTuple):
             dates = self._converted(date_in, np.datetime64("NaT", "D"), "dates")
         return dates.astype("datetime64[us]", copy=False)  # one unit, so one rounding
 
-    def codes(self, known: Mapping[str, int]) -> tuple[Floats, list[str]]:
-        """Each row's code as `Reading` has it, and the new levels."""
+    def texts(self, known: Levels) -> tuple[Floats, list[str]]:
+        """The cells and the texts, as `Reading` has them."""
         values, ids, declared = self.coded()
-        texts = [level_of(value) for value in values]
-        new = sorted({text for text in texts if text is not None and text not in known})
-        if new and known and not isinstance(self.content, Coded):
-            self._check_numbers_are_levels(known)
-        if new and declared != "category" and (np.inf in values or -np.inf in values):
-            self._refuse(values.index(np.inf if np.inf in values else -np.inf), "categories")
-        waiting = {text: -1 - i for i, text in enumerate(new)}
-        codes = [np.nan if text is None else known.get(text, waiting.get(text)) for text in texts]
-        return np.array([*codes, np.nan])[ids], new
 
-    def _check_numbers_are_levels(self, known: Mapping[str, int]) -> None:
+        def text_of(value: Any) -> str | None:
+            if not is_missing(value) and str(value) in known:
+                return str(value)
+            return None if not declared and is_gap(value, MISSING) else level_of(value)
+
+        own = [text_of(value) for value in values]
+        texts = sorted({text for text in own if text is not None})
+        if not all(text in known for text in texts):
+            if known and texts and not isinstance(self.content, Coded):
+                self._check_may_be_levels(known)
+            if not declared and (np.inf in values or -np.inf in values):
+                self._refuse(values.index(np.inf if np.inf in values else -np.inf), "categories")
+        positions: dict[str | None, int] = {text: position for position, text in enumerate(texts)}
+        return np.array([positions.get(text, np.nan) for text in [*own, None]])[ids], texts
+
+    def _check_may_be_levels(self, known: Levels) -> None:
         """Numbers where all levels are words are codes of the user's own, or another column."""
-        if all(number_in(level) is None for level in known):
+        if all(number_in(level) is None and date_in(level) is None for level in known):
             values = self.coded().values
             first = next(i for i, value in enumerate(values) if not is_gap(value))
             self._refuse(first, f"categories such as {next(iter(known))!r}")
@@ -239,6 +282,7 @@ class Column(NamedTuple):
         raise ValueError(
             f"X holds {self._cell(value_id)}, where the model has learned {wanted}; "
             "for no value, give None or NaN"
+            + ("; for categories, fit on a categorical type" if wanted == "numbers" else "")
         )
 
     def _cell(self, value_id: int) -> str:
@@ -248,37 +292,16 @@ class Column(NamedTuple):
         return f"{shown(values[value_id])} in {cell}"
 
 
+def recoded(cells: Floats, codes: Any) -> Floats:
+    """`codes[cell]` for each cell that is no gap."""
+    return np.append(codes, np.nan)[np.where(cells >= 0, cells, -1).astype(np.intp)]
+
+
 def _check_finite(X: Floats, names: tuple[Name, ...] | None) -> None:
     lowest, highest = (extreme.reduce(X, None, initial=0) for extreme in (np.fmin, np.fmax))
     if max(-lowest, highest) > LARGEST_VALUE:  # these two pass over gaps
         row, column = divmod(int((np.abs(X) > LARGEST_VALUE).argmax()), X.shape[1])
-        raise beyond_limit(X[row, column], cell_name(row, column, names))
-
-
-def beyond_limit(value: float, cell: str) -> ValueError:
-    return ValueError(
-        f"X holds {shown(value)} in {cell}; a number must be finite and within "
-        f"±{LARGEST_VALUE:g}, or NaN for no value"
-    )
-
-
-def _by_position(given: tuple[Name, ...], expected: tuple[Name, ...]) -> bool:
-    """Whether unequal names say nothing of the order, as pandas' default 0, 1, ... may not."""
-    if all(isinstance(name, str) for name in given + expected) or set(given) == set(expected):
-        return False
-    return tuple(range(len(given))) in (given, expected) or set(given).isdisjoint(expected)
-
-
-def _mismatch(given: tuple[Name, ...], expected: tuple[Name, ...]) -> str:
-    same = [a == b for a, b in zip(given, expected, strict=False)]
-    first = same.index(False) if False in same else len(same)
-    start = max(first - 5, 0)
-
-    def listed(names: tuple[Name, ...]) -> str:
-        some = [repr(name) for name in names[start : start + 20]]
-        return ", ".join(["…"] * (start > 0) + some + ["…"] * (len(names) > start + 20))
-
-    return (
-        f"X has the {len(given)} columns [{listed(given)}], but the model was fitted on the "
-        f"{len(expected)} columns [{listed(expected)}]; they first differ at column {first}"
-    )
+        raise ValueError(
+            f"X holds {shown(X[row, column])} in {cell_name(row, column, names)}; a number must be "
+            f"finite and within ±{LARGEST_VALUE:g}, or NaN for no value"
+        )

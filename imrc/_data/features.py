@@ -12,7 +12,7 @@ from .columns import Columns, Reading
 from .input import column_names, matrix
 from .libraries import is_sparse
 from .sparse import is_wide, sparse_rows
-from .tables import cells_of, named_columns
+from .tables import cells_of
 
 if TYPE_CHECKING:
     from .one_hot import OneHotRecipe
@@ -76,8 +76,7 @@ class Features:
 
     Attributes:
         sparse: Whether rows are held as a `csr_array`.
-        by_name: Whether a named table may have the columns in any order, and others beside them.
-        sample: With a transformer, some rows of the first task from before it, for explanations.
+        sample: With a transformer, some rows of the latest task from before it, for explanations.
         filling: Set with a transformer. Its means are also the row by which the transformer is
             recognised after loading.
         recipe: Only in a model that the command line of format 1 has made.
@@ -85,7 +84,6 @@ class Features:
 
     columns: Columns
     sparse: bool = False
-    by_name: bool = False
     transformer: Any = None
     filling: Filling | None = None
     sample: Floats | None = None
@@ -113,13 +111,11 @@ class Features:
         """A later table as `Cells`, or as sparse rows."""
         if self.sparse:
             rows = sparse_rows(X if is_sparse(X) else self.columns.rows(cells_of(X)))
-            self.columns.check_match(None, rows.shape[1])
+            self.columns.check_width(rows.shape[1])
             return rows
         if self.recipe is not None and self.recipe.reads(column_names(X)):
             X = self.recipe.encoded(X)
-        elif self.by_name and self.names and column_names(X) not in (None, self.names):
-            X = named_columns(X, self.names)
-        return cells_of(X)
+        return cells_of(X, self.columns.names)
 
     def reading(self, table: Any, is_clock: Callable[[Array], bool]) -> Reading:
         """An opened table as rows to learn from."""
@@ -139,9 +135,24 @@ class Features:
         transformer, filling = copy.deepcopy(transformer), Filling.of(X, self.columns)
         if hasattr(transformer, "fit") and not _is_fitted(transformer):
             transformer.fit(filling.numbers(X, self.columns), y.copy())
-        return replace(
-            self, transformer=transformer, filling=filling, sample=X[spread(len(X), _SAMPLE_ROWS)]
-        )
+        return replace(self, transformer=transformer, filling=filling)
+
+    def coding(self, X: Any, texts: dict[int, list[str]]) -> Self:
+        """After one task's rows of a `Reading`, whose cells get their codes in place.
+
+        A transformer has no use for a level that its first task lacked, so none is kept.
+        """
+        if self.filling is not None:
+            self.columns.code(X, texts)
+            return self
+        columns = self.columns.coding(X, texts)
+        return self if columns is self.columns else replace(self, columns=columns)
+
+    def sampling(self, X: Any) -> Self:
+        """With some of the latest task's rows, if a transformer hides them."""
+        if self.filling is None:
+            return self
+        return replace(self, sample=X[spread(len(X), _SAMPLE_ROWS)])
 
     def mapped(self, rows: Any, width: int | None = None) -> Any:
         """ψ of checked rows, which must have `width` columns if that is known."""

@@ -12,12 +12,14 @@ from .._util.buffers import Buffers
 from .axis import Axis
 from .classes import Classes
 from .periods import Pace
-from .sparse import SparseBuffers
+from .sparse import SparseBuffers, stacked
 from .task_labels import plain
 
 RECENT_GAPS = 1000  # the usual gap is taken over these, so that it costs the same at any length
 MOST_STEPS = 10**9  # farther than any model remembers, and safe as an integer
 _WHOLE = 1e-6  # a count of steps this near to a whole number is off by rounding alone
+NO_ID = 0
+_BY_ROW = ("X", "y", "w", "id", "copies")
 
 
 class Batch(NamedTuple):
@@ -26,7 +28,19 @@ class Batch(NamedTuple):
     key: Any
     X: Any
     y: Indices
-    w: Any = None
+    w: Floats
+    id: Array
+    copies: Indices
+
+    def columns(self) -> dict[str, Any]:
+        return dict(zip(_BY_ROW, self[1:], strict=True))
+
+    def only(self, rows: Indices) -> "Batch":
+        return Batch(self.key, **{name: part[rows] for name, part in self.columns().items()})
+
+    def joined(self, more: "Batch") -> "Batch":
+        rest = (np.concatenate(pair) for pair in zip(self[2:], more[2:], strict=True))
+        return Batch(self.key, stacked(self.X, more.X), *rest)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -36,7 +50,8 @@ class History:
     Attributes:
         since: For each class code, the key of its first task.
         rows: "X" as `Columns` or a transformer gives it, dense or sparse; "y", the class codes;
-            and "w", the weights, all above 0.
+            "w", the weights, all above 0; "id", a digest or NO_ID; and "copies", how many rows
+            each came as.
         tasks: "key", "time", and the task's rows from "start" to "stop", forgotten ones counted.
         categorical: For each column of X, whether it holds the codes of levels.
         forgotten: How many tasks have been dropped.
@@ -101,7 +116,7 @@ class History:
 
     def batch(self, position: int) -> Batch:
         span = self.span(position, position)
-        return Batch(self.keys[position], *(self.rows[name][span] for name in ("X", "y", "w")))
+        return Batch(self.keys[position], *(self.rows[name][span] for name in _BY_ROW))
 
     def present(self, position: int) -> Indices:
         """The codes of the classes that exist at a task."""
@@ -152,6 +167,17 @@ class History:
             raise ValueError(f"task {label} {why} {self.axis.name(self.keys[0])}")
         return positions
 
+    def positions(self, task: Any, rows: int | None) -> Indices:
+        """For each label, the position of the held task that is exactly its own, or −1."""
+        held = self.keys
+        if self.axis.kind == "category":  # the labels may bring new categories
+            axis, keys = Axis.placing(self.axis, task, rows)
+            held = axis.moved(held, self.axis)
+        else:
+            keys = self.axis.locate(task, rows)
+        at = np.minimum(held.searchsorted(keys), len(held) - 1)
+        return np.where(held[at] == keys, at, -1)
+
     def on(self, axis: Axis) -> Self:
         """The same rows on an axis that has grown."""
         tasks = Buffers(self.tasks.columns() | {"key": axis.moved(self.keys, self.axis)})
@@ -167,7 +193,7 @@ class History:
             self.axis,
             self.classes,
             _since(self.since, batch),
-            self.rows.extended(X=batch.X, y=batch.y, w=batch.w),
+            self.rows.extended(**batch.columns()),
             self.tasks.appended(key=batch.key, time=time, start=start, stop=start + len(batch.y)),
             self.categorical,
             self.forgotten,
@@ -177,7 +203,7 @@ class History:
         """With late rows, in time order, each behind the earlier rows of its task."""
         rows, since = self.rows, self.since
         for batch in late:
-            rows, since = rows.extended(X=batch.X, y=batch.y, w=batch.w), _since(since, batch)
+            rows, since = rows.extended(**batch.columns()), _since(since, batch)
         held_keys = np.repeat(self.keys, self.sizes(0, len(self) - 1))
         row_keys = np.concatenate([held_keys, *(np.full(len(b.y), b.key) for b in late)])
         if late[0].key < self.keys[-1]:
@@ -197,6 +223,17 @@ class History:
             tasks=self.tasks.sliced(first),
             forgotten=self.forgotten + first,
         )
+
+    def before(self, position: int, again: Sequence[Batch]) -> Self:
+        """Without a task and those after it, which are to come `again` with these rows.
+
+        A class that then has no row in or before them has the key of the last, as its first.
+        """
+        since = np.where(self.since < self.keys[position], self.since, self.keys[-1])
+        for batch in again:
+            since = _since(since, batch)
+        rows = self.rows.taken(np.arange(self.span(position, position).start))
+        return replace(self, since=since, rows=rows, tasks=self.tasks.sliced(0, position))
 
     @cached_property
     def _latest_pace(self) -> Pace:

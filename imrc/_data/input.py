@@ -1,12 +1,14 @@
 """Turn what users pass as numbers, labels and weights into checked arrays."""
 
 from collections.abc import Sequence
+from decimal import Decimal
+from enum import Enum
 from typing import Any
 
 import numpy as np
 
 from .._util.arrays import Array, Floats
-from .libraries import as_frame, as_numpy, first_null, is_sparse
+from .libraries import as_column, as_frame, as_numpy, first_null, is_sparse
 
 MOST_FEATURES = 200_000  # of rows that are held dense
 MOST_SPARSE_CELLS = 250_000_000  # 2 GB once dense
@@ -81,6 +83,7 @@ def check_shape(shape: tuple[int, ...], name: str, widest: int = MOST_FEATURES) 
 
 def vector(values: Any, name: str, rows: int | None = None) -> Array:
     """One value per row, none of them missing. Values of mixed kinds are left as objects."""
+    values = as_column(values)
     if (row := first_null(values)) is not None:
         raise ValueError(f"{name} is missing or not finite in row {row}: null")
     try:
@@ -89,7 +92,12 @@ def vector(values: Any, name: str, rows: int | None = None) -> Array:
         raise ValueError(f"{name} must hold one plain value per row") from None
     if isinstance(values, Sequence) and _may_be_coerced(array):
         objects = np.asarray(values, dtype=object)
-        array = array if len(set(map(type, objects.flat))) == 1 else objects
+        kinds = set(map(type, objects.flat))
+        array = array if len(kinds) == 1 and not issubclass(kinds.pop(), Enum) else objects
+    if array.dtype == object and any(
+        issubclass(k, Enum | Decimal) for k in set(map(type, array.flat))
+    ):
+        return vector([_plain(value) for value in array.ravel()], name, rows)
     if array.ndim == 2 and array.shape[1] == 1:
         array = array[:, 0]
     if array.ndim != 1:
@@ -145,6 +153,13 @@ def shown(value: Any) -> str:
     if isinstance(value, float | np.floating):
         return {"nan": "NaN", "inf": "infinity", "-inf": "-infinity"}.get(str(value), str(value))
     return repr(value)[:80]
+
+
+def _plain(value: Any) -> Any:
+    """An Enum's member as its value, and a Decimal as a number that NumPy has."""
+    if isinstance(value, Decimal):
+        return int(value) if value.is_finite() and value == int(value) else float(value)
+    return value.value if isinstance(value, Enum) else value
 
 
 def _may_be_coerced(array: Array) -> bool:

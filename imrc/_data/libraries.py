@@ -5,7 +5,7 @@ small task does, and hides pandas' periods and repeated names.
 """
 
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
 from numbers import Integral, Real
 from typing import Any, NamedTuple
@@ -23,21 +23,26 @@ class Coded(NamedTuple):
     """A column whose row i holds `values[ids[i]]`, or nothing where `ids[i]` is −1.
 
     Attributes:
-        declared: "category" if its type says so; "nothing" for an array that is all text and so
-            cannot tell text from numbers; else "objects".
+        declared: Whether its type is a categorical one.
     """
 
     values: list[Any]
     ids: Indices
-    declared: str = "objects"
+    declared: bool = False
 
 
 class Frame(NamedTuple):
-    """A table of any library. Each column is a NumPy array, with NaN or NaT for a gap, or coded."""
+    """A table of any library.
+
+    Attributes:
+        columns: As that library holds them.
+        read: From one of those to a NumPy array, with NaN or NaT for a gap, or to a `Coded`.
+    """
 
     names: tuple[Name, ...]
     rows: int
-    columns: Iterable[Array | Coded]
+    columns: Iterable[Any]
+    read: Callable[[Any], Array | Coded]
 
 
 def is_sparse(value: Any) -> bool:
@@ -50,19 +55,19 @@ def as_frame(X: Any) -> Frame | None:
     if type(X) is np.ndarray:
         return None
     if _is(X, "pandas", "DataFrame"):
-        names = tuple(map(_name, _listed(X.columns)))
-        return Frame(names, len(X), map(_pandas_column, _pandas_arrays(X)))
+        names = tuple(map(plain_name, _listed(X.columns)))
+        return Frame(names, len(X), _pandas_arrays(X), _pandas_column)
     if _is(X, "polars", "DataFrame"):
-        return Frame(tuple(X.columns), X.height, map(_polars_column, X.get_columns()))
+        return Frame(tuple(X.columns), X.height, X.get_columns(), _polars_column)
     if _is(X, "pyarrow", "Table", "RecordBatch"):
-        return Frame(tuple(X.schema.names), X.num_rows, map(_arrow_column, X.columns))
+        return Frame(tuple(X.schema.names), X.num_rows, X.columns, _arrow_column)
     if _is(X, "polars", "LazyFrame"):
         raise ValueError("X is a lazy table, which has no rows yet; collect it first")
     if _is(X, "narwhals", "DataFrame"):
         return as_frame(X.to_native())
     if hasattr(X, "columns") and hasattr(X, "__array__"):  # any other library's table
         cells = np.asarray(X)
-        return Frame(tuple(map(_name, X.columns)), len(cells), cells.T)
+        return Frame(tuple(map(plain_name, X.columns)), len(cells), cells.T, np.asarray)
     return None
 
 
@@ -77,22 +82,35 @@ def take_rows(X: Any, positions: Indices) -> Any:
     return [X[row] for row in positions.tolist()] if isinstance(X, Sequence) else X[positions]
 
 
-def take_columns(X: Any, names: Sequence[str]) -> Any:
-    """These columns of a table, in this order."""
-    return X[list(names)] if _is(X, "pandas", "DataFrame") else X.select(list(names))
+def as_column(values: Any) -> Any:
+    """A table of one column as that column, and pandas' own types back in pandas."""
+    if type(values) is np.ndarray:
+        return values
+    if _is(values, "pandas", "DataFrame") and values.shape[1] == 1:
+        values = values.iloc[:, 0]
+    elif _is(values, "polars", "DataFrame") and values.width == 1:
+        values = values.to_series()
+    elif _is(values, "pyarrow", "Table", "RecordBatch") and values.num_columns == 1:
+        values = values.column(0)
+    if _is(values, "pandas", "Series") and _is(values.dtype, "pandas", "ArrowDtype"):
+        values = values.array.__arrow_array__()
+    elif _is(values, "polars", "Series") and _is_of_pandas_in_polars(values):
+        values = values.to_arrow()
+    return _in_pandas(values) if _is_of_pandas(values) else values
 
 
 def as_numpy(values: Any) -> Array:
-    """`np.asarray` of a column, which takes a long way round for one of pandas."""
+    """`np.asarray` of a column, without its long way round pandas, or its loss of Arrow's types."""
     if _is(values, "pandas", "Series") and isinstance(values.dtype, np.dtype):
         return values.values
-    return np.asarray(values)
+    if _is(values, "pyarrow", "Array", "ChunkedArray") and hasattr(values.type, "index_type"):
+        whole = _whole(values)
+        return as_numpy(whole.dictionary)[np.asarray(whole.indices)]
+    return np.asarray(_in_pandas(values) if _is_of_pandas(values) else values)
 
 
 def first_null(values: Any) -> int | None:
     """The row of the first null in an Arrow column; NumPy would show a dictionary's as a value."""
-    if _is(values, "pyarrow", "Table") and values.num_columns == 1:
-        values = values.column(0)
     if _is(values, "pyarrow", "Array", "ChunkedArray") and values.null_count:
         return int(np.asarray(values.is_null()).argmax())
     return None
@@ -102,13 +120,11 @@ def ordered_categories(values: Any) -> Array | None:
     """The categories of an ordered column; None for anything else."""
     if _is(values, "pandas", "Series", "Index", "Categorical"):
         dtype = values.dtype
-        if _is(dtype, "pandas", "ArrowDtype"):
-            return ordered_categories(values.array.__arrow_array__())
         return np.asarray(dtype.categories) if getattr(dtype, "ordered", False) else None
     if _is(values, "polars", "Series") and _is(values.dtype, "polars", "Enum"):
         return np.asarray(values.dtype.categories)
     if _is(values, "pyarrow", "Array", "ChunkedArray") and getattr(values.type, "ordered", False):
-        return np.asarray(_whole(values).dictionary)
+        return as_numpy(_whole(values).dictionary)
     return None
 
 
@@ -146,7 +162,7 @@ def _listed(index: Any) -> list[Any]:
     return index.tolist()
 
 
-def _name(name: Any) -> Name:
+def plain_name(name: Any) -> Name:
     """A column's name as a model file can hold it."""
     if isinstance(name, str) or not isinstance(name, Real) or name != name:
         return str(name)
@@ -169,7 +185,7 @@ def _pandas_column(array: Any) -> Array | Coded:
         if len(categories) > max(len(ids), 100):  # few rows of a table that has kept all its levels
             used, ids = np.unique(ids, return_inverse=True)
             categories, ids = categories[used[used >= 0]], ids - np.count_nonzero(used < 0)
-        return Coded(_listed(categories), ids, "category")
+        return Coded(_listed(categories), ids, True)
     if isinstance(array, pandas.arrays.ArrowExtensionArray):
         return _arrow_column(array.__arrow_array__())
     if isinstance(dtype, pandas.PeriodDtype):
@@ -191,26 +207,29 @@ def _polars_column(series: Any) -> Array | Coded:
         zoned = zoned_times(series, local=True)
         return series.to_numpy() if zoned is None else zoned
     is_category = isinstance(dtype, polars.Categorical | polars.Enum)
+    if _is_of_pandas_in_polars(series):
+        return _arrow_column(series.to_arrow())
     if not (is_category or isinstance(dtype, polars.String)):
         return np.fromiter(series.to_list(), object)
-    declared = "category" if is_category else "objects"
     if len(series) <= _FEW_ROWS:
-        return Coded(*numbered(series.to_list()), declared)
+        return Coded(*numbered(series.to_list()), is_category)
     text = series.cast(polars.String)
     values = text.drop_nulls().unique()
     ids = text.cast(polars.Enum(values)).to_physical().cast(polars.Int32).fill_null(-1)
-    return Coded(values.to_list(), ids.to_numpy(), declared)
+    return Coded(values.to_list(), ids.to_numpy(), is_category)
 
 
 def _arrow_column(column: Any) -> Array | Coded:
     arrow, kind = sys.modules["pyarrow"], column.type
     types = arrow.types
+    if _is_of_pandas(column):
+        return _pandas_column(_in_pandas(column).array)
     if types.is_floating(kind) or types.is_integer(kind) or types.is_duration(kind):
         return column.to_numpy(zero_copy_only=False)
     if types.is_dictionary(kind):
-        return _arrow_coded(_whole(column), "category")
+        return _arrow_coded(_whole(column), True)
     if types.is_large_string(kind) or types.is_string(kind):
-        return _arrow_coded(_whole(column.dictionary_encode()), "objects")
+        return _arrow_coded(_whole(column.dictionary_encode()), False)
     if types.is_boolean(kind) or types.is_decimal(kind) or types.is_null(kind):
         return column.cast(arrow.float64()).to_numpy(zero_copy_only=False)
     if types.is_timestamp(kind) or types.is_date(kind):
@@ -219,10 +238,25 @@ def _arrow_column(column: Any) -> Array | Coded:
     return np.fromiter(column.to_pylist(), object)
 
 
-def _arrow_coded(column: Any, declared: str) -> Coded:
+def _arrow_coded(column: Any, declared: bool) -> Coded:
     ids = column.indices
     ids = ids.cast("int64").fill_null(-1) if ids.null_count else ids
-    return Coded(column.dictionary.to_pylist(), ids.to_numpy(), declared)
+    values = column.dictionary
+    values = _in_pandas(values).tolist() if _is_of_pandas(values) else values.to_pylist()
+    return Coded(values, ids.to_numpy(), declared)
+
+
+def _is_of_pandas(column: Any) -> bool:
+    """Whether this is an Arrow column of pandas' periods or intervals."""
+    return getattr(getattr(column, "type", None), "extension_name", "").startswith("pandas.")
+
+
+def _is_of_pandas_in_polars(series: Any) -> bool:
+    return getattr(series.dtype, "ext_name", str)().startswith("pandas.")
+
+
+def _in_pandas(column: Any) -> Any:
+    return sys.modules["pandas"].Series(column.type.to_pandas_dtype().__from_arrow__(column))
 
 
 def _whole(column: Any) -> Any:

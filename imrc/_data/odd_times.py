@@ -1,9 +1,9 @@
-"""Warn of task labels that are valid, but probably do not say what was meant."""
+"""Task labels that lie so far from the others that they are probably slips."""
 
 import numpy as np
 
 from .._util.arrays import Array
-from .._util.errors import TimeWarning, warn
+from .._util.errors import FarTaskError, TimeWarning, warn
 from .axis import Axis
 from .history import RECENT_GAPS
 
@@ -15,55 +15,40 @@ _WIDE_GAPS, _WIDE_DAYS = 20, 300
 _LONE_TASKS, _LONE_GAPS = 2, 100
 
 
-def warn_of_odd_times(axis: Axis, held: Array, new: Array, keys: Array) -> None:
-    """`held` and `new` are the sorted keys of old and arriving tasks, `keys` those of the rows."""
-    if axis.kind == "category":
+def check_for_slips(axis: Axis, held: Array, new: Array, keys: Array, allowed: bool) -> None:
+    """`held` and `new` are the sorted keys of old and arriving tasks, `keys` those of the rows.
+
+    A far task that would be the latest would give every default answer, so it is refused unless it
+    is `allowed`. Any other gets a warning.
+    """
+    if axis.kind == "category" or allowed or len(held) + len(new) < 3:
         return
-    recent = held[-RECENT_GAPS:]
     if len(new) == 1 and len(held) > 1 and 0 <= new[0] - held[-1] <= 2 * (held[-1] - held[-2]):
         return  # the usual case, told quickly: one more task at about the last pace
-    every = np.union1d(recent, new)
-    if len(every) == len(recent):
+    every = np.union1d(held[-RECENT_GAPS:], new)
+    far = _far_keys(every, np.setdiff1d(new, held), axis)
+    if not len(far):
         return
-    if axis.unit == "int64" and (pattern := _date_pattern(every)):
-        example = {"months": "'2024-11'", "days": "'2024-11-30'"}[pattern]
-        warn(
-            f"tasks such as {new[0]} look like {pattern} written as numbers, which puts the turn "
-            f"of a year many steps apart; give {pattern} as dates, such as {example}, with "
-            f"pandas.to_datetime(task, format={'%Y%m' if pattern == 'months' else '%Y%m%d'!r})",
-            TimeWarning,
-        )
-    elif len(far := far_keys(every, new, axis)):
-        rest = np.setdiff1d(every, far)
-        key = np.intersect1d(far, new)[0]
-        warn(
-            f"task {axis.name(key)} in row {(keys == key).argmax()} lies far from the others, "
-            f"which run from {axis.name(rest[0])} to {axis.name(rest[-1])}. It is learned as given"
-            f"{', and the latest task is now ' + axis.name(far[-1]) if key > rest[-1] else ''}; "
-            "if it is a slip, correct it and fit again",
-            TimeWarning,
-        )
+    rest, key = np.setdiff1d(every, far), np.intersect1d(far, new)[-1]
+    found = (
+        f"task {axis.name(key)} in row {(keys == key).argmax()} lies far from the others, which "
+        f"run from {axis.name(rest[0])} to {axis.name(rest[-1])}"
+    )
+    if key - rest[-1] > _LONE_GAPS * _usual_gap(every):
+        raise FarTaskError(found)
+    warn(f"{found}. It is learned as given; if it is a slip, forget that task", TimeWarning)
 
 
-def _date_pattern(keys: Array) -> str | None:
-    """Whether all read as YYYYMM or YYYYMMDD, in the years 1900 to 2199."""
-    if keys[0] >= 1900_01 and keys[-1] <= 2199_12:
-        return "months" if _within(keys % 100, 12) else None
-    if keys[0] >= 1900_01_01 and keys[-1] <= 2199_12_31:
-        return "days" if _within(keys % 100, 31) and _within(keys // 100 % 100, 12) else None
-    return None
+def _usual_gap(keys: Array) -> float:
+    return float(np.sort(np.diff(keys))[(len(keys) - 2) // 2])
 
 
-def _within(values: Array, most: int) -> bool:
-    return bool(values.min() >= 1 and values.max() <= most)
-
-
-def far_keys(every: Array, new: Array, axis: Axis) -> Array:
+def _far_keys(every: Array, new: Array, axis: Axis) -> Array:
     """Of `every` key, sorted and distinct, those far from the rest, if any of them is `new`."""
     gaps, middle = every[1:] - every[:-1], len(every) // 2
     if len(gaps) < 2:
         return every[:0]
-    usual = float(np.partition(gaps, (len(gaps) - 1) // 2)[(len(gaps) - 1) // 2])
+    usual = _usual_gap(every)
     wide = np.flatnonzero(gaps > max(_WIDE_GAPS * usual, _WIDE_DAYS * (axis.keys_a_day or 0)))
     if not len(wide):
         return every[:0]

@@ -13,7 +13,7 @@ import numpy as np
 from .._util.arrays import Floats
 from .cells import level_of
 from .columns import Column
-from .tables import cells_of, named_columns
+from .tables import cells_of
 
 _METADATA_KEY = "imrc.cli"
 
@@ -80,7 +80,7 @@ class OneHotRecipe(NamedTuple):
         return names is not None and self.encoders.keys() <= set(names)
 
     def encoded(self, X: Any) -> Floats:
-        names, numbers, others = cells_of(named_columns(X, tuple(self.encoders)))
+        names, numbers, others = cells_of(X, tuple(self.encoders))
         columns = (Column(j, names, others.get(j, numbers[:, j])) for j in range(numbers.shape[1]))
         pairs = zip(self.encoders.values(), columns, strict=True)
         return np.hstack([encoder.encoded(column) for encoder, column in pairs])

@@ -7,8 +7,7 @@ import numpy as np
 
 from .._util.arrays import Array
 from .._util.buffers import Buffers
-from .columns import beyond_limit
-from .input import LARGEST_VALUE, cell_name, check_shape
+from .input import LARGEST_VALUE, cell_name, check_shape, shown
 from .libraries import is_sparse
 
 WIDEST_MADE_DENSE = 2_000  # up to here dense rows cost at most 16 kB each, and are faster
@@ -20,7 +19,7 @@ def is_wide(X: Any) -> bool:
 
 
 def sparse_rows(X: Any) -> Any:
-    """A new float64 `csr_array` with sorted columns, no repeats and no zeros. NaN counts as 0."""
+    """A new float64 `csr_array` with sorted columns, no repeats and no zeros."""
     from scipy.sparse import csr_array
 
     check_shape(X.shape, "X", MOST_SPARSE_FEATURES)
@@ -28,14 +27,25 @@ def sparse_rows(X: Any) -> Any:
         raise ValueError(f"X must hold real numbers; got {X.dtype}")
     rows = csr_array(X, dtype=np.float64, copy=True)
     rows.sum_duplicates()
-    beyond = np.abs(rows.data) > LARGEST_VALUE
+    beyond = ~(np.abs(rows.data) <= LARGEST_VALUE)
     if beyond.any():
         cell = beyond.argmax()
         row = rows.indptr.searchsorted(cell, side="right") - 1
-        raise beyond_limit(rows.data[cell], cell_name(row, rows.indices[cell], None))
-    rows.data[np.isnan(rows.data)] = 0
+        raise ValueError(
+            f"X holds {shown(rows.data[cell])} in {cell_name(row, rows.indices[cell], None)}; rows "
+            f"that stay sparse take no gap, and no number beyond ±{LARGEST_VALUE:g}"
+        )
     rows.eliminate_zeros()
     return rows
+
+
+def stacked(first: Any, second: Any) -> Any:
+    """Rows under rows, both dense or both sparse."""
+    if isinstance(first, np.ndarray):
+        return np.concatenate([first, second])
+    from scipy import sparse
+
+    return sparse.vstack([first, second], format="csr")
 
 
 class SparseBuffers:

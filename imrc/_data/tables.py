@@ -3,14 +3,15 @@
 Nothing here knows the model, so a table gives the same cells whatever has been learned.
 """
 
+from collections import Counter
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._util.arrays import Array, Floats, numbered
-from .input import as_array, check_shape, column_names
-from .libraries import Coded, Name, as_frame, take_columns
+from .input import as_array, check_shape
+from .libraries import Coded, Frame, Name, as_frame
 
 _ONE_DAY = np.timedelta64(1, "D")
 
@@ -34,11 +35,13 @@ class Cells(NamedTuple):
         return self.numbers.shape
 
 
-def cells_of(X: Any) -> Cells:
+def cells_of(X: Any, names: tuple[Name, ...] | None = None) -> Cells:
+    """Of all columns; or given `names`, of those of a table that has names, in that order."""
     if (frame := as_frame(X)) is not None:
-        shape = frame.rows, len(frame.names)
+        columns = frame.columns if names in (None, frame.names) else _picked(frame, names)
+        shape = frame.rows, len(names or frame.names)
         check_shape(shape, "X")
-        return _gathered(frame.names, shape, frame.columns)
+        return _gathered(names or frame.names, shape, map(frame.read, columns))
     array = as_array(X, "X")
     check_shape(array.shape, "X")
     if array.dtype.kind in "biuf":
@@ -46,13 +49,15 @@ def cells_of(X: Any) -> Cells:
     return _gathered(None, array.shape, array.T)
 
 
-def named_columns(X: Any, names: tuple[str, ...]) -> Any:
-    """These columns of a table, in this order."""
-    present = set(column_names(X) or ())
-    if missing := [name for name in names if name not in present]:
+def _picked(frame: Frame, names: Any) -> list[Any]:
+    own, wanted = Counter(frame.names), Counter(names)
+    if missing := [name for name in wanted if name not in own]:
         listed = ", ".join(map(repr, missing[:10])) + ", …" * (len(missing) > 10)
-        raise ValueError(f"X lacks columns that the model was fitted on: {listed}")
-    return take_columns(X, names)
+        raise ValueError(f"X lacks columns that the model needs: {listed}")
+    if twice := [name for name in wanted if own[name] > 1 or wanted[name] > 1]:
+        raise ValueError(f"two columns are named {twice[0]!r}, so they cannot be picked by name")
+    by_name = dict(zip(frame.names, frame.columns, strict=True))
+    return [by_name[name] for name in names]
 
 
 def _gathered(names: Any, shape: tuple[int, ...], columns: Iterable[Array | Coded]) -> Cells:
@@ -74,14 +79,14 @@ def _array_column(values: Array) -> Array | Coded:
         return values / _ONE_DAY
     if kind in "cV":
         raise ValueError(f"X must hold real numbers, text or dates; got {values.dtype}")
-    return _object_column(values.tolist(), "nothing" if kind in "UST" else "objects")
+    return _object_column(values.tolist())
 
 
-def _object_column(items: list[Any], declared: str = "objects") -> Array | Coded:
+def _object_column(items: list[Any]) -> Array | Coded:
     if items and type(items[0]) is float and set(map(type, items)) == {float}:
         return np.array(items)
     try:
-        return Coded(*numbered(items), declared)
+        return Coded(*numbered(items))
     except TypeError:
         row = next(row for row, item in enumerate(items) if not _is_hashable(item))
         raise ValueError(

@@ -43,7 +43,8 @@ def plain(task: Any, rows: int | None, local: bool = True) -> Array:
     """The labels as an array with nothing missing; a single label gives an array of one."""
     if is_single(task):
         task = task.as_py() if hasattr(task, "as_py") else task
-        return vector(np.asarray(task).reshape(1), "task")
+        return vector(task.reshape(1) if hasattr(task, "reshape") else [task], "task")
+    task = libraries.as_column(task)
     times = libraries.zoned_times(task, local)
     return vector(task if times is None else times, "task", rows)
 
@@ -56,7 +57,7 @@ def category_names(values: Any) -> list[Any]:
 
 def ordered_categories(task: Any) -> tuple[Any, ...] | None:
     """The categories of an ordered pandas, Polars or Arrow column; None for anything else."""
-    categories = libraries.ordered_categories(task)
+    categories = libraries.ordered_categories(libraries.as_column(task))
     return None if categories is None else tuple(category_names(categories))
 
 

@@ -50,8 +50,8 @@ def _rows_near(state: State, position: int) -> tuple[Any, Floats]:
     if features.transformer is not None:  # the history holds only its output
         if features.sample is None:
             raise ValueError(
-                "this model was saved with its transformer's output alone, so it has no rows in "
-                "your columns; use explain(rows).importance(), or fit it again"
+                "this model holds only its transformer's output, and no rows in your columns until "
+                "it learns another task; use explain(rows).importance()"
             )
         return features.sample, np.ones(len(features.sample))
 

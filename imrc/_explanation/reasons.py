@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .._learning.rule import Rule
+from .._learning.rule import IMPOSSIBLE, Rule
 from .._learning.state import Place, State
 from .._util.arrays import Floats
 
@@ -10,7 +10,6 @@ from .._util.arrays import Floats
 # its reverse are exact where columns interact in pairs, and a narrow table can afford more.
 _ORDERS, _NARROW_COLUMNS = 4, 64
 _ROUNDING = 1e-12  # a reason below this share of the scores is no reason
-_IMPOSSIBLE = -1e20  # below this, a score only says that the class does not exist yet
 
 
 def reasons(state: State, place: Place, rows: Floats) -> tuple[Floats, Floats]:
@@ -22,7 +21,7 @@ def reasons(state: State, place: Place, rows: Floats) -> tuple[Floats, Floats]:
         base, values = _through_transformer(state, rule, rows)
 
     # What raises all classes alike favours none, so it moves to the base.
-    exists = base[0] > _IMPOSSIBLE
+    exists = base[0] > IMPOSSIBLE
     common = values @ (exists / exists.sum())  # rows × columns
     values -= common[:, :, None] * exists
     base = base + common.sum(axis=1, keepdims=True) * exists

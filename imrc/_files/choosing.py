@@ -78,11 +78,6 @@ def describe(
     return column, values
 
 
-def names_rows(name: str, reason: str) -> bool:
-    """Whether a column that was left out tells one row from another in every export."""
-    return reason == IDENTIFIERS or (reason == ROW_NUMBERS and bool(_ID_NAME.search(_words(name))))
-
-
 def tell_left_out(table: Table, left_out: dict[str, str], *, any_used: bool) -> None:
     by_reason: dict[str, list[str]] = {}
     for name, reason in left_out.items():

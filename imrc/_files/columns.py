@@ -106,7 +106,9 @@ class Column:
         apart = self.size and size and max(size / self.size, self.size / size) > _PER_CENT_GAP
         if (unit and self.unit) or ("%" in (unit, self.unit) and apart):
             raise UserError(f"{found}; convert the column")
-        if self.size is not None:
+        if "%" in (unit, self.unit):
+            table.notices.note(f"{found}; 12% was taken as 0.12")
+        elif self.size is not None:
             table.notices.warn(f"{found}; they were taken to be on one scale")
 
 

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from .._model.inside import Model
-from .choosing import describe, names_rows, tell_left_out
+from .choosing import describe, tell_left_out
 from .columns import Column
 from .formats.header import name_key
 from .formats.opening import open_table
@@ -38,6 +39,7 @@ class Choices:
     keep_case: bool = False
     weight: str | None = None
     group: str | None = None
+    id: str | None = None
 
 
 @dataclass
@@ -48,7 +50,8 @@ class Dataset:
         times: As read; without a time column, each row's position.
         rows: The number of each row in its file.
         unlabelled: How many rows were left out for want of a label.
-        identifiers: The text of each left-out column that names the rows.
+        ids: The text of each row's id, if a column of them was named.
+        digest: Of the file's bytes.
         groups: Each row's subject, if a column of them was named.
     """
 
@@ -59,7 +62,8 @@ class Dataset:
     weights: np.ndarray | None
     rows: np.ndarray
     unlabelled: int
-    identifiers: list[pl.Series] = field(default_factory=list)
+    ids: np.ndarray | None
+    digest: str
     groups: np.ndarray | None = None
 
     def only(self, mask: np.ndarray) -> Dataset:
@@ -70,12 +74,17 @@ class Dataset:
             times=self.times[mask],
             weights=None if self.weights is None else self.weights[mask],
             rows=self.rows[mask],
-            identifiers=[column.filter(mask) for column in self.identifiers],
+            ids=None if self.ids is None else self.ids[mask],
         )
 
-    def take_periods(self) -> np.ndarray:
-        """The task of each row. Periods of so many rows move on, so call it once, to learn."""
+    def take_periods(self) -> Any:
+        """The task of each row. Periods of so many rows move on, so call it once, to learn.
+
+        It is None where a model from Python is to take the rows as its next task.
+        """
         periods, times = self.recipe.periods, self.times
+        if self.recipe.time is None and periods.unit != "rows":
+            return None
         if self.recipe.time is None and periods.end is not None:
             times = periods.end + 1 + np.arange(len(times))
         task = periods.extend(times)
@@ -88,7 +97,7 @@ class Dataset:
 
 
 def first_dataset(path: Path, options: ReadOptions, choices: Choices, notices: Notices) -> Dataset:
-    flags = {flag: getattr(choices, flag) for flag in ("label", "time", "weight", "group")}
+    flags = {flag: getattr(choices, flag) for flag in ("label", "time", "weight", "group", "id")}
     table = open_table(path, list(filter(None, flags.values())), options, notices)
     roles = {flag: table.find(n, f"for --{flag}") for flag, n in flags.items() if n is not None}
     drop, keep = named(table, choices.drop, "--drop"), named(table, choices.keep, "--keep")
@@ -109,13 +118,14 @@ def first_dataset(path: Path, options: ReadOptions, choices: Choices, notices: N
     periods = _periods(table, time, times, choices.every)
     recipe = Recipe(label, time, periods, [], dict.fromkeys(sorted(drop), "dropped"))
     recipe.keep_case, recipe.weight = choices.keep_case, roles.get("weight")
+    recipe.row_id = roles.get("id")
     X = _first_columns(table, recipe, drop | set(roles.values()), keep)
     recipe.missing = None if options.missing is None else list(options.missing)
-    given = {"decimal": options.decimal, "date_format": options.date_format}
+    given = {"decimal": options.decimal, "date_format": options.date_format, "durations": "days"}
     recipe.habits = table.habits | {name: value for name, value in given.items() if value}
     weights = None if weights is None else weights[usable]
     data = Dataset(
-        recipe, X, y, times, weights, table.rows, unlabelled, _identifiers(table, recipe)
+        recipe, X, y, times, weights, table.rows, unlabelled, _ids(table, recipe), table.digest
     )
     data.groups = None if group is None else _subjects(table, group, keep_case=choices.keep_case)
     return data
@@ -126,11 +136,12 @@ def later_table(path: Path, options: ReadOptions, recipe: Recipe, notices: Notic
     if options.missing is None and recipe.missing is not None:
         options = replace(options, missing=tuple(recipe.missing))
     names = [recipe.label, recipe.time, *(column.name for column in recipe.columns)]
+    options = replace(options, in_seconds="durations" not in recipe.habits)
     return open_table(path, list(filter(None, names)), options, notices, recipe.habits)
 
 
-def later_dataset(table: Table, recipe: Recipe, model: Model) -> Dataset:
-    """More labelled rows for a model. The recipe grows with them."""
+def later_dataset(table: Table, recipe: Recipe, model: Model, add: Sequence[str] = ()) -> Dataset:
+    """More labelled rows for a model. The recipe grows with them, and by the columns to `add`."""
     label = table.find(str(recipe.label), "with the labels")
     time = recipe.time and table.find(recipe.time, "with the times")
     unlabelled = keep_labelled(table, label, model.classes_)
@@ -138,18 +149,40 @@ def later_dataset(table: Table, recipe: Recipe, model: Model) -> Dataset:
     times, usable = _usable_times(table, time, recipe.periods.kind, latest_year(model))
     y = read_labels(table, label, model.classes_, keep_case=recipe.keep_case)
     X = later_columns(table, recipe, learn=True)
-    for name, reason in recipe.left_out.items():
-        own = table.get(name) if reason in ("constant", "empty") else None
-        unused = own and all(column.name != name for column in recipe.columns)
-        if own and unused and table.column(own).n_unique() > 1:
-            table.notices.warn(
-                f"column {quoted(own)} was {reason} in the model's first file and stays left "
-                "out; to use it, fit anew on all rows"
-            )
+    X = X.hstack(_added_columns(table, recipe, named(table, add, "--add-column")))
     weights = None if weights is None else weights[usable]
     return Dataset(
-        recipe, X, y, times, weights, table.rows, unlabelled, _identifiers(table, recipe)
+        recipe, X, y, times, weights, table.rows, unlabelled, _ids(table, recipe), table.digest
     )
+
+
+def _added_columns(table: Table, recipe: Recipe, wanted: set[str]) -> list[pl.Series]:
+    """Add these to the recipe, and tell of the other columns that the model could gain."""
+    roles = {
+        table.get(name or "") for name in (recipe.label, recipe.time, recipe.weight, recipe.row_id)
+    }
+    if clash := wanted & roles:
+        raise UserError(f"--add-column names {listed(sorted(clash))}, which has another role")
+    used, added = {table.get(column.name) for column in recipe.columns}, []
+    for name in sorted(wanted - used, key=name_key):
+        described = describe(table, name, keep_case=recipe.keep_case, forced=True, later=True)
+        if isinstance(described, str):
+            raise UserError(f"{table.path}: column {quoted(name)} cannot be added ({described})")
+        recipe.columns.append(described[0])
+        added.append(described[1].alias(name))
+    recipe.left_out = {n: why for n, why in recipe.left_out.items() if table.get(n) not in wanted}
+
+    reasons = {table.get(name): why for name, why in recipe.left_out.items()}
+    others = (name for name in table.names if name and name not in roles | used | wanted)
+    unused = [
+        n
+        for n in others
+        if n not in reasons
+        or (reasons[n] in ("constant", "empty") and table.column(n).n_unique() > 1)
+    ]
+    if unused:
+        table.notices.note(f"the model does not use {listed(unused)}; --add-column adds a column")
+    return added
 
 
 def later_columns(table: Table, recipe: Recipe, *, learn: bool = False) -> pl.DataFrame:
@@ -272,9 +305,14 @@ def _weights(table: Table, name: str | None) -> np.ndarray | None:
     return weights[weights > 0]
 
 
-def _identifiers(table: Table, recipe: Recipe) -> list[pl.Series]:
-    names = (table.get(name) for name, why in recipe.left_out.items() if names_rows(name, why))
-    return [table.text(name) for name in names if name]
+def _ids(table: Table, recipe: Recipe) -> np.ndarray | None:
+    if recipe.row_id is None:
+        return None
+    name = table.find(recipe.row_id, "with the ids")
+    text = table.text(name, ())
+    if text.null_count():
+        raise UserError(f"{table.where(name, int(text.is_null().arg_max() or 0))}: the id is empty")
+    return text.to_numpy()
 
 
 def _subjects(table: Table, name: str, *, keep_case: bool) -> np.ndarray:

@@ -79,6 +79,12 @@ class Periods:
             self.end, self.filled = float(values[new[-1]]), int(places[-1] % size + 1)
         return tasks
 
+    def holding(self, times: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """For "rows", the first and the last period that may hold a learned row at each time."""
+        values = _as_floats(times)
+        first, last = (np.searchsorted(self.starts, values, side) for side in ("left", "right"))
+        return first, np.where(values <= self.end, np.maximum(last, 1), 0)
+
     def _row_periods(self, values: np.ndarray) -> np.ndarray:
         """Periods are numbered from 1, and go on past the end at the pace that they had."""
         assert self.end is not None

@@ -84,15 +84,16 @@ def read_table(
 
 
 def new_rows(model: Model, X: Any, y: Any, *, task: Any) -> np.ndarray:
-    """For each row, whether the model has yet to learn it. It needs the `cli` extra.
+    """For each row, whether it is left once the model's own rows of that task are taken away.
 
-    Use it before `partial_fit` where a period may be sent twice. Rows that merely equal learned
-    ones by chance, as in a table of a few categories, count as new.
+    Each held row takes away one that equals it in every column and its label. So give whole
+    periods: among late rows alone, one that equals a held row by chance would be taken away too.
+    With `row_id` you need none of this.
     """
-    from .resent import overlap_with
+    from .resent import overlap
 
     labels = vector(y, "y")
-    return ~overlap_with(model, X, labels, task).copies if len(labels) else np.empty(0, bool)
+    return ~overlap(model, X, labels, task).matched if len(labels) else np.empty(0, bool)
 
 
 def _with_keywords(text: str) -> str:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -32,9 +32,9 @@ class Recipe:
         left_out: The reason for each column that is not used.
         missing: The spellings given with --missing.
         habits: How the first file was written; see `Table`.
-        learned: A digest of each file's rows, to notice one that is given twice.
+        learned: A digest of each file, to notice one that is given twice.
         weight: The column of weights, if any.
-        register: What tells equal rows apart, in a table that has some; see `resent`.
+        row_id: The column of ids, if any.
         features: Only in a model of version 1, which holds its columns encoded: how each one is.
     """
 
@@ -48,12 +48,13 @@ class Recipe:
     habits: dict[str, str] = field(default_factory=dict)
     learned: list[str] = field(default_factory=list)
     weight: str | None = None
-    register: str | None = None
+    row_id: str | None = None
     features: list[dict[str, Any]] | None = None
 
     def store(self, model: Model) -> None:
         if self.features is None:
-            model.metadata[KEY] = {"version": VERSION, **asdict(self)}
+            columns = [replace(column, levels=[]) for column in self.columns]  # the model has them
+            model.metadata[KEY] = {"version": VERSION, **asdict(replace(self, columns=columns))}
             return
         for column, feature in zip(self.columns, self.features, strict=True):
             if column.kind == "category":  # new levels take the spare indicators, while they last
@@ -83,10 +84,11 @@ def saved_recipe(model: Model) -> Recipe | None:
     own = {column.name: column for column in _columns_of(model)}
     if version == 1:
         return None if own else recipe
-    if list(own) != [column.name for column in columns]:
+    if list(own)[: len(columns)] != [column.name for column in columns]:
         return None
+    columns += list(own.values())[len(columns) :]  # which Python has added
     for column in columns:  # Python may have taught it more
-        column.levels = own[column.name].levels
+        column.levels = list(own[column.name].levels)
         if column.kind == "empty":
             column.kind = own[column.name].kind
     return recipe
@@ -99,7 +101,7 @@ def recipe_for(model: Model) -> Recipe:
     if not (columns := _columns_of(model)):
         raise UserError("the model was fitted in Python without column names, so use it there")
     clock = next((str(c.name) for c in inside.columns(model) if c.kind == "clock"), None)
-    return Recipe(None, clock, _periods_of(model), columns)
+    return Recipe(None, clock, _periods_of(model), columns, habits={"durations": "days"})
 
 
 def _former_column(feature: dict[str, Any]) -> Column:

@@ -31,6 +31,7 @@ class ReadOptions:
     decimal: str | None = None
     date_format: str | None = None
     missing: tuple[str, ...] | None = None
+    in_seconds: bool = False  # durations, as a model of format 1 or 2 has learned them; else days
 
 
 @dataclass
@@ -45,6 +46,7 @@ class Table:
             and "date_format".
         remembered: The habits of a model's first file. They settle what this one leaves open.
         decimal_marks: Those that its columns need, once a doubtful number has made us look.
+        digest: Of the file's bytes.
     """
 
     path: Path
@@ -57,6 +59,7 @@ class Table:
     habits: dict[str, str] = field(default_factory=dict)
     remembered: dict[str, str] = field(default_factory=dict)
     decimal_marks: set[str] | None = None
+    digest: str = ""
     _latest: tuple[int, pl.Series] | None = field(default=None, init=False, repr=False)
 
     def __len__(self) -> int:

@@ -90,7 +90,7 @@ def _of_held_task(learner: Learner, question: Question) -> Verdict:
         return NO_EVIDENCE
     posterior = rates.tasks[question.position - tasks.start]
     if question.doubt is not None:
-        rows = min(evidence.distinct_rows(learner, tasks), _MOST_CALIBRATING_ROWS)
+        rows = min(_rows_of(learner, tasks), _MOST_CALIBRATING_ROWS)
         deviation = math.hypot(_HINT_AT_HAND[0], _HINT_AT_HAND[1] / math.sqrt(rows))
         posterior = drawn_toward(posterior, question.doubt, deviation, _HINT_WORTHLESS)
     elif doubt := _doubt_nearby(learner, tasks, question):
@@ -118,13 +118,17 @@ def _of_forecast(learner: Learner, question: Question) -> Verdict:
 
 def _judged(learner: Learner, question: Question, posterior: Floats) -> Verdict:
     tasks, (always, per_row) = _neighbourhood(learner, question, lead=0), learner.instability
-    unseen = always**2 + per_row**2 * len(tasks) / evidence.distinct_rows(learner, tasks)
+    unseen = always**2 + per_row**2 * len(tasks) / _rows_of(learner, tasks)
     if question.mistake.of_class is not None:
         unseen += _CLASS_INSTABILITY**2
     if question.rows is not None:
         unseen += 1 / (4 * question.rows)  # the variance of the angle in a sample of that size
     bound = error_rate.quantile(posterior, question.confidence, unseen)
     return Verdict(error_rate.mean(posterior), bound)
+
+
+def _rows_of(learner: Learner, tasks: range) -> int:
+    return int(learner.history.sizes(tasks[0], tasks[-1]).sum())
 
 
 def _doubt_nearby(learner: Learner, tasks: range, question: Question) -> float | None:

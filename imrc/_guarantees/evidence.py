@@ -1,6 +1,6 @@
-"""Mistakes on rows that a rule has seen in no copy, task by task.
+"""Mistakes on rows that a rule has not learned from, task by task.
 
-`held_out` and `forecasts` give tasks × the fields of `Trial`. A set of copies counts once.
+`held_out` and `forecasts` give tasks × the fields of `Trial`.
 """
 
 from dataclasses import dataclass, field
@@ -8,11 +8,12 @@ from functools import partial
 
 import numpy as np
 
-from .._data.copies import copy_groups
+from .._data.copies import first_copies
+from .._data.history import NO_ID
 from .._learning.learner import Key, Learner
 from .._learning.rule import Rule
 from .._learning.track_record import UNTESTED, UNTESTED_ROW, WRONG, Trial
-from .._util.arrays import Array, Floats, Indices, spread
+from .._util.arrays import Floats, Indices, spread
 from .._util.threads import each
 
 _ENOUGH_ROWS = 1000  # of one task, which is as many as the grid of error rates can resolve
@@ -55,7 +56,7 @@ class _HeldOutKey(Key):
 
 
 @dataclass(frozen=True)
-class _OriginalsKey(Key):
+class _RepeatsKey(Key):
     tasks: range
 
 
@@ -69,12 +70,11 @@ def held_out(learner: Learner, tasks: range, mistake: Mistake) -> Floats:
         key = _HeldOutKey(position, learner.cross_fits_the_past)
         return learner.findings.get(key, learner.held_out, position)
 
-    originals, trials = _originals(learner, tasks), []
+    trials, least = [], learner.findings.get(_RepeatsKey(tasks), _least_mistakes, learner, tasks)
     for position, (rows, probabilities) in zip(tasks, each(predictions, tasks), strict=True):
         if len(rows):
-            counted = originals[position][rows]
-            answers = mistake.answers(probabilities[counted])
-            trial = _trial(learner, position, rows[counted], answers, mistake)
+            answers = mistake.answers(probabilities)
+            trial = _trial(learner, position, rows, answers, mistake, least[position][rows])
             if learner.cross_fits_the_past:
                 say = _FORECASTS_SAY * min(np.sqrt(_FEW_ROWS / len(rows)), 1)
                 trial = _tempered(trial, _recorded(learner, position, mistake), say)
@@ -97,7 +97,7 @@ def forecasts(learner: Learner, tasks: range, lead: int, mistake: Mistake) -> Fl
     stride = max(lead // 2, _LEAST_STRIDE)
     latest = (tasks[-1] - lead) // stride * stride
     earliest = max(latest - (_MOST_REPLAYS - 1) * stride, 0)
-    replay = partial(_replayed, learner, _originals(learner, tasks), mistake)
+    replay = partial(_replayed, learner, mistake)
     sources = {position: (position - lead) // stride * stride for position in tasks}
     each(partial(learner.rule, using="forward"), range(earliest, latest + 1, stride))
     return np.array([replay(p, s) if s >= earliest else UNTESTED for p, s in sources.items()])
@@ -114,11 +114,6 @@ def in_sample(learner: Learner, tasks: range, rule: Rule, mistake: Mistake) -> T
     predicted, doubt = mistake.answers(probabilities)
     wrong = predicted != history.classes.columns[mistake.of_class]
     return Trial.of(wrong, doubt, history.rows["w"][rows])
-
-
-def distinct_rows(learner: Learner, tasks: range) -> int:
-    """How many rows these tasks have, if a set of copies counts once."""
-    return sum(map(np.count_nonzero, _originals(learner, tasks).values()))
 
 
 def _tempered(own: Trial, forecast: Trial, say: float) -> Trial:
@@ -145,12 +140,9 @@ def _recorded(learner: Learner, position: int, mistake: Mistake) -> Trial:
     return Trial.of(outcomes[counted] == WRONG, np.zeros(counted.sum()), rows["w"][span][counted])
 
 
-def _replayed(
-    learner: Learner, originals: dict[int, Array], mistake: Mistake, position: int, source: int
-) -> Trial:
-    batch, counted = learner.history.batch(position), originals[position]
-    if mistake.of_class is not None:
-        counted = counted & (batch.y == mistake.of_class)
+def _replayed(learner: Learner, mistake: Mistake, position: int, source: int) -> Trial:
+    batch = learner.history.batch(position)
+    counted = (batch.y == mistake.of_class) | (mistake.of_class is None)
     rows = np.flatnonzero(counted)[spread(int(counted.sum()), _ENOUGH_ROWS)]
     if not len(rows):
         return UNTESTED
@@ -164,24 +156,28 @@ def _trial(
     rows: Indices,
     answers: tuple[Indices, Floats],
     mistake: Mistake,
+    least: Floats | float = 0.0,
 ) -> Trial:
-    """Of these answers to some rows of a task."""
+    """Of these answers to some rows of a task, each of which is at `least` so much of a mistake."""
     history, (predicted, doubt) = learner.history, answers
     held = history.span(position, position).start + rows
     y, weights = history.rows["y"][held], history.rows["w"][held]
-    wrong = predicted != history.classes.columns[y]
+    wrong = np.maximum(predicted != history.classes.columns[y], least)
     counted = slice(None) if mistake.of_class is None else y == mistake.of_class
     return Trial.of(wrong[counted], doubt[counted], weights[counted])
 
 
-def _originals(learner: Learner, tasks: range) -> dict[int, Array]:
-    """For each task, which of its rows have no earlier copy among these tasks."""
+def _least_mistakes(learner: Learner, tasks: range) -> dict[int, Floats]:
+    """For each row of these tasks, 0; or if another is just like it, the error of a guess.
 
-    def find() -> dict[int, Array]:
-        history = learner.history
-        first_copies = copy_groups(history, history.span(tasks[0], tasks[-1]))
-        stops = history.sizes(tasks[0], tasks[-1]).cumsum()
-        parts = np.split(first_copies == np.arange(len(first_copies)), stops[:-1])
-        return dict(zip(tasks, parts, strict=True))
-
-    return learner.findings.get(_OriginalsKey(tasks), find)
+    Every task's rows are learned. So where a row without an id comes again in another task, label
+    and all, holding it out tests nothing but memory.
+    """
+    history = learner.history
+    span = history.span(tasks[0], tasks[-1])
+    X, y, ids = (history.rows[name][span] for name in ("X", "y", "id"))
+    first = first_copies(X, y, np.ones(len(y)), len(tasks))
+    repeats = (np.bincount(first)[first] > 1) & (ids == NO_ID)
+    least = repeats * (1 - np.bincount(y)[y] / len(y))
+    stops = history.sizes(tasks[0], tasks[-1]).cumsum()
+    return dict(zip(tasks, np.split(least, stops[:-1]), strict=True))

@@ -1,22 +1,20 @@
 """What both methods do with arriving rows: test them, hold them, and forget the oldest."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import groupby
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from .._builds import core
-from .._data.copies import fingerprints, first_comers
 from .._data.history import Batch, History
 from .._util.arrays import Array, Floats, Indices, softmax
 from .._util.buffers import Buffers
 from .._util.memo import Memo
 from .ledger import Ranked
 from .rule import Rule, decide
-from .track_record import RIGHT, UNTESTED_ROW, WRONG, Marks, TrackRecord, decision_code, inserted
+from .track_record import RIGHT, UNTESTED_ROW, WRONG, Marks, TrackRecord, decision_code
 
 _RULES_REMEMBERED = 128  # a rule may be as large as its rows
 _FINDINGS_REMEMBERED = 4096  # a finding is small
@@ -52,9 +50,8 @@ class Learner(ABC):
     """All that has been learned. It never changes: learning gives a new one.
 
     Attributes:
-        records: The method's own. Like `Buffers`, they have `last(tasks)` and `columns()`.
+        records: The method's own. Like `Buffers`, they have `sliced`, `last` and `columns`.
         track: How the forecasts did.
-        prints: A "hash" of each held row, by which copies are found; empty until it is needed.
         rules, findings: Remembered answers, large and small, each under a `Key`.
     """
 
@@ -70,7 +67,6 @@ class Learner(ABC):
     history: History
     records: Any = field(default_factory=lambda: Buffers({}))
     track: TrackRecord = field(default_factory=TrackRecord)
-    prints: Buffers = field(default_factory=lambda: Buffers({}))
     rules: Memo = field(default_factory=lambda: Memo(_RULES_REMEMBERED))
     findings: Memo = field(default_factory=lambda: Memo(_FINDINGS_REMEMBERED))
 
@@ -107,29 +103,14 @@ class Learner(ABC):
         """About the most memory that learning takes, with so many rows in one task and in all."""
         return 3 * 8 * largest * classes  # the scores, probabilities and ranks of a test
 
-    def learned(
-        self, batches: Iterable[Batch], max_tasks: int | None, class_weight: Any = None
-    ) -> Self:
-        """With the rows of more tasks, given in time order."""
-        learner, held = self, self.history
-        for late, run in groupby(batches, lambda batch: len(held) and batch.key <= held.keys[-1]):
-            if late:
-                learner = learner._with_late(list(run), class_weight)._within(max_tasks)
-            else:
-                for batch in run:
-                    learner = learner._with_next(batch, class_weight)._within(max_tasks)
-        return learner
-
     def changed(self, **changes: Any) -> Self:
         """A copy that differs in these fields, and so remembers no answer."""
         rules, findings = Memo(_RULES_REMEMBERED), Memo(_FINDINGS_REMEMBERED)
         return replace(self, rules=rules, findings=findings, **changes)
 
-    def _with_next(self, batch: Batch, class_weight: Any) -> Self:
-        history = self.history.appended(batch)
-        prints = self._prints().extended(hash=fingerprints(batch.X))
-        new = np.arange(len(self.history.rows), len(history.rows))
-        marks = self._marked(batch, first_comers(history, prints["hash"], new), class_weight)
+    def with_next(self, batch: Batch, class_weight: Any) -> Self:
+        """With a new last task."""
+        history, marks = self.history.appended(batch), self._marked(batch, class_weight)
         records = self._next(history, batch, marks.scores)
 
         def survives(key: Key) -> bool:
@@ -140,31 +121,60 @@ class Learner(ABC):
             history,
             records,
             self.track.with_next(marks, decision_code(class_weight)),
-            prints,
             self.rules.keeping(survives),
             self.findings.keeping(survives),
         )
 
-    def _with_late(self, late: Sequence[Batch], class_weight: Any) -> Self:
+    def with_late(self, late: Sequence[Batch], class_weight: Any) -> Self:
+        """With more rows of held tasks, or of tasks between them, in time order."""
         history = self.history.merged(late)
         positions = history.keys.searchsorted([batch.key for batch in late])
         stops = [history.span(position, position).stop for position in positions]
         ends = [np.arange(stop - len(b.y), stop) for b, stop in zip(late, stops, strict=True)]
         new = np.concatenate(ends)  # late rows stand at the end of their task
-        added = np.concatenate([fingerprints(batch.X) for batch in late])
-        prints = inserted(self._prints()["hash"], new, added)
-        first = np.split(first_comers(history, prints, new), np.cumsum(list(map(len, ends)))[:-1])
-        marks = [self._marked(*pair, class_weight) for pair in zip(late, first, strict=True)]
+        marks = [self._marked(batch, class_weight) for batch in late]
         return self.changed(
             history=history,
             records=self._late(history, late),
             track=self.track.with_late(
                 marks, decision_code(class_weight), self.history, history, new
             ),
-            prints=Buffers({"hash": prints}),
         )
 
-    def _within(self, max_tasks: int | None) -> Self:
+    def revised(self, batches: Mapping[int, Batch], class_weight: Any) -> Self:
+        """With other rows in the tasks at these positions, from which on all is learned again."""
+        later = range(min(batches), len(self.history))
+        again = [batches.get(position) or self.history.batch(position) for position in later]
+        return self._again(self.history.before(later.start, again), again, class_weight)
+
+    def widened(self, width: int, class_weight: Any) -> Self:
+        """With gaps in more columns, up to this width."""
+        history, more = self.history, (0, width - len(self.history.categorical))
+        again = [history.batch(position) for position in range(len(history))]
+        again = [b._replace(X=np.pad(b.X, ((0, 0), more), constant_values=np.nan)) for b in again]
+        start = replace(history.before(0, again), categorical=np.pad(history.categorical, more))
+        return self._again(start, again, class_weight, afresh=True)
+
+    def with_categories(self, columns: Indices, class_weight: Any) -> Self:
+        """Told that these columns are categorical, some of which were empty so far."""
+        categorical = np.zeros(len(self.history.categorical), bool)
+        categorical[columns] = True
+        return self.changed(history=replace(self.history, categorical=categorical))
+
+    def _again(
+        self, start: History, batches: Sequence[Batch], class_weight: Any, afresh: bool = False
+    ) -> Self:
+        """Go back to the tasks of `start`, and learn these. `afresh` keeps no record at all."""
+        kept = 0 if afresh else max(len(self.records) - len(self.history) + len(start), 0)
+        track = self.track.of_the_first(start, self.history)
+        records = self.records.sliced(0, kept) if kept else Buffers({})
+        learner = self.changed(history=start, records=records, track=track)
+        for batch in batches:
+            learner = learner.with_next(batch, class_weight)
+        return replace(learner, track=learner.track.with_totals_of(self.track))
+
+    def within(self, max_tasks: int | None) -> Self:
+        """Without all but so many tasks."""
         if max_tasks is None or len(self.history) <= max_tasks:
             return self
         history = self.history.last(max_tasks)
@@ -172,15 +182,9 @@ class Learner(ABC):
             history=history,
             records=self.records.last(max_tasks + self._records_kept_longer()),
             track=self.track.of_the_last(history),
-            prints=self.prints.last(len(history.rows)),
         )
 
-    def _prints(self) -> Buffers:
-        if len(self.prints) == len(self.history.rows):
-            return self.prints
-        return Buffers({"hash": fingerprints(self.history.rows["X"])})
-
-    def _marked(self, batch: Batch, first_comer: Array, class_weight: Any) -> Marks:
+    def _marked(self, batch: Batch, class_weight: Any) -> Marks:
         """Test a batch on the forecast that the tasks before it give, if there are any."""
         history, rows, weights = self.history, np.arange(len(batch.y)), batch.w
         earlier = int(history.keys.searchsorted(batch.key)) - 1 if len(history) else -1
@@ -192,7 +196,7 @@ class Learner(ABC):
         scores, factors = rule.scores(batch.X), self.class_factors(class_weight)
         predicted = core.best_class(scores) if factors is None else decide(rule, batch.X, factors)
         truth = history.classes.columns[batch.y]
-        outcomes = np.where(first_comer, np.where(predicted == truth, RIGHT, WRONG), UNTESTED_ROW)
+        outcomes = np.where(predicted == truth, RIGHT, WRONG)
 
         codes, beliefs = self.beliefs(earlier, scores)
         among = np.full(scores.shape[1], -1)  # where each label stands in `beliefs`, if it does

@@ -1,25 +1,107 @@
 """What the rest of the library may ask of one task's classifier."""
 
-from typing import Any, Protocol
+from abc import ABC, abstractmethod
+from functools import cached_property
+from typing import Any
+
+import numpy as np
 
 from .._builds import core
-from .._util.arrays import Floats, Indices
+from .._util.arrays import Array, Floats, Indices
+
+IMPOSSIBLE = -1e20  # below this, a score only says that the class does not exist yet
+ROWS_COMPARED = 5000  # of a rule's own, nearest to its task, that show which gaps it has learned
+
+FEWEST_GAPS = 5  # in a column, from which a rule learns what a gap there means
+_STAND_INS = 32  # quantiles that a gap takes in turn, so a mean over them is off by 1/64 at most
+_LEAST_PROBABILITY = 1e-9  # so that a score stays finite
+_CELLS_AT_ONCE = 2**18
 
 
-class Rule(Protocol):
+class Rule(ABC):
     """One task's classifier, on mapped rows, with a column for each known label.
 
     Sets and doubt read the softmax of the scores, over the classes that had come, as probabilities.
+
+    A gap in a column where the rule has met hardly any is a value that nobody knows. Such a row
+    gets the mean of its probabilities over the column's values, and their logarithms as its scores.
     """
 
+    ess: Any  # a number, as a field or a property
+
     @property
-    def ess(self) -> float: ...
-    @property
+    @abstractmethod
     def linear(self) -> tuple[Floats, Floats] | None: ...
-    def scores(self, X: Any) -> Floats: ...
-    def probabilities(self, X: Any) -> Floats: ...
+
+    @property
+    @abstractmethod
+    def _learned_rows(self) -> Floats:
+        """Up to ROWS_COMPARED."""
+
+    @property
+    def _fewest_gaps(self) -> Any:
+        """For all columns, or for each."""
+        return FEWEST_GAPS
+
+    @abstractmethod
+    def _scores(self, X: Any) -> Floats: ...
+
+    @abstractmethod
+    def _probabilities(self, scores: Floats) -> Floats: ...
+
+    @abstractmethod
+    def _reasons(self, X: Any) -> tuple[Floats, Floats]: ...
+
+    def scores(self, X: Any) -> Floats:
+        scores, (rows, gaps) = self._scores(X), self._unlearned_gaps(X)
+        if len(rows):
+            exists = scores[0] > IMPOSSIBLE
+            logs = np.log(np.maximum(self._averaged(X[rows], gaps), _LEAST_PROBABILITY))[:, exists]
+            scores[np.ix_(rows, exists)] = logs - logs.mean(axis=1, keepdims=True)
+        return scores
+
+    def probabilities(self, X: Any) -> Floats:
+        probabilities, (rows, gaps) = self._probabilities(self._scores(X)), self._unlearned_gaps(X)
+        if len(rows):
+            probabilities[rows] = self._averaged(X[rows], gaps)
+        return probabilities
+
     def reasons(self, X: Any) -> tuple[Floats, Floats]:
         """A base of rows × labels and values of rows × columns × labels, summing to the scores."""
+        (base, values), (rows, gaps) = self._reasons(X), self._unlearned_gaps(X)
+        if len(rows):  # the gaps share what the averaging has changed
+            changes = self.scores(X[rows]) - self._scores(X[rows])
+            values[rows] += (gaps / gaps.sum(axis=1, keepdims=True))[:, :, None] * changes[:, None]
+        return base, values
+
+    def _unlearned_gaps(self, X: Any) -> tuple[Indices, Array]:
+        """The rows that have such gaps, and for those rows × columns booleans."""
+        if not isinstance(X, np.ndarray) or not np.isnan(X.min(initial=0)):
+            return np.empty(0, np.intp), np.empty((0, 0), bool)
+        gaps = np.isnan(X) & self._seldom_empty
+        rows = np.flatnonzero(gaps.any(axis=1))
+        return rows, gaps[rows]
+
+    def _averaged(self, X: Floats, gaps: Array) -> Floats:
+        step, means = _CELLS_AT_ONCE // self._stand_ins.size + 1, []
+        for at in range(0, len(X), step):
+            rows = np.where(gaps[at : at + step, None], self._stand_ins, X[at : at + step, None])
+            probabilities = self._probabilities(self._scores(rows.reshape(-1, X.shape[1])))
+            means.append(probabilities.reshape(*rows.shape[:2], -1).mean(axis=1))
+        return np.concatenate(means)
+
+    @cached_property
+    def _seldom_empty(self) -> Array:
+        gaps = np.isnan(self._learned_rows).sum(axis=0)
+        return gaps < np.minimum(self._fewest_gaps, len(self._learned_rows))
+
+    @cached_property
+    def _stand_ins(self) -> Floats:
+        """_STAND_INS × columns: each column's quantiles, shuffled so that no two rise together."""
+        ordered = np.sort(self._learned_rows, axis=0)  # gaps sort last
+        shares = (np.arange(_STAND_INS)[:, None] + 0.5) / _STAND_INS
+        ranks = (shares * np.count_nonzero(ordered == ordered, axis=0)).astype(np.intp)
+        return np.take_along_axis(ordered, np.random.default_rng(0).permuted(ranks, axis=0), axis=0)
 
 
 def decide(rule: Rule, X: Any, factors: Floats | None) -> Indices:

@@ -1,42 +1,26 @@
-"""A fitted model, and the way from users' arguments to its learner."""
+"""A fitted model, and the ways in which it changes."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from itertools import groupby
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from .._data import task_labels
-from .._data.arrival import Arrival, arrived, by_task
-from .._data.axis import Axis
 from .._data.classes import Classes
+from .._data.columns import Columns, Reading
+from .._data.copies import fingerprints, meet_by_chance
 from .._data.features import Features
-from .._data.history import Batch, History
-from .._data.input import vector, weights
-from .._data.odd_times import warn_of_odd_times
+from .._data.history import NO_ID, Batch, History
+from .._data.identity import reconciled, without_copies
+from .._data.libraries import plain_name
+from .._data.order import in_order
 from .._util import memory
-from .._util.arrays import Array, Floats, Indices, groups
+from .._util.arrays import Array, Indices, groups
 from .learner import Learner
+from .lesson import Checked, Lesson, Policy, by_task
 
 MOST_PARAMETERS = 20_000_000  # classes × dense features: 160 MB for each such matrix
-
-
-class Lesson(NamedTuple):
-    """The arguments of `fit` or `partial_fit`, unchecked."""
-
-    X: Any
-    y: Any
-    task: Any = None
-    sample_weight: Any = None
-    classes: Any = None
-
-
-class Policy(NamedTuple):
-    """The checked parameters that may change from one call to the next."""
-
-    max_tasks: int | None
-    class_weight: Any
 
 
 class Place(NamedTuple):
@@ -44,17 +28,6 @@ class Place(NamedTuple):
 
     position: int
     steps: int
-
-
-class _Checked(NamedTuple):
-    """A lesson ready to learn, with the features, axis and classes that have taken it in."""
-
-    features: Features
-    axis: Axis
-    classes: Classes
-    X: Any
-    w: Floats
-    arrivals: list[Arrival]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -80,25 +53,59 @@ class State:
             raise ValueError(f"every={every!r} groups dates, so give each row's date as task=")
         features, table = Features.first(lesson.X, every, keeps_sparse and transformer is None)
         lesson = lesson._replace(X=table, task=0 if lesson.task is None else lesson.task)
-        checked = _checked(lesson, features, None, every)
+        checked = lesson.checked(features, None, every, policy)
         if checked is None:
             raise ValueError("sample_weight is zero for every row, so there is nothing to learn")
-        features, width, first = checked.features, features.width, checked.arrivals[0]
+        features, width = checked.features, features.width
         if transformer is not None:
-            classes, rows = checked.classes, checked.X[first.rows]
-            features = features.transforming(
-                transformer, rows, classes.labels[classes.columns[first.y]]
-            )
-            width = features.mapped(rows[:1]).shape[1]
+            features, batch = _ordered(features, checked, *checked.tasks[0])
+            features = features.transforming(transformer, batch.X, checked.classes.labels[batch.y])
+            width = features.mapped(batch.X[:1]).shape[1]
         history = History.empty(checked.axis, checked.classes, width, features.sparse)
         return cls(start(history), features)._learned(checked._replace(features=features), policy)
 
     def updated(self, lesson: Lesson, policy: Policy) -> Self:
         """Learn one more lesson."""
-        history, table = self.learner.history, self.features.opened(lesson.X)
+        features = self._adding(lesson.add_columns)
         task = self._next_task() if lesson.task is None else lesson.task
-        checked = _checked(lesson._replace(X=table, task=task), self.features, history, None)
-        return self if checked is None else self._learned(checked, policy)
+        lesson = lesson._replace(X=features.opened(lesson.X), task=task)
+        checked = lesson.checked(features, self.learner.history, None, policy)
+        if checked is None:
+            return self
+        if features is self.features:
+            return self._learned(checked, policy)
+        # The held rows get gaps in the new columns, and keep their codes, which are in `checked`.
+        wider = self.learner.widened(features.width, policy.class_weight)
+        return type(self)(wider, features)._learned(checked, policy)
+
+    def keeping(self, kept: Array, policy: Policy) -> Self:
+        """The model that `fit` makes of these held rows, given as a boolean for each."""
+        history, features = self.learner.history, self.features
+        rows = np.flatnonzero(kept).repeat(history.rows["copies"][kept])
+        X, y, w, ids = (history.rows[name][rows] for name in ("X", "y", "w", "id"))
+        keys, axis = history.keys[history.tasks_of(rows)], history.axis
+        if axis.unit == "natural":  # its categories came with the rows
+            axis = replace(axis, categories=tuple(axis.labels(np.unique(keys))))
+            keys = axis.moved(keys, history.axis)
+
+        # A label goes with its last row. One that was only declared stays.
+        positions, all_labels = history.classes.columns[y], history.classes.labels
+        stays = np.delete(
+            np.arange(len(all_labels)), np.setdiff1d(history.classes.columns, positions)
+        )
+        classes = Classes(all_labels[stays], np.empty(0, np.intp))
+        # The history holds only a transformer's output, which is taken as plain columns here.
+        is_mapped = features.transformer is not None
+        reading = Reading(Columns(self.width), X, {}) if is_mapped else features.columns.uncoded(X)
+        plain = Features(reading.columns, features.sparse, recipe=features.recipe)
+        parts = X, reading.texts, stays.searchsorted(positions), w, ids, by_task(keys, w)
+
+        empty = History.empty(axis, classes, self.width, features.sparse)
+        start = type(self)(type(self.learner)(self.learner.settings, empty), plain)
+        state = start._learned(Checked(plain, axis, classes, *parts), policy)
+        features = replace(features, sample=None) if is_mapped else state.features
+        marked = replace(state.learner.history, forgotten=history.forgotten)
+        return type(self)(state.learner.changed(history=marked), features)
 
     @property
     def width(self) -> int:
@@ -146,14 +153,27 @@ class State:
             )
         return label
 
-    def _check_size(self, checked: _Checked, policy: Policy) -> None:
+    def _adding(self, add_columns: Any) -> Features:
+        """The features with those of the named columns that they lack."""
+        if add_columns is None:
+            return self.features
+        features, is_one = self.features, task_labels.is_single(add_columns)
+        names = dict.fromkeys(map(plain_name, [add_columns] if is_one else add_columns))
+        if not (new := [name for name in names if name not in features.columns.labels]):
+            return features
+        if features.sparse or features.transformer is not None or features.recipe is not None:
+            holds = "sparse rows" if features.sparse else "rows that a transformer has mapped"
+            raise ValueError(f"add_columns cannot widen {holds}; fit on all rows instead")
+        return replace(features, columns=features.columns.adding(new))
+
+    def _check_size(self, checked: Checked, policy: Policy) -> None:
         classes, width, history = len(checked.classes.labels), self.width, self.learner.history
         if classes * width > MOST_PARAMETERS and not checked.features.sparse:
             raise ValueError(
                 f"{classes:,} classes × {width:,} features is beyond the limit of "
                 f"{MOST_PARAMETERS:,} parameters; reduce the features or merge classes"
             )
-        sizes = [len(task.rows) for task in checked.arrivals]
+        sizes = [len(rows) for _, rows in checked.tasks]
         tasks, rows = len(history) + len(sizes), len(history.rows) + sum(sizes)
         if policy.max_tasks is not None and tasks > policy.max_tasks:
             tasks, rows = policy.max_tasks, rows * policy.max_tasks // tasks + max(sizes)
@@ -163,66 +183,104 @@ class State:
             "reduce the features, merge classes, or set max_tasks",
         )
 
-    def _learned(self, checked: _Checked, policy: Policy) -> Self:
-        features, axis, classes, X, w, arrivals = checked
+    def _learned(self, checked: Checked, policy: Policy) -> Self:
+        """Late tasks come together, and then each new one in turn."""
         self._check_size(checked, policy)
-        classes.check_weighted(policy.class_weight)
-        learner, history = self.learner, self.learner.history
-        if axis != history.axis:
-            history = history.on(axis)
+        learner, history, tasks = self.learner, self.learner.history, checked.tasks
+        if checked.axis != history.axis:
+            history = history.on(checked.axis)
         if history.forgotten:
-            history.place(np.array([arrivals[0].key]))  # refuses a task that is gone
-        if history is not learner.history or classes is not history.classes:
+            history.place(np.array([tasks[0][0]]))  # refuses a task that is gone
+        if history is not learner.history or checked.classes is not history.classes:
+            learner = learner.changed(history=replace(history, classes=checked.classes))
+        if len(tasks) > 1 and policy.max_tasks is None:
+            roomy = learner.history.rows.expecting(sum(len(rows) for _, rows in tasks))
+            learner = replace(learner, history=replace(learner.history, rows=roomy))
+
+        state = type(self)(learner, checked.features)
+        late = sum(key <= history.keys[-1] for key, _ in tasks) if len(history) else 0
+        if late:
+            state = state._with_late(checked, tasks[:late], policy)._within(policy.max_tasks)
+        for key, rows in tasks[late:]:
+            state, batch, by_chance = state._taking(checked, key, rows, policy)
+            batch = batch if by_chance else without_copies(batch)
+            learner = state.learner.with_next(batch, policy.class_weight)
+            state = type(self)(learner, state.features)._within(policy.max_tasks)
+        return state
+
+    def _taking(
+        self, checked: Checked, key: Any, rows: Indices, policy: Policy
+    ) -> tuple[Self, Batch, bool]:
+        """The state that has codes for one task's values, and its rows as they are held.
+
+        Last comes whether they meet by chance, if a transformer's output would hide that.
+        """
+        learner, history = self.learner, self.learner.history
+        is_latest = not len(history) or key > history.keys[-1]
+        features, batch = _ordered(self.features, checked, key, rows, is_latest)
+        classes, y = history.classes.coding(batch.y)
+        if classes is not history.classes:
             learner = learner.changed(history=replace(history, classes=classes))
-        if len(arrivals) > 1 and policy.max_tasks is None:
-            rows = learner.history.rows.expecting(sum(len(task.rows) for task in arrivals))
-            learner = replace(learner, history=replace(learner.history, rows=rows))
+        if len(features.columns.levels) > len(self.features.columns.levels):
+            learner = learner.with_categories(features.columns.categories, policy.class_weight)
+        by_chance = features.filling is not None and meet_by_chance(
+            batch.X, fingerprints(batch.X), y
+        )
+        batch = batch._replace(X=features.mapped(batch.X, self.width), y=y)
+        return type(self)(learner, features), batch, by_chance
 
-        def batches(run: Iterable[Arrival]) -> Iterator[Batch]:
-            for key, rows, y, _ in run:
-                yield Batch(key, features.mapped(X[rows], self.width), y, w[rows])
+    def _with_late(
+        self, checked: Checked, tasks: Sequence[tuple[Any, Indices]], policy: Policy
+    ) -> Self:
+        """With rows of held tasks, or of tasks between them."""
+        state, history, new = self, self.learner.history, []
+        revised: dict[int, Batch] = {}
+        for key, rows in tasks:
+            state, batch, by_chance = state._taking(checked, key, rows, policy)
+            no_ids = np.all(batch.id == NO_ID)
+            position = int(history.keys.searchsorted(key))
+            if history.keys[position] != key or checked.again or (by_chance and no_ids):
+                new.append(batch if by_chance else without_copies(batch))
+                continue
+            replaced, batch = reconciled(history.batch(position), batch)
+            new += [batch] if len(batch.y) else []
+            revised |= {} if replaced is None else {position: replaced}
 
-        for categories, run in groupby(arrivals, lambda task: task.categories):
-            if features.transformer is None:
-                learner = _with_categories(learner, categories)
-            learner = learner.learned(batches(run), policy.max_tasks, policy.class_weight)
-        return type(self)(learner, features)
+        learner, features = state.learner, state.features
+        if revised:
+            categories = np.flatnonzero(learner.history.categorical)
+            ordered = {position: in_order(batch, categories) for position, batch in revised.items()}
+            learner = learner.revised(ordered, policy.class_weight)
+        if new:
+            learner = learner.with_late(new, policy.class_weight)
+        state = type(self)(learner, features)
+        if not revised:
+            return state
+        y, classes = learner.history.rows["y"], learner.history.classes
+        if len(np.unique(y)) < len(classes.columns) and not history.forgotten:
+            return state.keeping(np.ones(len(y), bool), policy)  # a class was only a slip
+        return replace(state, features=replace(features, sample=None))._without_lost_levels()
+
+    def _within(self, max_tasks: int | None) -> Self:
+        learner = self.learner.within(max_tasks)
+        if learner is self.learner:
+            return self
+        return type(self)(learner, self.features)._without_lost_levels()
+
+    def _without_lost_levels(self) -> Self:
+        features = self.features
+        if features.transformer is not None or not features.columns.levels:
+            return self
+        columns = features.columns.within(self.learner.history.rows["X"])
+        return replace(self, features=replace(features, columns=columns))
 
 
-def _checked(
-    lesson: Lesson, features: Features, history: History | None, every: str | None
-) -> _Checked | None:
-    """A lesson whose X is opened, checked against what is known; None if no row has weight."""
-    size = lesson.X.shape[0]
-    if not size:
-        raise ValueError("X has no rows, so there is nothing to learn from")
-    known = None if history is None else history.axis
-    axis, keys = Axis.placing(known, lesson.task, size, every)
-    reading = features.reading(lesson.X, lambda dates: axis.holds_dates(dates, keys))
-    y, w = vector(lesson.y, "y", size), weights(lesson.sample_weight, size)
-    classes = Classes.none() if history is None else history.classes
-    if lesson.classes is not None:
-        classes = classes.including(vector(lesson.classes, "classes"), "classes")
-    classes = classes.including(y)
-    tasks = by_task(keys, w)
-    if not tasks:
-        return None
-
-    held: Array = keys[:0] if history is None else history.keys
-    if known is not None and axis != known:
-        held = axis.moved(held, known)
-    warn_of_odd_times(axis, held, np.array([key for key, _ in tasks]), keys)
-    columns, classes, arrivals = arrived(reading, classes, classes.positions(y), w, tasks)
-    if columns is not features.columns:
-        features = replace(features, columns=columns)
-    return _Checked(features, axis, classes, reading.X, w, arrivals)
-
-
-def _with_categories(learner: Learner, categories: tuple[int, ...]) -> Learner:
-    """The learner, told of columns that have turned out to be categorical."""
-    history = learner.history
-    if len(categories) == np.count_nonzero(history.categorical):
-        return learner
-    categorical = np.zeros(len(history.categorical), bool)
-    categorical[list(categories)] = True
-    return learner.changed(history=replace(history, categorical=categorical))
+def _ordered(
+    features: Features, checked: Checked, key: Any, rows: Indices, is_latest: bool = True
+) -> tuple[Features, Batch]:
+    """The features after a task, and its rows in order: unmapped, with their labels' positions."""
+    X, labels, w, ids = checked.X[rows], checked.labels[rows], checked.w[rows], checked.ids[rows]
+    features = features.coding(X, checked.texts)
+    batch = Batch(key, X, labels, w, ids, np.ones(len(rows), np.intp))
+    batch = in_order(batch, features.columns.categories)
+    return features.sampling(batch.X) if is_latest else features, batch

@@ -1,4 +1,4 @@
-"""How each task's forecast did when its labels came. What is recorded is never rewritten."""
+"""How each task's forecast did when its labels came."""
 
 import zlib
 from dataclasses import dataclass, field, replace
@@ -41,7 +41,7 @@ class Marks(NamedTuple):
     """What a forecast made of each row of a batch.
 
     Attributes:
-        outcomes: RIGHT or WRONG, or UNTESTED_ROW for a copy and where there was no forecast.
+        outcomes: RIGHT or WRONG, or UNTESTED_ROW where there was no forecast.
         doubt: 1 − the probability of the class that was predicted.
         ranked: Its probabilities, for the ledger; None where there was no forecast.
         scores: Rows × labels; None likewise.
@@ -99,7 +99,8 @@ class TrackRecord:
         for name, column in tasks.items():
             column[history.keys.searchsorted(before.keys)] = self.tasks[name]
         outcomes = np.concatenate([marks.outcomes for marks in late])
-        rows = Buffers({"outcome": inserted(self.rows["outcome"], new, outcomes)})
+        places = new - np.arange(len(new))  # among the old rows
+        rows = Buffers({"outcome": np.insert(self.rows["outcome"], places, outcomes)})
 
         sizes, record = history.sizes(0, len(history) - 1), self
         lasts = new[np.cumsum([len(marks.y) for marks in late]) - 1]
@@ -116,6 +117,17 @@ class TrackRecord:
         """Without the tasks and rows that `history` has forgotten."""
         tasks, rows = self.tasks.last(len(history)), self.rows.last(len(history.rows))
         return replace(self, tasks=tasks, rows=rows)
+
+    def of_the_first(self, start: History, history: History) -> Self:
+        """Without the tasks and rows of `history` that come after those of `start`."""
+        y, w = (history.rows[name][len(start.rows) :] for name in ("y", "w"))
+        totals = np.maximum(self.class_totals - np.bincount(y, w, len(self.class_totals)), 0)
+        tasks, rows = self.tasks.sliced(0, len(start)), self.rows.sliced(0, len(start.rows))
+        return replace(self, tasks=tasks, rows=rows, class_totals=totals)
+
+    def with_totals_of(self, other: "TrackRecord") -> Self:
+        """The theorems are about the forecasts that were made, so a replay adds nothing."""
+        return replace(self, tested=other.tested, mistakes=other.mistakes, ledger=other.ledger)
 
     def _counting(
         self, marks: Marks, tasks: Buffers, rows: Buffers, late_share: float | None
@@ -188,11 +200,6 @@ class TrackRecord:
         rows = {"outcome": np.full(len(history.rows), UNTESTED_ROW, np.uint8)}
         totals = np.bincount(history.rows["y"], None, len(history.classes.columns)).astype(float)
         return cls(Buffers(tasks), Buffers(rows), float(all_tested), float(all_mistakes), totals)
-
-
-def inserted(old: Array, positions: Indices, new: Array) -> Array:
-    """`old` with `new` among it, standing at these ascending positions of the result."""
-    return np.insert(old, positions - np.arange(len(positions)), new)
 
 
 def _require(condition: Any) -> None:

@@ -43,6 +43,8 @@ class IMRC(Estimator[MinimaxTaskModel]):
         every: "day", "week", "month", "quarter" or "year": group dates into tasks by the calendar.
         class_weight: "balanced" or a dict by label. It moves the decision of `predict`, and
             changes neither the scores nor the probabilities.
+        allow_far_tasks: Learn a task that lies over a hundred usual gaps after all others, which
+            is otherwise refused as a slip.
     """
 
     _name = "IMRC"
@@ -64,8 +66,9 @@ class IMRC(Estimator[MinimaxTaskModel]):
         n_jobs: int | None = None,
         every: str | None = None,
         class_weight: Any = None,
+        allow_far_tasks: bool = False,
     ) -> None:
-        super().__init__(features, max_tasks, n_jobs, every=every, class_weight=class_weight)
+        super().__init__(features, max_tasks, n_jobs, every, class_weight, allow_far_tasks)
         self.variant = variant
         self.loss = loss
         self.lambda0 = lambda0

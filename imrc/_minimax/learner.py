@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from .._data.copies import copy_groups
 from .._learning.learner import Learner
 from .._util.arrays import Array, Floats, Indices, folds, softmax
 from .rule import MinimaxRule
@@ -35,19 +34,13 @@ class MinimaxLearner(Learner):
     settings: Settings
 
     def held_out(self, position: int) -> tuple[Indices, Floats]:
-        """Cross-fit the forward rule. Copies share a fold; those of earlier tasks are in none."""
-        history, batch = self.history, self.history.batch(position)
-        first, rule_from = self._refitting(position)
-        recent = history.span(first, position)
-        earlier_rows = recent.stop - recent.start - len(batch.y)
-        first_copy = copy_groups(history, recent)[earlier_rows:] - earlier_rows
-        originals = np.flatnonzero(first_copy == np.arange(len(batch.y)))
-
-        rows, scores = [np.empty(0, np.intp)], [np.empty((0, len(history.classes.labels)))]
-        for fold in folds(len(originals)) if len(originals) >= _FEWEST_ROWS else []:
-            rows.append(originals[fold])
-            scores.append(rule_from(~np.isin(first_copy, rows[-1])).scores(batch.X[rows[-1]]))
-        return np.concatenate(rows), softmax(np.concatenate(scores))
+        """Cross-fit the forward rule."""
+        batch, rule_from = self.history.batch(position), self._refitting(position)
+        size, labels = len(batch.y), len(self.history.classes.labels)
+        rows = folds(size) if size >= _FEWEST_ROWS else []
+        scores = [rule_from(~np.isin(np.arange(size), fold)).scores(batch.X[fold]) for fold in rows]
+        all_rows = np.concatenate([np.empty(0, np.intp), *rows])
+        return all_rows, softmax(np.concatenate([np.empty((0, labels)), *scores]))
 
     def choices(self) -> dict[str, Any]:
         return dict(vars(self.settings))
@@ -58,8 +51,8 @@ class MinimaxLearner(Learner):
         return last if steps is None else min(position + steps, last)
 
     @abstractmethod
-    def _refitting(self, position: int) -> tuple[int, Callable[[Array], MinimaxRule]]:
-        """The first task with a say in a forward rule, and a way to learn that rule again.
+    def _refitting(self, position: int) -> Callable[[Array], MinimaxRule]:
+        """A way to learn a task's forward rule again.
 
         The way takes a boolean for each of the task's own rows: whether to learn from it.
         """

@@ -63,9 +63,10 @@ def borrow(history: History, position: int, earliest: int, latest: int, window: 
 
 
 def row_weights(history: History, first: int, totals: Floats) -> Floats:
-    """Share out a total for each task from `first` on among its rows, by their `sample_weight`."""
+    """Share out a total for each task from `first` on among its rows, by weight and copies."""
     last = first + len(totals) - 1
-    weights, sizes = history.rows["w"][history.span(first, last)], history.sizes(first, last)
+    span, sizes = history.span(first, last), history.sizes(first, last)
+    weights = history.rows["w"][span] * history.rows["copies"][span]
     starts = sizes.cumsum() - sizes
     weights = weights / np.maximum.reduceat(weights, starts).repeat(sizes)  # so no sum overflows
     return weights * (totals / np.add.reduceat(weights, starts)).repeat(sizes)

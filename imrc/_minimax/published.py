@@ -3,15 +3,16 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from .._builds import core
 from .._data.history import Batch, History
+from .._learning.rule import ROWS_COMPARED
 from .._util.arrays import Array, Floats, Indices
 from .._util.buffers import Buffers
-from .expansion import AsGiven, Expansion, filled, has_gaps
+from .expansion import AsGiven, Expansion, filled
 from .learner import MinimaxLearner
 from .problem import Problem
 from .records import Record, appended, expansion_at, layout, record_at, sound
@@ -19,13 +20,16 @@ from .rule import MinimaxRule
 from .tracking import Estimate, Tracker, changes, contributions, padded
 
 _LAMBDA0, _WINDOW = 1.0, 2  # the authors' own
-# A task passes on about half of what it has borrowed, so the tenth before it has no say.
-_TASKS_REMEMBERED = 10
 
 
 @dataclass(frozen=True, eq=False)
 class PublishedRule(MinimaxRule):
     solved: Problem
+    rows_so_far: Floats
+
+    @property
+    def _learned_rows(self) -> Floats:
+        return self.rows_so_far[-ROWS_COMPARED:]
 
     @property
     def problem(self) -> Problem:
@@ -55,7 +59,10 @@ class _Task(NamedTuple):
     expansion: Expansion | AsGiven
 
     def own(self, shape: tuple[int, int]) -> Estimate:
-        return Estimate.of_rows(self.X, self.batch.y, self.batch.w, shape)
+        """The paper counts every row that came, and so copies too."""
+        _, _, y, w, _, copies = self.batch
+        rows = slice(None) if copies.max() == 1 else np.arange(len(y)).repeat(copies)
+        return Estimate.of_rows(self.X[rows], y[rows], w[rows], shape)
 
     def problem(self, estimate: Estimate, lambda0: float) -> Problem:
         units = self.expansion.units(self.expansion.width + 1)
@@ -89,6 +96,14 @@ class PublishedLearner(MinimaxLearner):
             records = appended(records, record)
         return records
 
+    def with_categories(self, columns: Indices, class_weight: Any) -> Self:
+        """Numbers that were taken as they are now stand in a table, and are learned again so."""
+        learner, history = super().with_categories(columns, class_weight), self.history
+        if not len(history) or isinstance(expansion_at(self.records, -1), Expansion):
+            return learner
+        again = [history.batch(position) for position in range(len(history))]
+        return learner._again(learner.history.before(0, again), again, class_weight, afresh=True)
+
     def _rule(self, position: int, using: str) -> MinimaxRule:
         record, task = self._record(position), self._task(position)
         if using == "single":
@@ -104,16 +119,16 @@ class PublishedLearner(MinimaxLearner):
         ahead = _tracker(record).forecast(record.forward, task.own(self._shape), d2, steps)
         return self._solved(task, ahead, record.mu)
 
-    def _refitting(self, position: int) -> tuple[int, Callable[[Array], MinimaxRule]]:
+    def _refitting(self, position: int) -> Callable[[Array], MinimaxRule]:
         history, batch = self.history, self.history.batch(position)
         earlier = self.records.sliced(0, self._record_index(position))
 
         def rule_from(kept: Array) -> MinimaxRule:
-            rest = Batch(batch.key, batch.X[kept], batch.y[kept], batch.w[kept])
+            rest = batch.only(np.flatnonzero(kept))
             record = self._forward(earlier, rest, history, position)
             return self._recorded(_task(rest, history.present(position), record.expansion), record)
 
-        return max(position - _TASKS_REMEMBERED, 0), rule_from
+        return rule_from
 
     def borrowed(self, position: int, using: str) -> Floats:
         own = self.history.effective_sizes(0, len(self.history) - 1)
@@ -145,7 +160,7 @@ class PublishedLearner(MinimaxLearner):
 
     def record_shapes(self) -> dict[str, tuple[str, tuple[int, ...]]]:
         history = self.history
-        count = len(history) + min(history.forgotten, self.window)
+        count = len(history) + min(max(len(self.records) - len(history), 0), self.window)
         return layout(self.records, count, len(history.classes.columns), history.rows["X"].shape[1])
 
     def records_are_sound(self) -> bool:
@@ -178,8 +193,7 @@ class PublishedLearner(MinimaxLearner):
         """The expansion that a batch finds. The first task decides on its kind."""
         if len(earlier):
             return expansion_at(earlier, -1)
-        is_table = history.categorical.any() or has_gaps(batch.X)
-        if is_table or self.settings.features == "standardized":
+        if history.categorical.any() or self.settings.features == "standardized":
             return Expansion.none()
         return AsGiven(batch.X.shape[1])
 
@@ -226,9 +240,10 @@ class PublishedLearner(MinimaxLearner):
     def _as_rule(
         self, task: _Task, problem: Problem, mu: Floats, objective: float, ess: float
     ) -> MinimaxRule:
-        classes = self.history.classes
-        columns, labels = classes.columns[task.present], len(classes.labels)
-        return PublishedRule(mu, objective, float(ess), columns, labels, task.expansion, problem)
+        history, position = self.history, int(self.history.keys.searchsorted(task.batch.key))
+        columns, labels = history.classes.columns[task.present], len(history.classes.labels)
+        common = mu, objective, float(ess), columns, labels, task.expansion
+        return PublishedRule(*common, problem, history.rows["X"][history.span(0, position)])
 
 
 def _task(batch: Batch, present: Indices, expansion: Expansion | AsGiven) -> _Task:

@@ -13,6 +13,7 @@ import numpy as np
 from .._builds import core
 from .._data.history import Batch, History
 from .._learning.learner import RuleKey
+from .._learning.rule import ROWS_COMPARED
 from .._util.arrays import Array, Floats, Indices, softmax
 from .._util.buffers import Buffers
 from . import pooling
@@ -106,6 +107,10 @@ class RobustRule(MinimaxRule):
     def mean_row(self) -> Floats:
         return np.zeros(self.expansion.width)
 
+    @property
+    def _learned_rows(self) -> Floats:
+        return self.pool.X[-ROWS_COMPARED:]
+
     def _chances(self, scores: Floats) -> Floats:
         if self.loss == "log":
             return softmax(scores)
@@ -133,16 +138,15 @@ class RobustLearner(MinimaxLearner):
         pool = self._pool(position, loan)._replace(ahead=steps * loan.drift)
         return self._solved(position, pool)
 
-    def _refitting(self, position: int) -> tuple[int, Callable[[Array], MinimaxRule]]:
-        loan = self._loan(position, "forward")
-        pool = self._pool(position, loan)
+    def _refitting(self, position: int) -> Callable[[Array], MinimaxRule]:
+        pool = self._pool(position, self._loan(position, "forward"))
 
         def rule_from(kept: Array) -> RobustRule:
             weights = pool.weights.copy()
             weights[-len(kept) :] *= kept  # the task's own rows come last
             return self._solved(position, pool._replace(weights=weights))
 
-        return loan.first, rule_from
+        return rule_from
 
     def borrowed(self, position: int, using: str) -> Floats:
         loan, rows = self._loan(position, using), np.zeros(len(self.history))

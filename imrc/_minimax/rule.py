@@ -1,6 +1,6 @@
 """A minimax rule: the solution μ of one task's problem, applied to rows."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from .._builds import core
+from .._learning.rule import Rule
 from .._util.arrays import Floats, Indices, groups
 from .expansion import AsGiven, Expansion, filled, has_gaps
 from .problem import Problem
@@ -17,7 +18,7 @@ _CELLS_AT_ONCE = 2**18  # rows are expanded in blocks, since their features may 
 
 
 @dataclass(frozen=True, eq=False)
-class MinimaxRule(ABC):
+class MinimaxRule(Rule):
     """The classes of μ stand at `columns` among all `labels`.
 
     It takes rows as the history holds them, which `expansion` turns into the problem's features.
@@ -37,7 +38,7 @@ class MinimaxRule(ABC):
     @property
     @abstractmethod
     def mean_row(self) -> Floats:
-        """The mean of the problem's rows. It stands in for a gap, and reasons count from it."""
+        """The mean of the problem's rows, which fills a gap and from which reasons count."""
 
     @abstractmethod
     def _chances(self, scores: Floats) -> Floats:
@@ -54,17 +55,17 @@ class MinimaxRule(ABC):
     def linear(self) -> tuple[Floats, Floats] | None:
         return self.expansion.in_table_units(*self._weights)
 
-    def scores(self, X: Floats) -> Floats:
+    def _scores(self, X: Floats) -> Floats:
         if isinstance(self.expansion, AsGiven):
             scores = self.feature_scores(X)
             if not has_gaps(scores):  # a gap shows there, and the scores are fewer than the cells
                 return scores
         return np.concatenate([self.feature_scores(block) for block in self._features(X)])
 
-    def probabilities(self, X: Floats) -> Floats:
-        return self.randomised(self.scores(X))
+    def _probabilities(self, scores: Floats) -> Floats:
+        return self.randomised(scores)
 
-    def reasons(self, X: Floats) -> tuple[Floats, Floats]:
+    def _reasons(self, X: Floats) -> tuple[Floats, Floats]:
         """The scores of the task's mean row, and what each column adds to them in each row."""
         coef, columns = self._weights[0], self.expansion.column
         deviations = np.concatenate(list(self._features(X))) - self.mean_row

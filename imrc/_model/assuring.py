@@ -21,8 +21,6 @@ if TYPE_CHECKING:
     from .._learning.state import Place, State
     from .summary import Summary
 
-_LABELS_SHOWN = 20
-
 
 class Assuring(Stateful):
     def error_bound(
@@ -52,7 +50,6 @@ class Assuring(Stateful):
         """An upper bound on the mean error of the forecasts made before each task's labels came.
 
         It holds at all times at once under any drift, if rows are independent within a task.
-        Copies of earlier rows do not count.
         """
         return _mean_error_bound(self._fitted(), parameters.confidence_level(confidence))
 
@@ -130,9 +127,9 @@ def _class_code(classes: Classes, label: Any) -> int:
     for position, known in enumerate(classes.labels if np.ndim(label) == 0 else ()):
         if known == label:
             return [*classes.columns.tolist(), position].index(position)
-    shown = [repr(known) for known in classes.labels[:_LABELS_SHOWN].tolist()]
-    listed = ", ".join(shown + ["…"] * (len(classes.labels) > _LABELS_SHOWN))
-    raise ValueError(f"of_class must be one of the model's classes, {listed}; got {label!r}")
+    raise ValueError(
+        f"of_class must be one of the model's classes, {classes.listed()}; got {label!r}"
+    )
 
 
 def _mean_error_bound(state: State, confidence: float) -> float:

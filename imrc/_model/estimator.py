@@ -30,7 +30,8 @@ from .task_model import TaskModel
 
 if TYPE_CHECKING:
     from .._learning.learner import Learner
-    from .._learning.state import Lesson, Place, Policy, State
+    from .._learning.lesson import Lesson, Policy
+    from .._learning.state import Place, State
 
 _T = TypeVar("_T", bound=TaskModel)
 _CELLS_AT_ONCE = 2**18  # 2 MB of rows, which stay in the cache between check and score
@@ -58,13 +59,14 @@ class Estimator(Assuring, Explaining, ABC, Generic[_T]):
         features: Any,
         max_tasks: int | None,
         n_jobs: int | None,
-        *,
-        every: str | None = None,
-        class_weight: Any = None,
+        every: str | None,
+        class_weight: Any,
+        allow_far_tasks: bool,
     ) -> None:
         self.features = features
         self.every = every
         self.class_weight = class_weight
+        self.allow_far_tasks = allow_far_tasks
         self.max_tasks = max_tasks
         self.n_jobs = n_jobs
         self.metadata: dict[str, Any] = {}
@@ -102,7 +104,9 @@ class Estimator(Assuring, Explaining, ABC, Generic[_T]):
         changed = [f"{n}={text}" for n, text in given.items() if text != repr(defaults[n].default)]
         return f"{type(self).__name__}({', '.join(changed)})"
 
-    def fit(self, X: Any, y: Any, *, task: Any = None, sample_weight: Any = None) -> Self:
+    def fit(
+        self, X: Any, y: Any, *, task: Any = None, sample_weight: Any = None, row_id: Any = None
+    ) -> Self:
         """Learn from these rows alone, in any order.
 
         Args:
@@ -113,22 +117,60 @@ class Estimator(Assuring, Explaining, ABC, Generic[_T]):
                 as "wave 3", or an ordered categorical. Without it, all rows are task 0.
             sample_weight: How much say each row has. It does not add to the evidence, so it is
                 not the same as repeating a row. A row of weight 0 is passed over.
+            row_id: A number or text for each row, by which it can be replaced or forgotten. An id
+                may come once in each task. The model holds only a digest of it.
         """
-        from .._learning.state import Lesson
+        from .._learning.lesson import Lesson
 
-        return self._learn(Lesson(X, y, task, sample_weight), afresh=True)
+        return self._learn(Lesson(X, y, task, sample_weight, row_id), afresh=True)
 
     def partial_fit(
-        self, X: Any, y: Any, *, task: Any = None, classes: Any = None, sample_weight: Any = None
+        self,
+        X: Any,
+        y: Any,
+        *,
+        task: Any = None,
+        classes: Any = None,
+        sample_weight: Any = None,
+        row_id: Any = None,
+        add_columns: Any = None,
+        again: bool = False,
     ) -> Self:
-        """Learn from more rows, of new tasks or of earlier ones.
+        """Learn from more rows, of new tasks or of earlier ones. The arguments are those of `fit`.
 
-        Without `task` they form the next task: the last plus one, or the next period of `every`.
-        `classes` adds labels to `classes_` ahead of their first rows; it is never required.
+        Args:
+            task: Without it the rows form the next task: the last plus one, or the next period.
+            classes: Labels for `classes_` ahead of their first rows; it is never required.
+            row_id: A row replaces the one that has its id in its task. If that changes anything,
+                the tasks from there on are learned again.
+            add_columns: Names of columns of X that the model is to use from now on. Earlier rows
+                have a gap there, and all are learned again.
+            again: Take rows without ids as new, even where their task holds copies of them.
         """
-        from .._learning.state import Lesson
+        from .._learning.lesson import Lesson
 
-        return self._learn(Lesson(X, y, task, sample_weight, classes), afresh=False)
+        lesson = Lesson(X, y, task, sample_weight, row_id, classes, add_columns, again)
+        return self._learn(lesson, afresh=False)
+
+    def forget(self, *, row_id: Any = None, task: Any = None) -> Self:
+        """Become the model that `fit` makes of the other rows. That takes as long as such a `fit`.
+
+        Args:
+            row_id: One id or several. Those that the model does not hold are named in a warning.
+            task: Alone, the tasks to forget whole. With `row_id`, the one task to forget those ids
+                in, or a task for each; without it, they are forgotten in every task.
+        """
+        from .._learning.forgetting import rows_meant
+
+        policy = self._policy()
+        with self._turns, allowing(self.n_jobs):
+            state = self._fitted()
+            meant = rows_meant(state.learner.history, row_id, task)
+            if meant.all():
+                raise ValueError("these are all the rows that the model has; delete it instead")
+            if meant.any():
+                self._adopt(state.keeping(~meant, policy), afresh=False)
+        return self
 
     def decision_function(self, X: Any, *, task: Any = None) -> Floats:
         """A score for each row and class. `task` is one label, or one for each row."""
@@ -246,11 +288,15 @@ class Estimator(Assuring, Explaining, ABC, Generic[_T]):
         return parameters.option("every", self.every, *EVERY, None)
 
     def _policy(self) -> Policy:
-        from .._learning.state import Policy
+        from .._learning.lesson import Policy
 
         parameters.jobs(self.n_jobs)
         max_tasks = parameters.count("max_tasks", self.max_tasks, or_else=(None,))
-        return Policy(max_tasks, checked_class_weight(self.class_weight))
+        if not isinstance(self.allow_far_tasks, bool | np.bool_):
+            raise ValueError(f"allow_far_tasks must be True or False; got {self.allow_far_tasks!r}")
+        return Policy(
+            max_tasks, checked_class_weight(self.class_weight), bool(self.allow_far_tasks)
+        )
 
     def _fixed(self, state: State) -> dict[str, Any]:
         """The parameters that a state was learned with, and that only `fit` can change."""

@@ -9,9 +9,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._data.axis import Axis
+from .._data.odd_times import check_for_slips
 from .._data.one_hot import OneHotRecipe
 from .._learning.state import Place
 from .._util.arrays import Array, Floats, Indices, read_only
+from .._util.errors import collecting
 from .estimator import Estimator
 
 Model = Estimator[Any]
@@ -23,7 +26,7 @@ class ColumnFacts(NamedTuple):
     Attributes:
         name: Its name, or without one its position.
         kind: "number", "category", "date", "clock" or "empty", as `Columns` explains them.
-        levels: A category's levels, in the order of their codes.
+        levels: A category's levels.
     """
 
     name: str | int
@@ -32,12 +35,14 @@ class ColumnFacts(NamedTuple):
 
 
 class Held(NamedTuple):
-    """Rows as a model holds them, with their labels, weights and the positions of their tasks."""
+    """Rows as `History.rows` has them, but with labels and tasks' positions."""
 
     X: Any
     y: Array
     w: Floats
     positions: Indices
+    ids: Array
+    copies: Indices
 
 
 def is_fitted(model: Model) -> bool:
@@ -65,13 +70,6 @@ def columns(model: Model) -> list[ColumnFacts]:
     ]
 
 
-def pick_columns_by_name(model: Model) -> None:
-    """From now on, and after saving, take the model's columns out of any table that has them."""
-    with model._turns:
-        state = model._fitted()
-        model._state = replace(state, features=replace(state.features, by_name=True))
-
-
 def reread_one_hot(model: Model) -> None:
     """Follow a change to the one-hot recipe in the metadata of a format 1 command-line model."""
     with model._turns:
@@ -92,14 +90,16 @@ def places(model: Model, task: Any, rows: int) -> list[tuple[Place, Indices | sl
 
 def positions(model: Model, task: Any, rows: int | None = None) -> Indices:
     """For each label, the position of the held task that is exactly its own, or −1."""
+    return _for_each_row(model._fitted().learner.history.positions(task, rows), rows)
+
+
+def check_task(model: Model, task: Any, previous: Any) -> None:
+    """Refuse a label that learning would refuse as a slip, after rows of `previous`."""
     history = model._fitted().learner.history
-    if history.axis.kind == "category":  # the labels may bring new categories
-        axis, keys = history.axis.placing(history.axis, task, rows)
-        held = axis.moved(history.keys, history.axis)
-    else:
-        keys, held = history.axis.locate(task, rows), history.keys
-    at = np.minimum(held.searchsorted(keys), len(held) - 1)
-    return _for_each_row(np.where(held[at] == keys, at, -1), rows)
+    axis, keys = Axis.placing(history.axis, [previous, task], 2)
+    held = np.union1d(axis.moved(history.keys, history.axis), keys[:1])
+    with collecting():  # learning gives its own warnings
+        check_for_slips(axis, held, keys[1:], keys[1:], model.allow_far_tasks)
 
 
 def precedes_first(model: Model, task: Any, rows: int | None = None) -> Array:
@@ -137,6 +137,11 @@ def breaks(model: Model) -> list[Any]:
     return list(model._fitted().learner.choices().get("breaks", ()))
 
 
+def class_factors(model: Model) -> Floats | None:
+    """By what `predict` multiplies the probability of each class, if it does."""
+    return model._class_weights(model._fitted())
+
+
 def coded(model: Model, X: Any) -> Any:
     """Rows as the model would hold them; a level that it does not know is −1."""
     return model._fitted().mapped(X)
@@ -146,10 +151,12 @@ def held(model: Model, position: int | None = None) -> Held:
     """The held rows of one task, or of all."""
     history = model._fitted().learner.history
     first, last = (0, len(history) - 1) if position is None else (position, position)
-    X, y, w = (history.rows[name][history.span(first, last)] for name in ("X", "y", "w"))
+    names = "X", "y", "w", "id", "copies"
+    X, y, w, ids, copies = (history.rows[name][history.span(first, last)] for name in names)
     tasks = np.repeat(np.arange(first, last + 1), history.sizes(first, last))
     labels = history.classes.labels[history.classes.columns[y]]
-    return Held(read_only(X) if isinstance(X, np.ndarray) else X, labels, read_only(w), tasks)
+    X = read_only(X) if isinstance(X, np.ndarray) else X
+    return Held(X, labels, read_only(w), tasks, read_only(ids), read_only(copies))
 
 
 def _for_each_row(values: Array, rows: int | None) -> Array:

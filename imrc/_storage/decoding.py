@@ -12,7 +12,7 @@ from .._data.classes import MOST_CLASSES, Classes
 from .._data.columns import KINDS, Columns
 from .._data.features import Features, Filling
 from .._data.fourier import RandomFourierFeatures
-from .._data.history import MOST_STEPS, History, task_table, times_of
+from .._data.history import MOST_STEPS, NO_ID, History, task_table, times_of
 from .._data.input import LARGEST_VALUE, MOST_FEATURES
 from .._data.one_hot import OneHotRecipe
 from .._data.periods import period_starts
@@ -25,6 +25,9 @@ from .._util import parameters
 from .._util.arrays import Array, Floats, Indices
 from .._util.buffers import Buffers
 from .container import Contents
+
+_MOST_CODE = 2**31  # of a level, plus 1
+_MOST_COPIES = 10**6  # a row may be repeated as often; a task would need 10¹² rows for it
 
 Arrays = dict[str, Array]
 Shape = tuple[int | None, ...]  # None is any size above zero
@@ -44,9 +47,7 @@ def decoded_features(contents: Contents, given: Any) -> Features:
     sparse = "rows.values" in arrays
     columns = _columns(content["columns"], content["parameters"]["every"], sparse)
     recipe = None if columns.names else OneHotRecipe.in_metadata(content["metadata"], columns.width)
-    by_name = content["columns"]["by_name"]
-    _require(by_name is False or (by_name is True and columns.names), "columns")
-    features = Features(columns, sparse, by_name, recipe=recipe)
+    features = Features(columns, sparse, recipe=recipe)
     if given is not None and "omitted" not in (content["transformer"] or ()):
         raise ValueError("it holds all that it needs, so leave out features=")
     if content["transformer"] is None:
@@ -107,12 +108,12 @@ def _columns(content: dict[str, Any], every: str | None, sparse: bool) -> Column
         _require(
             type(position) is int and 0 <= position < width and position not in kinds, "columns"
         )
-        _require(kind in KINDS and not sparse and bool(texts) == (kind == "category"), "columns")
+        _require(kind in KINDS and not sparse and (kind == "category" or not texts), "columns")
         kinds[position] = kind
-        if texts:
-            _require(all(type(text) is str for text in texts), "levels")
-            levels[position] = {text: code for code, text in enumerate(texts)}
-            _require(len(levels[position]) == len(texts), "levels")
+        if kind == "category":
+            _require(all(type(text) is str or text is None for text in texts), "levels")
+            levels[position] = {text: code for code, text in enumerate(texts) if text is not None}
+            _require(len(levels[position]) == len(texts) - texts.count(None), "levels")
     return Columns(width, names, kinds, levels, every)
 
 
@@ -168,14 +169,21 @@ def _history(content: dict[str, Any], arrays: Arrays, features: Features) -> His
         w = _array(arrays, "rows.weights", "float64", y.shape)
         _require(0 < w.min() <= w.max() <= LARGEST_VALUE, "weights")
 
+    rest = {"y": y, "w": w, "id": np.full(len(y), NO_ID, np.uint64), "copies": np.ones_like(y)}
+    if "rows.ids" in arrays:
+        rest["id"] = _array(arrays, "rows.ids", "uint64", y.shape)
+    if "rows.copies" in arrays:
+        rest["copies"] = _counts(arrays, "rows.copies", y.shape, _MOST_COPIES)
+        _require(rest["copies"].min() >= 1, "rows.copies")
+
     rows: Buffers | SparseBuffers
     if features.sparse:
         X = _sparse_rows(arrays, (len(y), features.width))
-        rows = SparseBuffers.empty(features.width).extended(X, y=y, w=w)
+        rows = SparseBuffers.empty(features.width).extended(X, **rest)
     else:
         X = _dense_rows(arrays, len(y), features)
         _require(len(classes.labels) * X.shape[1] <= MOST_PARAMETERS, "rows")
-        rows = Buffers({"X": X, "y": y, "w": w})
+        rows = Buffers({"X": X, **rest})
     categorical = np.zeros(X.shape[1], bool)
     if features.transformer is None:
         categorical[features.columns.categories] = True
@@ -193,8 +201,9 @@ def _dense_rows(arrays: Arrays, size: int, features: Features) -> Floats:
     numbers = _cells(arrays, "rows.numbers", (size, features.width - len(categories)))
     if not len(categories):
         return numbers
-    most = np.array([len(levels[column]) for column in categories])
-    codes = _counts(arrays, "rows.levels", (size, len(categories)), most)
+    codes = _counts(arrays, "rows.levels", (size, len(categories)), _MOST_CODE)
+    for column, own in zip(categories, codes.T, strict=True):
+        _require(np.isin(own - 1, [-1, *levels[column].values()]).all(), "rows.levels")
     X = np.empty((size, features.width))
     X[:, categories] = np.where(codes == 0, np.nan, codes - 1)
     X[:, np.delete(np.arange(features.width), categories)] = numbers
@@ -222,7 +231,7 @@ def _axis(content: dict[str, Any], every: str | None) -> Axis:
             kind == "date" and period_starts(np.empty(0, "M8[D]"), every).dtype == unit, "tasks"
         )
     elif kind == "number":
-        _require(unit in ("int64", "float64"), "tasks")
+        _require(unit in ("int64", "float64", "YYYYMM", "YYYYMMDD"), "tasks")
     elif kind == "date":
         _require(unit.startswith("datetime64[") and np.dtype(unit).kind == "M", "tasks")
     elif kind == "category":
@@ -239,7 +248,7 @@ def _keys(arrays: Arrays, name: str, axis: Axis, shape: Shape) -> Array:
     if axis.kind == "category":
         _require(0 <= keys.min() <= keys.max() < len(axis.categories), "tasks")
     elif axis.kind == "number":
-        limit = LARGEST_FLOAT if axis.unit == "float64" else LARGEST_INTEGER
+        limit = {"float64": LARGEST_FLOAT, "int64": LARGEST_INTEGER}.get(axis.unit, 10**5)
         _require(-limit < keys.min() <= keys.max() < limit, "tasks")
     return keys
 

@@ -11,7 +11,8 @@ import numpy as np
 from .._data.columns import Columns
 from .._data.features import Features
 from .._data.fourier import RandomFourierFeatures
-from .._data.history import History
+from .._data.history import NO_ID, History
+from .._data.levels import Levels
 from .._learning.state import State
 from .._util.arrays import Array
 from .container import Contents
@@ -31,7 +32,7 @@ def encoded(
         "estimator": estimator,
         "parameters": parameters | {"class_weight": class_weight},
         "metadata": checked_metadata(metadata),
-        "columns": _columns(features.columns) | {"by_name": features.by_name},
+        "columns": _columns(features.columns),
         "transformer": transformer,
         "tasks": {
             "kind": axis.kind,
@@ -70,10 +71,16 @@ def checked_metadata(metadata: Any) -> dict[str, Any]:
 
 def _columns(columns: Columns) -> dict[str, Any]:
     kinds = [
-        {"position": position, "kind": kind, "levels": list(columns.levels.get(position, ()))}
+        {"position": position, "kind": kind, "levels": _by_code(columns.levels.get(position, {}))}
         for position, kind in sorted(columns.kinds.items())
     ]
     return {"count": columns.width, "names": columns.names, "kinds": kinds}
+
+
+def _by_code(levels: Levels) -> list[str | None]:
+    """With None for a code that is free, since its level has been forgotten."""
+    texts = {code: text for text, code in levels.items()}
+    return [texts.get(code) for code in range(max(texts, default=-1) + 1)]
 
 
 def _rows(history: History, sparse: bool) -> dict[str, Array]:
@@ -91,6 +98,9 @@ def _rows(history: History, sparse: bool) -> dict[str, Array]:
     else:
         arrays = {"rows.numbers": X}
     arrays["rows.classes"] = _compact(history.rows["y"])
+    ids, copies = history.rows["id"], history.rows["copies"]
+    arrays |= {} if np.all(ids == NO_ID) else {"rows.ids": ids}
+    arrays |= {} if np.all(copies == 1) else {"rows.copies": _compact(copies)}
     return arrays if np.all(w == 1) else arrays | {"rows.weights": w}
 
 

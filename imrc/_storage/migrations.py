@@ -36,7 +36,6 @@ def _from_1(model: dict[str, Any], arrays: dict[str, Array]) -> Contents:
             "count": features["width"],
             "names": features["names"],
             "kinds": [],
-            "by_name": False,
         },
         "transformer": transformer,
         "tasks": {
@@ -59,11 +58,19 @@ def _from_1(model: dict[str, Any], arrays: dict[str, Array]) -> Contents:
 
 
 def _from_2(content: dict[str, Any], arrays: dict[str, Array]) -> Contents:
-    """Up to format 2, `IMRC` was the published method and no other."""
+    """Up to format 2, `IMRC` was the published method and no other.
+
+    The command line also kept digests of rows, and the levels once more, which `forget` would miss.
+    """
+    parameters = content["parameters"] | {"allow_far_tasks": False}
     if content["estimator"] == "IMRC":
-        parameters = content["parameters"] | {"variant": "published", "loss": "0-1"}
-        content = content | {"parameters": parameters}
-    return Contents(content, arrays)
+        parameters |= {"variant": "published", "loss": "0-1"}
+    recipe = content["metadata"].get("imrc.cli")
+    if isinstance(recipe, dict) and "columns" in recipe:
+        recipe["columns"] = [column | {"levels": []} for column in recipe["columns"]]
+    if isinstance(recipe, dict):
+        recipe.pop("register", None)
+    return Contents(content | {"parameters": parameters}, arrays)
 
 
 def _are_whole_days(keys: Array, axis: dict[str, Any]) -> bool:

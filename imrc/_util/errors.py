@@ -2,6 +2,11 @@
 
 import sys
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+_collected: ContextVar[list[Warning] | None] = ContextVar("warnings", default=None)
 
 
 class NotFittedError(ValueError, AttributeError):
@@ -10,6 +15,13 @@ class NotFittedError(ValueError, AttributeError):
 
 class ModelFileError(ValueError):
     """A file is not a model that this release can open."""
+
+
+class FarTaskError(ValueError):
+    """A task lies so far after all others that it is probably a slip, such as 2201 for 2021."""
+
+    def __str__(self) -> str:
+        return f"{self.args[0]}; correct it, or if it is right, set allow_far_tasks=True"
 
 
 class EmptyUncertaintySetWarning(UserWarning):
@@ -30,7 +42,21 @@ class TimeWarning(UserWarning):
 
 def warn(message: str, category: type[Warning]) -> None:
     """Warn at the line that called into this package, however deep the cause lies."""
+    if (collected := _collected.get()) is not None:
+        collected.append(category(message))
+        return
     package, frame, level = __name__.partition(".")[0], sys._getframe(), 1
     while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] == package:
         frame, level = frame.f_back, level + 1
     warnings.warn(message, category, stacklevel=level)
+
+
+@contextmanager
+def collecting() -> Iterator[list[Warning]]:
+    """Gather this thread's `warn`ings. `catch_warnings` would catch those of all threads."""
+    collected: list[Warning] = []
+    token = _collected.set(collected)
+    try:
+        yield collected
+    finally:
+        _collected.reset(token)

@@ -35,11 +35,17 @@ class Turns:
 def allowing(n_jobs: Any) -> Iterator[None]:
     """Let `each` use threads: None is one, −1 is one per processor, −2 one fewer, and so on."""
     threads = jobs(n_jobs) or 1
-    token = _allowed.set(threads if threads > 0 else (os.cpu_count() or 1) + 1 + threads)
+    token = _allowed.set(threads if threads > 0 else _processors() + 1 + threads)
     try:
         yield
     finally:
         _allowed.reset(token)
+
+
+def _processors() -> int:
+    """Those that this process may use."""
+    allowed = getattr(os, "sched_getaffinity", None)
+    return len(allowed(0)) if allowed else os.cpu_count() or 1
 
 
 def each(function: Callable[[_T], _R], items: Sequence[_T]) -> list[_R]:

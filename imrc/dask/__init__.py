@@ -3,17 +3,15 @@
 import copy
 import warnings
 from collections.abc import Hashable, Iterator, Mapping, Sequence
-from contextlib import suppress
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._data.input import LARGEST_VALUE
 from .._model import inside
 from .._model.estimator import Estimator
 from .._util.arrays import groups
-from .._util.errors import NotFittedError
+from .._util.errors import NotFittedError, collecting
 
 try:
     import dask
@@ -64,6 +62,7 @@ class _Roles(NamedTuple):
     task: str | None
     label: str | None = None
     weight: str | None = None
+    row_id: str | None = None
 
     @property
     def columns(self) -> list[str]:
@@ -79,6 +78,7 @@ def fit_groups(
     task: str | None = None,
     columns: Sequence[str] | None = None,
     weight: str | None = None,
+    row_id: str | None = None,
 ) -> GroupModels:
     """Fit a copy of `model` on each group, as `fit` would on that group's rows.
 
@@ -92,11 +92,12 @@ def fit_groups(
         task: The column of task labels; without it, each group is one task.
         columns: The features; by default, all other columns.
         weight: The column of each row's `sample_weight`.
+        row_id: The column of each row's id.
     """
     if not isinstance(model, Estimator):
         raise TypeError(f"model must be an imrc.AutoIMRC or imrc.IMRC; got {model!r}")
     inside.check_settings(model)
-    roles = _Roles(group, task, label, weight)
+    roles = _Roles(group, task, label, weight, row_id)
     _check_columns(frame, [*roles.columns, *(columns or ())])
     features = _other_columns(frame, roles) if columns is None else list(columns)
     if not len(features) or label in features or not all(isinstance(n, str) for n in features):
@@ -112,7 +113,11 @@ def fit_groups(
     method = None if all(map(_survives_arrow, frame.dtypes)) else "tasks"
     parts = numbered.shuffle(group, ignore_index=True, shuffle_method=method).to_delayed()
     found = dask.compute(*map(fit, parts))
-    results = dict(sorted((item for part in found for item in part), key=_by_group))
+    fitted = sorted((item for part in found for item in part), key=_by_group)
+    for name, _, raised in fitted:
+        for warning in raised:
+            warnings.warn(f"group {name!r}: {warning}", type(warning), stacklevel=2)
+    results = {name: result for name, result, _ in fitted}
     errors = {name: why for name, why in results.items() if isinstance(why, str)}
     if errors:
         warnings.warn(f"fitted no model for {_listed(errors)}", stacklevel=2)
@@ -128,8 +133,8 @@ def predict(
 ) -> Any:
     """A lazy Series of each row's predicted class, with the frame's index.
 
-    With a model per group, a row that cannot be scored is missing in the result, and a warning
-    names its group. A single model raises the error, as its own `predict` does.
+    With a model per group, a group with a row that cannot be scored is missing in that partition of
+    the result, and a warning gives its error. A single model raises the error, as `predict` does.
 
     Args:
         models: One model, or a mapping from groups to models.
@@ -198,23 +203,25 @@ def _groups(part: Any, group: str | None) -> Iterator[tuple[Any, np.ndarray]]:
 
 def _fit_partition(
     part: Any, blank: Estimator, roles: _Roles, features: list[str]
-) -> list[tuple[Any, Any]]:
-    """Each group's model, or the reason why it has none."""
+) -> list[tuple[Any, Any, list[Warning]]]:
+    """Each group's model or the reason why it has none, and its warnings for the caller."""
     part, results = part.sort_values(_ORDER), []
     for name, positions in _groups(part, roles.group):
         rows = part.iloc[positions]
-        try:
-            if name is None:
-                raise ValueError(f"{len(rows):,} rows have no value in column {roles.group!r}")
-            result: Any = copy.deepcopy(blank).fit(
-                rows[features],
-                rows[roles.label],
-                task=rows.get(roles.task),
-                sample_weight=rows.get(roles.weight),
-            )
-        except Exception as error:  # a user's transformer may raise anything
-            result = f"{type(error).__name__}: {error}"
-        results.append((name, result))
+        with collecting() as raised:
+            try:
+                if name is None:
+                    raise ValueError(f"{len(rows):,} rows have no value in column {roles.group!r}")
+                result: Any = copy.deepcopy(blank).fit(
+                    rows[features],
+                    rows[roles.label],
+                    task=rows.get(roles.task),
+                    sample_weight=rows.get(roles.weight),
+                    row_id=rows.get(roles.row_id),
+                )
+            except Exception as error:  # a user's transformer may raise anything
+                result = f"{type(error).__name__}: {error}"
+        results.append((name, result, raised))
     return results
 
 
@@ -239,26 +246,12 @@ def _predict_groups(part: Any, store: ModelStore, group: str, task: Any, dtype: 
             answers[positions] = _predicted(model, rows, roles)
         except ValueError as error:
             errors[name] = str(error)
-            for some in _sound_parts(model, rows, roles):
-                with suppress(ValueError):
-                    answers[positions[some]] = _predicted(model, rows.iloc[some], roles)
     if errors:
         warn(f"left predictions missing in {_listed(errors)}")
     return pd.Series(answers, part.index, dtype, "prediction")
 
 
-def _sound_parts(model: Estimator, rows: Any, roles: _Roles) -> list[np.ndarray]:
-    """The rows whose numbers are finite or gaps, task by task, so a fault costs only its rows."""
-    kinds = zip(_features(model, rows, roles), inside.columns(model), strict=False)
-    names = [name for name, column in kinds if column.kind == "number"]
-    numbers = rows[names].apply(pd.to_numeric, errors="coerce").to_numpy(float, na_value=np.nan)
-    usable = (np.abs(numbers) <= LARGEST_VALUE) | rows[names].isna().to_numpy(bool)
-    sound = np.flatnonzero(usable.all(axis=1))
-    codes = np.zeros(len(rows)) if roles.task is None else pd.factorize(rows[roles.task])[0]
-    return [sound[some] for some in groups(codes[sound])]
-
-
-def _by_group(item: tuple[Any, Any]) -> tuple[str, Any]:
+def _by_group(item: tuple[Any, ...]) -> tuple[str, Any]:
     return type(item[0]).__name__, item[0]
 
 

@@ -5,13 +5,15 @@ from __future__ import annotations
 import copy
 import inspect
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._data.classes import Classes as KnownClasses
 from .._data.libraries import take_rows
+from .._model.estimator import Estimator
 from .._util.arrays import Floats, Indices
 from ._estimates import Tested
 from ._scores import Answers, Classes
@@ -63,6 +65,13 @@ class Copies(Learner):
     def __init__(self, estimator: Any, data: Labelled) -> None:
         super().__init__(data)
         self.estimator = estimator
+        if isinstance(estimator, Estimator) and isinstance(estimator.class_weight, Mapping):
+            # Early tasks may lack a class that has a weight, so the names are checked on them all.
+            KnownClasses.none().including(data.classes.labels).check_weighted(
+                estimator.class_weight
+            )
+            every = dict.fromkeys(data.classes.labels.tolist(), 1.0) | dict(estimator.class_weight)
+            self.estimator = copy.copy(estimator).set_params(class_weight=every)
         accepted = inspect.signature(estimator.fit).parameters
         self.takes_task, self.takes_weight = "task" in accepted, "sample_weight" in accepted
 

@@ -9,11 +9,12 @@ import numpy as np
 
 from .._data.classes import Classes as KnownClasses
 from .._data.columns import Columns
-from .._data.copies import copy_groups_of
+from .._data.copies import first_copies
 from .._data.input import vector, weights
 from .._data.libraries import is_sparse
 from .._data.tables import cells_of
 from .._util.arrays import Array, Indices
+from .._util.arrays import groups as positions_by_value
 from ._columns import Column
 from ._learners import Labelled
 from ._scores import Classes
@@ -78,7 +79,7 @@ def copy_groups(X: Any, y: Any = None, task: Any = None) -> Indices:
     """A number for each row that is equal for copies, to pass as `groups`.
 
     Rows that may be equal by chance, as in a table of a few categories, are no copies. The labels
-    and tasks help to tell the two apart.
+    help to tell the two apart. Where rows meet by chance in the table, each task is judged alone.
     """
     rows = read_table(X)[0]
     codes = None if y is None else np.unique(vector(y, "y", rows.shape[0]), False, True)[1]
@@ -94,6 +95,19 @@ def copies_if_table(X: Any, y: Indices, period: Indices) -> Indices:
     except (TypeError, ValueError):
         return np.arange(len(y))
     return copy_groups_of(rows, y, period)
+
+
+def copy_groups_of(X: Any, y: Indices | None, period: Indices | None) -> Indices:
+    """For each row the position of its first copy.
+
+    A test must be fair to a rule that has learned other periods, so the whole table is searched.
+    """
+    y, w = np.zeros(X.shape[0], np.intp) if y is None else y, np.ones(X.shape[0])
+    first = first_copies(X, y, w, 1 if period is None else len(np.unique(period)))
+    if period is not None and np.array_equal(first, np.arange(len(y))):
+        for rows in positions_by_value(period):
+            first[rows] = rows[first_copies(X[rows], y[rows], w[rows])]
+    return first
 
 
 def subjects(group: Indices, first_copy: Indices) -> Indices:
@@ -114,11 +128,9 @@ def read_table(table: Any) -> tuple[Any, dict[int, Column]]:
     if is_sparse(table):
         return _read_sparse(table)
     cells = cells_of(table)
-    columns, X, new_levels = Columns.unfilled(cells, None).reading(cells, lambda dates: False)
-    for position in new_levels:  # which come in sorted order, with the codes −1, −2, ...
-        X[:, position] = -1 - X[:, position]
+    columns, X, texts = Columns.unfilled(cells, None).reading(cells, lambda dates: False)
     return X, {
-        at: Column(label, X[:, at], tuple(new_levels[at]) if at in new_levels else None)
+        at: Column(label, X[:, at], tuple(texts[at]) if texts.get(at) else None)
         for at, label in enumerate(columns.labels)
     }
 

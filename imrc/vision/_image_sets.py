@@ -12,6 +12,10 @@ from typing import Any
 
 import numpy as np
 
+from .._data.axis import Axis
+from .._data.classes import Classes
+from .._data.input import vector
+from .._data.task_labels import ordered_categories, plain
 from .._util import parameters
 
 _SUFFIX = re.compile(r"\.(avif|bmp|gif|hei[cf]|jfif|jp2|jpe?g|png|p[bgnp]m|tiff?|webp)", re.I)
@@ -52,16 +56,21 @@ class ImageSet:
                         f"{name} must hold one value for each of the {len(self)} paths; "
                         f"got shape {np.shape(values)}"
                     )
-                object.__setattr__(self, name, _plain_array(values))
+                object.__setattr__(self, name, _plain_array(values, name))
 
     def __len__(self) -> int:
         return len(self.paths)
 
 
-def _plain_array(values: Any) -> np.ndarray:
-    """A copy in which the strings of a pandas column are text, which NumPy can save."""
-    array = np.array(values)
-    return np.array(array.tolist()) if array.dtype == object else array
+def _plain_array(values: Any, name: str) -> np.ndarray:
+    """A checked copy that NumPy can save. Ordered tasks become 0, 1, 2, ..., as with `order`."""
+    if name == "task" and ordered_categories(values) is not None:
+        return Axis.placing(None, values, None)[1]
+    array = np.array(plain(values, None) if name == "task" else vector(values, name))
+    if name == "y":
+        Classes.none().including(array)  # refuses labels of mixed kinds, which would become text
+    is_text = array.dtype == object and all(isinstance(value, str) for value in array)
+    return array.astype(str) if is_text else array
 
 
 def read_folder(

@@ -11,7 +11,6 @@ from ..datasets._noise import add_noise
 
 # Networks scale the shorter side to their own size, which makes a thin strip enormous.
 _MAX_ASPECT = 100
-_USUAL_DEPTHS = (8, 10, 12, 14, 16, 24, 31)  # bits; Pillow's 32-bit integers are signed
 
 
 def open_image(path: Path) -> Any:
@@ -54,16 +53,11 @@ def _opened(path: Path) -> Any:
 
 
 def _eight_bits(grey: np.ndarray) -> np.ndarray:
-    """Deep grey values as bytes. Such files seldom use their type's range, so the values tell it.
+    """Deep grey values as bytes. The type alone sets the scale, so that all images share it.
 
-    White is 1 or 255 for floats, 255 or 65,535 for 16-bit integers, and the top of the least
-    usual depth that holds them for 32-bit integers. Negative integers are black.
+    White is 1 for floats and 65,535 for integers, as Pillow also opens 16-bit files as 32-bit.
     """
-    low, high = grey.min().item(), grey.max().item()
-    if grey.dtype.kind == "f":
-        if not 0 <= low <= high <= 255:
-            raise ValueError(f"its pixels run from {low:g} to {high:g}, which is no known range")
-        return (grey * (255 if high <= 1 else 1)).round().astype(np.uint8)
-    depths = (8, 16) if grey.itemsize == 2 else _USUAL_DEPTHS
-    depth = next(bits for bits in depths if high < 2**bits)
-    return (grey.clip(min=0) >> (depth - 8)).astype(np.uint8)
+    white, low, high = 1 if grey.dtype.kind == "f" else 2**16 - 1, grey.min(), grey.max()
+    if not 0 <= low <= high <= white:
+        raise ValueError(f"its pixels run from {low:g} to {high:g}; scale them into 0 to {white:,}")
+    return (grey * (255 / white)).round().astype(np.uint8)

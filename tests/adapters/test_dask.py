@@ -11,7 +11,7 @@ from distributed import Client, LocalCluster
 from numpy.testing import assert_array_equal
 from streams import assert_same, blobs
 
-from imrc import IMRC, AutoIMRC
+from imrc import IMRC, AutoIMRC, TimeWarning
 from imrc.dask import fit_groups, predict
 from imrc.dask._store import ModelStore
 
@@ -74,8 +74,24 @@ def test_a_bad_group_is_reported_and_the_rest_are_kept(frame):
     assert list(models) == ["s1", "s2", "s3", "s4", "s5"]
     frame.loc[80, "c"], frame.loc[81, "c"], frame.loc[120, "week"] = np.inf, np.nan, -1
     with pytest.warns(UserWarning, match="left predictions missing"):
-        predictions = predict(models, lazy(frame), **ROLES).compute()
-    assert sorted(predictions.index[predictions.isna()]) == [*range(36), 40, 80, 120]
+        predictions = predict(models, lazy(frame, 1), **ROLES).compute()
+    assert sorted(predictions.index[predictions.isna()]) == [*range(36), 40, *range(72, 144)]
+
+
+@pytest.mark.parametrize("values", [[True, False, None], [1, 20, 3]])
+def test_a_column_of_objects_is_read_as_on_one_machine(frame, values):
+    frame["c"] = np.resize(np.array(values, object), len(frame))
+    models = fit_groups(AutoIMRC(), lazy(frame), label="y", **ROLES)
+    own = frame[frame["store"] == "s0"]
+    assert_same(models["s0"], AutoIMRC().fit(own[FEATURES], own["y"], task=own["week"]), own)
+
+
+def test_ids_reach_the_models_and_warnings_the_caller(frame):
+    frame = frame.assign(id=frame.index, week=frame["week"].mask(frame.index == 0, -900))
+    with pytest.warns(TimeWarning, match="group 's0': task -900"):
+        models = fit_groups(AutoIMRC(), lazy(frame), label="y", row_id="id", **ROLES)
+    assert models["s0"].forget(row_id=0).tasks_.tolist() == [0, 1, 2]
+    assert models["s0"].feature_names_in_.tolist() == FEATURES
 
 
 def test_mistakes_are_refused_before_any_work(frame):

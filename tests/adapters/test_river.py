@@ -135,3 +135,35 @@ def test_the_days_of_a_period_wait_together():
     model.flush()
     expected = AutoIMRC(every="month").fit(X, Y, task=days)
     assert_array_equal(model.model_.predict_proba(X), expected.predict_proba(X))
+
+
+def test_a_blank_first_value_is_a_gap():
+    model = Classifier(task_size=12)
+    model.learn_one({0: ""}, 0)
+    for row, y in zip(ROWS, Y, strict=True):
+        model.learn_one({0: row[0]}, y)
+    assert [model.predict_one({0: value}) for value in (2.1, -2.1, "2.1")] == [0, 1, 0]
+
+
+def test_ids_replace_rows_and_forget_them():
+    model = Classifier(task_size=5)
+    for label in (1 - Y, Y):
+        for i, row in enumerate(ROWS):
+            for _ in range(2):
+                model.learn_one(row, label[i], TASK[i], row_id=i)
+    model.forget(range(6))
+    model.learn_one({"a new feature": 1.0}, 0, 5, row_id=99)  # which has all rows learned again
+    model.flush()
+    assert [task.rows for task in model.model_.summary()] == [6, 12, 12, 12, 12, 1]
+    assert [model.predict_one(row, 3) for row in ROWS] == Y.tolist()
+
+
+def test_a_slip_in_time_is_refused_before_it_waits():
+    model = Classifier(task_size=5)
+    for row, y, task in zip(ROWS, Y, TASK, strict=True):
+        model.learn_one(row, y, task)
+    with pytest.raises(ValueError, match="allow_far_tasks"):
+        model.learn_one(ROWS[0], 0, 9999)
+    model.learn_one(ROWS[0], 0, 5)
+    model.flush()
+    assert model.model_.tasks_[-1] == 5

@@ -222,3 +222,22 @@ def test_scikit_learns_kinds_of_seed(seed):
     model = AutoIMRC(random_state=seed).partial_fit(X[:99], Y[:99]).partial_fit(X[99:], Y[99:])
     assert model.score(X, Y) > 0.9
     assert model.random_state is seed
+
+
+def test_a_task_column_is_a_name_before_it_is_a_position(adapter):
+    table = pd.DataFrame({1: TASK, 2: X[:, 0], 3: X[:, 1]})
+    assert len(adapter(task_column=1).fit(table, Y).model_.tasks_) == 6
+
+
+@pytest.mark.filterwarnings("ignore::imrc.ConstantRuleWarning")
+def test_with_class_weight_predict_follows_the_decision_function(adapter):
+    noisy = X + 2 * np.random.default_rng(0).normal(size=X.shape)
+    model = adapter(class_weight={1: 5}).fit(noisy, Y)
+    assert_array_equal(model.decision_function(noisy) > 0, model.predict(noisy))
+
+
+def test_ids_reach_the_model(adapter):
+    model = adapter(task_column="day").fit(FRAME, 1 - Y, row_id=FRAME.index)
+    model.partial_fit(FRAME, Y, row_id=FRAME.index).forget(row_id=[0, 1])
+    assert sum(task.rows for task in model.model_.summary()) == len(Y) - 2
+    assert model.score(FRAME, Y) > 0.95

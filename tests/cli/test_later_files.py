@@ -85,7 +85,7 @@ def test_shares_may_follow_per_cents(updated):
 
 def test_a_column_is_used_once_it_is_filled(updated, cli):
     result = updated(month(1, z=[""], site=["p"]), month(2, z=["u", "v"], site=["p", "q"]))
-    assert "'site' was constant" in result.err
+    assert "does not use 'site'; --add-column" in result.err
     assert inside.columns(imrc.load("m.imrc"))[1].levels in (("u", "v"), ("v", "u"))
     assert cli("inspect m.imrc --json").json["left_out"] == {"site": "constant"}
 
@@ -98,13 +98,12 @@ def test_the_encoding_is_remembered(cli, later):
     assert imrc.load("m.imrc").classes_.tolist() == ["да", "нет"]
 
 
-@pytest.mark.parametrize("rows", [month, coarse])
-def test_a_month_sent_again_adds_only_its_late_rows(updated, cli, rows):
-    old, late = rows(2, 60), rows(2, 10, seed=1)
-    result = updated(pl.concat([rows(1, 60), old]), pl.concat([late, old]).sort("y", "x"))
+def test_a_month_sent_again_adds_only_its_late_rows(updated, cli):
+    old, late = month(2, 60), month(2, 10, seed=1)
+    result = updated(pl.concat([month(1, 60), old]), pl.concat([late, old]).sort("y", "x"))
     assert "passed over 60 rows" in result.err
     assert len(held().y) == 130
-    rows(1, 60).reverse().write_csv("b.csv")
+    month(1, 60).reverse().write_csv("b.csv")
     assert "added 0 rows" in cli(UPDATE).err
 
 
@@ -113,17 +112,17 @@ def test_part_of_a_month_is_recognised(updated):
     assert "passed over 1 row " in updated(old, pl.concat([old[7], month(1, 3, seed=1)])).err
 
 
-@pytest.mark.parametrize("late", [1, 10, 60])
-def test_late_rows_that_are_equal_by_chance_are_kept(updated, late):
-    assert f"added {late} row" in updated(coarse(1, 60), coarse(1, late, seed=1)).err
+@pytest.mark.parametrize(("flag", "rows"), [("--again", 130), ("--replace", 70)])
+def test_rows_that_may_be_equal_by_chance_need_a_flag(updated, cli, flag, rows):
+    mistake = updated(pl.concat([coarse(1, 60), coarse(2, 60)]), coarse(1, 10, seed=1)).mistake
+    assert all(name in mistake for name in ("--id", "--replace", "--again"))
+    assert cli(UPDATE, flag).status == 0
+    assert len(held().y) == rows
 
 
-def test_days_and_identifiers_tell_equal_rows_apart(updated):
+def test_equal_rows_of_a_new_period_need_none(updated):
     rows = coarse(1, 60)
-    next_day = rows.with_columns(pl.col("t").dt.offset_by("1d"))
-    assert "added 60 rows" in updated(rows, next_day).err
-    named = pl.concat([rows, rows]).with_columns(ticket=pl.format("T{}", pl.int_range(120)))
-    assert "added 60 rows" in updated(named[:60], named[45:]).err
+    assert "added 60 rows" in updated(rows, rows.with_columns(pl.col("t").dt.offset_by("1mo"))).err
 
 
 def test_without_times_a_growing_export_adds_its_end(cli):

@@ -148,7 +148,9 @@ def test_a_slip_in_a_year_is_named_by_its_row(cli, saved):
     lines = Path("new.csv").read_text().splitlines()
     lines[4] = lines[4].replace(",2024-", ",2204-")
     Path("new.csv").write_text("\n".join(lines))
-    assert "warning: task 2204-Q1 in row 5 lies far" in cli("update m.imrc new.csv").err
+    assert "task 2204-Q1 in row 5 lies far" in cli("update m.imrc new.csv").mistake
+    assert "up to 2204-Q1" in cli("update m.imrc new.csv --allow-far-times").err
+    assert not imrc.load("m.imrc").allow_far_tasks
 
 
 def test_standard_input_is_a_file_like_any_other(cli, saved, monkeypatch):

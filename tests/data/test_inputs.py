@@ -174,12 +174,11 @@ def test_another_width(model):
 
 
 @pytest.mark.parametrize("table", [pd.DataFrame, pl.DataFrame, pa.table])
-@pytest.mark.parametrize("names", ["acb", "abx"])
-def test_columns_renamed_or_reordered(estimator, table, names):
+def test_a_renamed_column_is_named(estimator, table):
     model = estimator().fit(table(dict(zip("abc", X.T, strict=True))), Y)
     assert model.feature_names_in_.tolist() == ["a", "b", "c"]
-    with pytest.raises(ValueError, match=f"'{names[1]}', '{names[2]}'.*'a', 'b', 'c'"):
-        model.predict(table(dict(zip(names, X.T, strict=True))))
+    with pytest.raises(ValueError, match=r"lacks columns .*: 'c'$"):
+        model.predict(table(dict(zip("abx", X.T, strict=True))))
 
 
 @pytest.mark.parametrize(

@@ -88,11 +88,19 @@ def test_cells_become_numbers_codes_and_gaps():
     assert inside.columns(model)[3] == ("postcode", "category", ("00501",))
 
 
-def test_a_word_among_the_first_numbers_is_warned_of():
+@pytest.mark.parametrize("word", ["n/a", "?", " NULL", "unknown"])
+def test_a_word_for_no_value_among_numbers_is_a_gap(word):
+    table, holed = TABLE.astype(object), TABLE.copy()
+    table.loc[4, "spend"], holed.loc[4, "spend"] = word, NAN
+    assert_same_rows(quick().fit(table, Y), quick().fit(holed, Y))
+
+
+@pytest.mark.parametrize("rows", [8, 100])
+def test_any_other_word_among_the_first_numbers_is_refused(rows):
     table = TABLE.astype(object)
-    table.loc[4, "spend"] = "?"
-    with pytest.warns(UserWarning, match=r"'\?' in row 4, column 0 \('spend'\), among numbers"):
-        quick().fit(table, Y)
+    table.loc[4, "spend"] = "tbd"
+    with pytest.raises(ValueError, match=r"'tbd' in row 4, column 0 \('spend'\), among numbers"):
+        quick().fit(table[:rows], Y[:rows])
 
 
 def test_an_array_of_text_keeps_its_numbers():
@@ -130,19 +138,10 @@ def test_rows_and_codes_do_not_depend_on_the_order_of_the_input(seed):
     )
 
 
-@pytest.mark.parametrize("columns", [list(TABLE), ["plan", "town", "member"]])
-def test_rows_and_codes_do_not_depend_on_names_units_or_signs(columns):
-    table, y, task = customers(n=40)
-    other = table.assign(
-        spend=7 - 1000 * table["spend"],
-        plan=table["plan"].map({"basic": "z", "plus": "m", "family": "a"}),
-        town=table["town"].map(lambda town: f"t{99 - int(town[5:])}", na_action="ignore"),
-    )
-    one = inside.held(quick().fit(table[columns], y, task=task))
-    two = inside.held(quick().fit(other[columns], 1 - y, task=task))
-    same = [j for j, name in enumerate(columns) if name != "spend"]
-    assert_array_equal(one.X[:, same], two.X[:, same])
-    assert_array_equal(one.y, 1 - two.y)
+def test_the_order_of_rows_does_not_depend_on_units_or_signs():
+    other = TABLE.assign(spend=7 - 1000 * TABLE["spend"])
+    one, two = (inside.held(quick().fit(table, Y, task=TASK)) for table in (TABLE, other))
+    assert_array_equal(one.X[:, 1:], two.X[:, 1:])
 
 
 def test_a_column_that_varies_by_rounding_alone_moves_no_row():
@@ -197,7 +196,7 @@ def test_the_task_column_may_stay_in_the_table(every, form):
     ("column", "value", "match"),
     [
         ("spend", np.inf, r"infinity in row 3, column 0 \('spend'\)"),
-        ("spend", "n/a", r"'n/a' in row 3, column 0 \('spend'\).* numbers"),
+        ("spend", "tbd", r"'tbd' in row 3, column 0 \('spend'\).* numbers"),
         ("joined", "soon", r"'soon' in row 3, column 5 \('joined'\).* dates"),
         ("plan", -np.inf, r"-infinity in row 3, column 2 \('plan'\)"),
         ("plan", ["a"], r"\['a'\] in row 3"),
@@ -225,18 +224,20 @@ def test_reordered_columns_named_by_numbers(names):
     model = quick().fit(table, Y)
     assert not hasattr(model, "feature_names_in_")
     assert_array_equal(model.predict(table.to_numpy()), model.predict(table))
-    with pytest.raises(ValueError, match="first differ at column 1"):
-        model.predict(table.iloc[:, [0, 2, 1]])
+    assert_array_equal(model.predict_proba(table.iloc[:, [0, 2, 1]]), model.predict_proba(table))
+    with pytest.raises(ValueError, match="lacks columns"):
+        model.predict(table.set_axis(list("xyz"), axis=1))
 
 
-def test_columns_may_be_picked_by_name():
+def test_columns_are_picked_by_name():
     model = quick().fit(TABLE, Y)
-    inside.pick_columns_by_name(model)
-    wider = TABLE.assign(id=1).iloc[:, ::-1]
+    wider = TABLE.assign(unreadable=[[1, 2]] * len(Y)).iloc[:, ::-1]
     for table in (wider, pl.from_pandas(wider), pa.Table.from_pandas(wider)):
         assert_array_equal(model.predict_proba(table), model.predict_proba(TABLE))
     with pytest.raises(ValueError, match=r"lacks .* 'town'"):
         model.predict(wider.drop(columns="town"))
+    with pytest.raises(ValueError, match="two columns are named 'town'"):
+        model.predict(pd.concat([wider, wider["town"]], axis=1))
 
 
 def test_a_transformer_gets_indicators_and_no_gaps(estimator):

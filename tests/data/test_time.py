@@ -117,30 +117,48 @@ def test_times_are_not_moved_by_later_or_forgotten_tasks():
     assert_allclose(between, [-1, 1.5, 7], rtol=1e-12, atol=0)
 
 
-@pytest.mark.parametrize("labels", [[202411, 202412, 202501], [20241231, 20250101], [202411]])
-def test_dates_written_as_numbers_are_warned_of(labels):
-    with pytest.warns(TimeWarning, match="written as numbers.*'2024-11") as caught:
-        fitted(labels)
-    assert caught[0].filename == __file__
+@pytest.mark.parametrize(
+    ("labels", "following"),
+    [([202411, 202412, 202501], 202502), ([20241230, 20241231, 20250101], 20250102)],
+)
+def test_dates_written_as_numbers_follow_the_calendar(labels, following, tmp_path):
+    fitted(labels).save(tmp_path / "model")
+    model = imrc.load(tmp_path / "model")
+    assert_array_equal(times(model), [0, 1, 2])
+    assert inside.place(model, following).steps == 1
+    assert learn(model, None).tasks_.tolist() == [*labels, following]
+
+
+def test_numbers_that_only_began_like_months_go_on():
+    model = learn(fitted([202411, 202412]), 202413)
+    assert model.tasks_.tolist() == [202411, 202412, 202413]
+    assert_array_equal(times(model), [0, 1, 2])
 
 
 @pytest.mark.parametrize(
     ("usual", "far"),
     [
         (np.arange("2021-01", "2022-01", dtype="M8[M]"), np.datetime64("2201-12")),
-        (np.arange("2021-01-01", "2021-01-09", dtype="M8[D]"), np.datetime64("1970-01-01")),
         (np.arange(2015, 2022), 2201),
         (np.arange(12), 9999),
         (np.arange("2000-01", "2022-01", dtype="M8[M]"), np.datetime64("2031-12")),
     ],
 )
-def test_a_time_far_from_the_rest_is_warned_of(usual, far):
-    with pytest.warns(TimeWarning, match=f"task {far} in row {2 * len(usual)} lies far"):
+def test_a_time_far_after_the_rest_is_refused_unless_allowed(usual, far):
+    with pytest.raises(ValueError, match=f"task {far} in row {2 * len(usual)} lies far"):
         fitted(np.append(usual, far))
     model = fitted(usual)
-    with pytest.raises(TimeWarning, match=f"task {far} in row 1 lies far"):
+    with pytest.raises(ValueError, match=f"task {far} in row 1 lies far.*allow_far_tasks"):
         learn(model, [usual[-1], far])
     assert len(model.tasks_) == len(usual)
+    assert learn(model.set_params(allow_far_tasks=True), far).tasks_[-1] == far
+
+
+def test_a_time_far_before_the_rest_is_warned_of():
+    days = np.append(np.arange("2021-01-01", "2021-01-09", dtype="M8[D]"), np.datetime64("1970"))
+    with pytest.warns(TimeWarning, match="task 1970-01-01 in row 16 lies far") as caught:
+        fitted(days)
+    assert caught[0].filename == __file__
 
 
 @pytest.mark.parametrize(
@@ -157,8 +175,7 @@ def test_ordinary_pauses_are_not(labels):
 
 
 def test_a_label_deep_in_a_gap_knows_how_far_it_is():
-    with pytest.warns(TimeWarning):
-        state = fitted([*range(12), 9999])._state
+    state = fitted([*range(12), 9999], allow_far_tasks=True)._state
     assert [state.steps_past(task) for task in (11, 11.5, 20, 9999)] == [0, 0, 9, 0]
 
 

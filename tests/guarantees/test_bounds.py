@@ -1,12 +1,14 @@
 """The error bounds. `python -m bench.coverage` measures them at length."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
 from scipy.stats import beta
 from streams import blobs
 
-from imrc import AutoIMRC
+from imrc import AutoIMRC, ConstantRuleWarning
 from imrc._guarantees.martingale import mean_error_bound
 from imrc.datasets import synthetic_stream
 
@@ -115,7 +117,20 @@ def test_copies_are_no_evidence(estimator, how):
     if len(rows) == 120:
         model.partial_fit(X, y, task=task + 6 * (how != "late"))
     assert model.error_bound() > 1 - model.score(*noisy(3000, seed=1))
-    assert model._state.learner.track.tested == once._state.learner.track.tested == 100
+    if how != "in later tasks":
+        assert model.mean_error_bound() == pytest.approx(once.mean_error_bound(), rel=0, abs=0.05)
+        assert [task.rows for task in model.summary()] == [20] * 6
+
+
+@pytest.mark.parametrize("with_ids", [False, True])
+def test_the_same_customers_each_month_get_a_useful_bound(estimator, with_ids):
+    random = np.random.default_rng(0)
+    customer, month = np.tile(np.arange(500), 8), np.arange(8).repeat(500)
+    X, y = random.normal(size=(500, 4))[customer], random.random(4000) < 0.006
+    with warnings.catch_warnings(action="ignore", category=ConstantRuleWarning):
+        model = estimator().fit(X, y, task=month, row_id=customer if with_ids else None)
+    assert 0.006 < model.error_bound() <= 0.04
+    assert 0.006 < model.error_bound(8) <= 0.06
 
 
 def test_a_few_categories_get_a_useful_bound(estimator):
@@ -139,10 +154,9 @@ def test_weights_count_as_effective_rows():
         assert bound(uneven) > bound(plain) + 0.05
 
 
-@pytest.mark.filterwarnings("ignore::imrc.TimeWarning")
 def test_a_period_inside_a_long_gap_gets_a_forecasts_bound(estimator):
     X, y, task = blobs(tasks=13, n=30)
-    model = estimator().fit(X, y, task=np.where(task == 12, 9999, task))
+    model = estimator(allow_far_tasks=True).fit(X, y, task=np.where(task == 12, 9999, task))
     assert model.error_bound(11) == model.error_bound(11.5) < model.error_bound(13) < 1
     assert model.error_bound(20) == 1
 

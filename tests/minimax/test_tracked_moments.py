@@ -1,4 +1,4 @@
-"""What the published variant tracks, against the definitions and a dense solve that share no code with it."""
+"""What the published variant tracks, against its definitions and a dense solve."""
 
 import numpy as np
 import pytest

@@ -1,9 +1,11 @@
 """A state machine: whatever else happens to a model, it equals one that only ever learned."""
 
 import copy
+import os
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from threading import get_ident
 
 import numpy as np
 import pytest
@@ -17,6 +19,7 @@ from streams import answers, assert_same, blobs, pickled
 import imrc
 from imrc import IMRC, AutoIMRC
 from imrc._model import inside
+from imrc._util import threads
 
 PROBES = np.random.default_rng(0).normal(size=(5, 3))
 
@@ -162,6 +165,13 @@ def test_threads_change_no_result(estimator):
         threaded.decision_function(X, task=task), model.decision_function(X, task=task)
     )
     assert threaded.summary() == model.summary()
+
+
+@pytest.mark.skipif(not hasattr(os, "sched_getaffinity"), reason="only Linux can confine a process")
+def test_all_processors_are_those_that_the_process_may_use(monkeypatch):
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: {3})
+    with threads.allowing(-1):
+        assert set(threads.each(lambda _: get_ident(), range(8))) == {get_ident()}
 
 
 def test_many_threads_may_predict_at_once(estimator):

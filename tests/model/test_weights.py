@@ -56,7 +56,7 @@ def test_bad_weights_are_named(w, match):
         AutoIMRC().fit(X[:3], Y[:3], sample_weight=w)
 
 
-@pytest.mark.parametrize("class_weight", ["balanced", {"fraud": 15, "not yet seen": 2}])
+@pytest.mark.parametrize("class_weight", ["balanced", {"fraud": 15, "fine": 1, "yet to come": 2}])
 def test_class_weight_moves_the_decision_alone(class_weight, tmp_path):
     rows, y = rare_class()
     plain = AutoIMRC().fit(rows, y)
@@ -93,3 +93,10 @@ def test_an_estimator_may_end_a_pipeline(estimator):
     pipeline.set_params(**{f"{name}__max_tasks": 2}).fit(X, Y, **{f"{name}__task": TASK})
     assert pipeline[-1].tasks_.tolist() == [3, 4]
     assert pipeline.score(X, Y) > 0.9
+
+
+def test_a_weight_for_a_misspelt_class_is_refused(estimator):
+    rows, y = rare_class()
+    with pytest.raises(ValueError, match="'Fraud', but the classes are 'fine', 'fraud'"):
+        estimator(class_weight={"Fraud": 20}).fit(rows, y)
+    assert estimator(class_weight={"fraud": 20}).fit(rows[:9], ["fine"] * 9).classes_ == ["fine"]

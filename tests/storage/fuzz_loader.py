@@ -63,8 +63,8 @@ def opened(path):
 
 
 def use(model, path):
-    """A model that opens must answer, learn and save. A row of gaps fits any columns."""
-    row = np.full((1, model.n_features_in_), np.nan)
+    """A model that opens must answer, learn and save. A row of gaps fits any dense columns."""
+    row = np.full((1, model.n_features_in_), 0.0 if model._state.features.sparse else np.nan)
     assert np.isfinite(model.predict_proba(row)).all()
     model.partial_fit(row, model.classes_[:1], task=model.tasks_[-1])
     assert 0 < model.error_bound() <= 1

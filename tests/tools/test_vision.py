@@ -4,6 +4,7 @@ import os
 import sys
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
@@ -130,18 +131,27 @@ def test_depth_transparency_and_rotation_are_honoured(tmp_path):
 @pytest.mark.parametrize(
     "values",
     [
-        np.array([[0, 100, 255]], np.int32),
-        np.array([[0, 100, 255]], np.uint16),
-        np.array([[0, 100 * 16, 4095]], np.int32),
+        np.array([[0, 100 * 257, 65535]], np.uint16),
         np.array([[0, 100 * 257, 65535]], np.int32),
-        np.array([[0, 100 * 2**16, 2**24 - 1]], np.int32),
-        np.array([[0, 100, 255]], np.float32),
         np.array([[0, 100 / 255, 1]], np.float32),
     ],
 )
 def test_a_deep_tiff_gives_its_picture(tmp_path, values):
     Image.fromarray(values).save(tmp_path / "a.tif")
     assert run(tmp_path).X[:, ::3].tolist() == [[0, 100, 255]]
+
+
+def test_all_images_of_one_type_share_a_scale(tmp_path):
+    for name, brightest in (("a", 250), ("b", 260)):
+        Image.fromarray(np.array([[0, brightest]], np.uint16)).save(tmp_path / f"{name}.tif")
+    assert run(tmp_path).X[:, ::3].tolist() == [[0, 1], [0, 1]]
+
+
+def test_an_image_set_takes_labels_and_tasks_as_the_estimators_do():
+    with pytest.raises(ValueError, match="y is missing or not finite in row 1"):
+        vision.ImageSet(["a", "b"], pd.Series(["cat", np.nan]))
+    seasons = pd.Categorical(["winter", "spring"], ["winter", "spring"], ordered=True)
+    assert vision.ImageSet(["a", "b"], task=seasons).task.tolist() == [0, 1]
 
 
 def test_floats_of_no_known_range_are_named(tmp_path):

@@ -34,18 +34,19 @@ def read_arrow(path: Path, content: bytes, options: ReadOptions, notices: Notice
         whole = ipc.open_file(pa.BufferReader(content)).read_all()
         schema, batches = whole.schema, whole.to_batches(_BATCH_ROWS)
     names = checked_names(path, schema.names)
-    sizes = []
+    sizes, per_unit = [], 1e6 if options.in_seconds else 86400e6
 
     def columns(batch: pa.RecordBatch) -> list[pl.Series]:
         sizes.append(len(batch))
         batch.validate(full=True)
-        return [_values(*pair) for pair in zip(schema, batch.columns, strict=True)]
+        return [_values(*pair, per_unit) for pair in zip(schema, batch.columns, strict=True)]
 
     parts = stored(map(columns, batches))
     return Table(path, names, parts, np.arange(1, sum(sizes) + 1), options, notices)
 
 
-def _values(field: pa.Field, array: pa.Array) -> pl.Series:
+def _values(field: pa.Field, array: pa.Array, per_unit: float) -> pl.Series:
+    """`per_unit` is the microseconds in the unit of durations."""
     extension = {key.decode(): value for key, value in (field.metadata or {}).items()}
     kind = extension.get("ARROW:extension:name", b"").decode()
     details = extension.get("ARROW:extension:metadata")
@@ -59,11 +60,12 @@ def _values(field: pa.Field, array: pa.Array) -> pl.Series:
         form = _INTERVALS[json.loads(details)["closed"]]
         return pl.Series([c and form.format(**c) for c in array.to_pylist()], dtype=pl.String)
     if pa.types.is_dictionary(array.type):
-        return _values(pa.field("", array.type.value_type), array.dictionary_decode())
+        values = _values(pa.field("", array.type.value_type), array.dictionary, per_unit)
+        return values.gather(pl.Series(array.indices))
     if pa.types.is_timestamp(array.type) or pa.types.is_date(array.type):
         return _moments(array)
     if pa.types.is_duration(array.type):
-        return pl.Series(array).dt.total_microseconds() / 1e6  # seconds
+        return pl.Series(array).dt.total_microseconds() / per_unit
     if pa.types.is_float16(array.type) or pa.types.is_float32(array.type):
         # Through text, so that a stored 0.1 is 0.1 and not 0.10000000149.
         return pl.Series(array.cast(pa.float32())).cast(pl.String).cast(pl.Float64)

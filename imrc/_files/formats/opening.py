@@ -12,6 +12,7 @@ import zipfile
 import zlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
@@ -41,6 +42,7 @@ _UNREADABLE = {
     rb"(?i)\s*<(!doctype|html|table|\?xml)": "is HTML or XML; save it as CSV or xlsx",
 }
 _JSON = rb'(\xef\xbb\xbf)?\s*(\[\s*)?\{\s*"'
+_NOT_JSON = rb'("(?:[^"\\]|\\.)*")|NaN|-?Infinity'
 _ROWS_BELOW_UNITS = 20  # so many show that a column is one of numbers
 _TOTAL = r"((grand )?totals?|sum|summe|gesamt|totale):?"
 
@@ -51,6 +53,7 @@ def open_table(
     options: ReadOptions,
     notices: Notices,
     remembered: Mapping[str, str] | None = None,
+    may_be_empty: bool = False,
 ) -> Table:
     """The rows below the header, without empty ones, units and totals.
 
@@ -64,8 +67,10 @@ def open_table(
     path = Path("standard input") if path == STANDARD_INPUT else path
     table = _read(path, _unpacked(path, content), wanted, options, notices, remembered or {})
     if not len(table):
+        if may_be_empty:
+            return table
         raise UserError(f"{path} has no rows below its column names")
-    table = replace(table, names=_all_named(table))
+    table = replace(table, names=_all_named(table), digest=sha256(content).hexdigest()[:16])
     # Another separator means that another program saved it, with habits of its own.
     if remembered and remembered.get("separator") == table.habits.get("separator"):
         table.remembered = dict(remembered)
@@ -137,6 +142,9 @@ def _read(
 def _read_json(path: Path, content: bytes, options: ReadOptions, notices: Notices) -> Table:
     """JSON Lines, or one array of records."""
     content = content.removeprefix(b"\xef\xbb\xbf").lstrip()
+    # Python writes NaN and Infinity, which JSON lacks. A string is matched only to pass over it.
+    if b"NaN" in content or b"Infinity" in content:
+        content = re.sub(_NOT_JSON, lambda found: found[1] or b"null", content)
     read = pl.read_json if content.startswith(b"[") else pl.read_ndjson
     frame = read(io.BytesIO(content), infer_schema_length=None)
     names, rows = checked_names(path, frame.columns), np.arange(1, len(frame) + 1)

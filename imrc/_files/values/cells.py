@@ -6,10 +6,9 @@ from collections.abc import Callable, Sequence
 
 import polars as pl
 
-_SPREADSHEET_ERRORS = ("#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "#nv")
-MISSING = ("na", "n/a", "n.a.", "nan", "nat", "<na>", "null", "\\n", "?", ".", *_SPREADSHEET_ERRORS)
-# These mean "no value" among numbers and dates, but may well be the name of a class.
-PERHAPS_MISSING = ("none", "nil", "missing", "unknown", "-", "--", "–", "—")
+from ..._data.cells import MISSING, PERHAPS_MISSING
+
+__all__ = ["MISSING", "PERHAPS_MISSING"]
 
 SAMPLE = 2000  # so many cells show how a column is written
 

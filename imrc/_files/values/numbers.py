@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from ..._data.cells import number_in
 from ..messages import UserError, counted, quoted
 from ..table import Table
 from . import cells
@@ -24,6 +25,8 @@ _SUFFIX = r"([\d.]) ?(%|[\p{L}°][\p{L}°/]{0,5}[23]?)$"
 _MULTIPLES = {"k": 1e3, "K": 1e3, "M": 1e6, "mn": 1e6, "Mio": 1e6, "bn": 1e9}
 # Metres and bytes, unless the column shows that it counts in multiples.
 PERHAPS_MULTIPLES = {"m": 1e6, "B": 1e9, "b": 1e9}
+_WORKBOOK_DAY = "1899-12-31 "  # on which a workbook puts a time of day
+_TIMED = rf"^({_WORKBOOK_DAY}|-?\d+ days?,? \+?)?\d\d?:\d\d(:\d\d(\.\d+)?)?$"  # or a duration
 _LARGEST = 1e150  # the square of anything larger overflows
 _FEW_CODES = 10  # whole numbers with no more values than this may be codes, not measurements
 
@@ -77,6 +80,10 @@ def parse_numbers(table: Table, name: str) -> Numbers:
         return _finite(text.cast(pl.Float64), np.zeros(len(text), bool), {})
     # Each distinct cell is read once.
     distinct = text.drop_nulls().unique(maintain_order=True)
+    if distinct.head(1).str.contains(_TIMED).all() and distinct.str.contains(_TIMED).all():
+        lengths = [number_in(cell.removeprefix(_WORKBOOK_DAY)) for cell in distinct]
+        values = text.replace_strict(distinct, lengths, default=None, return_dtype=pl.Float64)
+        return _finite(values, (text.is_not_null() & values.is_null()).to_numpy(), {})
     bare, factor, unit = _undressed(distinct)
     readings = {mark: _read(bare, mark) for mark in _DIGITS}
     mark = table.options.decimal or _decimal_mark(table, name, text, distinct, readings)

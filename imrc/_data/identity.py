@@ -1,0 +1,90 @@
+"""What makes a row that row: its task and its id, or without an id its cells (`copies`)."""
+
+from hashlib import blake2b
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._util.arrays import Array, Indices, numbered
+from .cells import level_of, meaning_of
+from .copies import fingerprints, first_copies, row_keys
+from .history import NO_ID, Batch
+from .input import shown, vector
+
+_EXACT_IN_FLOAT = 2**53
+
+
+class Ids(NamedTuple):
+    """Each row's id as the user gave it, for messages, and as a model holds it."""
+
+    given: Array
+    digests: Array
+
+    @classmethod
+    def of(cls, row_id: Any, rows: int | None = None) -> "Ids":
+        """7, 7.0, "7" and "007" are one id, since one program saves it as another."""
+        given = vector(row_id, "row_id", rows)
+        try:
+            distinct, which = numbered(list(given) if given.dtype.kind in "Mm" else given.tolist())
+        except TypeError:
+            raise ValueError("row_id must hold one number or text for each row") from None
+        digests = []
+        for position, value in enumerate(distinct):
+            text = level_of(value)
+            if text is None or (isinstance(value, float) and abs(value) > _EXACT_IN_FLOAT):
+                why = "is blank" if text is None else "has lost digits as a float"
+                raise ValueError(f"row_id {why} in row {(which == position).argmax()}: {value!r}")
+            is_whole = text.strip().removesuffix(".0").lstrip("+-").isdecimal()
+            text = meaning_of(text) if is_whole else text.strip()
+            digests.append(blake2b(text.encode(errors="surrogatepass"), digest_size=8).digest())
+        # A digest of NO_ID is as unlikely as any other collision.
+        return cls(given, np.frombuffer(b"".join(digests), "<u8").astype(np.uint64)[which])
+
+    def check_distinct(self, rows: Indices) -> None:
+        """Refuse an id that two of these rows of one task have."""
+        ordered = rows[np.argsort(self.digests[rows], kind="stable")]
+        twice = np.flatnonzero(np.diff(self.digests[ordered]) == 0)
+        if len(twice):
+            first, second = ordered[twice[0] : twice[0] + 2]
+            raise ValueError(
+                f"row_id holds {self.shown(first)} in row {first} and in row {second}, which are "
+                "of one task; an id may come once in each task"
+            )
+
+    def shown(self, row: int) -> str:
+        return shown(self.given[row : row + 1].tolist()[0])
+
+
+def without_copies(batch: Batch) -> Batch:
+    """The first of each set of copies, with their number. Rows that have ids are no copies."""
+    if len(batch.y) == 1 or np.any(batch.id != NO_ID):
+        return batch
+    copies = np.bincount(first_copies(batch.X, batch.y, batch.w), minlength=len(batch.y))
+    return batch if copies.all() else batch._replace(copies=copies).only(np.flatnonzero(copies))
+
+
+def reconciled(held: Batch, sent: Batch) -> tuple[Batch | None, Batch]:
+    """A task's held rows after replacements, or None if there are none; and its new rows.
+
+    A sent row replaces the held one that has its id, or that has none and is its copy. One without
+    an id is passed over if the task has a copy of it.
+    """
+    both, size = held.joined(sent), len(held.y)
+    first = np.arange(size, len(both.y))  # for each sent row, the first row that it is the same as
+    if np.any(both.id == NO_ID):
+        first = first_copies(both.X, both.y, both.w)[size:]
+    if np.all(sent.id == NO_ID):
+        copies = np.bincount(first, minlength=len(both.y))[size:]
+        return None, sent._replace(copies=copies).only(np.flatnonzero(copies))
+
+    by_id = np.argsort(held.id)
+    same_id = by_id.take(held.id.searchsorted(sent.id, sorter=by_id), mode="clip")
+    has_id = held.id[same_id] == sent.id
+    gains_id = (first < size) & (both.id[first] == NO_ID)
+    old, is_old = np.where(has_id, same_id, first), has_id | gains_id
+    keys = row_keys(fingerprints(both.X), both.y, both.w)
+    replaces = np.flatnonzero(is_old & ~(has_id & (keys[old] == keys[size:])))
+    new = sent.only(np.flatnonzero(~is_old))
+    if not len(replaces):
+        return None, new
+    return both.only(np.append(np.delete(np.arange(size), old[replaces]), size + replaces)), new
