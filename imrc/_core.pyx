@@ -705,15 +705,15 @@ def surprises(means, s, d2):
 
 # With the marginal fixed at n rows z_i = [1, x_i] of weights w_i that sum to 1,
 #
-#     f(μ) = Σ_i w_i ψ(μ z_i) − τ·μ + λ·|μ|      ψ = 1 + φ_x under 0-1 loss, log Σ exp under log loss
+#     f(μ) = Σ_i w_i ψ(μ z_i) − τ·μ + λ·|μ|     ψ = 1 + φ_x under 0-1 loss, log Σ exp under log loss
 #
-# The gradient of ψ is a distribution p_i over the classes: the adversary's labels for row i. A sweep
-# holds p fixed, and minimises over each component of μ in turn the model
+# The gradient of ψ is a distribution p_i over the classes: the adversary's labels for row i. A
+# sweep holds p fixed, and minimises over each component of μ in turn the model
 #
 #     Σ_i w_i (p_i·Δ_i + |Δ_i|² / 2γ) − τ·μ + λ·|μ|      where Δ_i is the change in row i's scores.
 #
-# Under log loss that model lies above f for γ = 2, and sweeps take Nesterov's momentum. The 0-1 loss
-# has corners, so there p answers each sweep by a proximal step: the method of multipliers (ADMM).
+# Under log loss that model lies above f for γ = 2, and sweeps take Nesterov's momentum. The 0-1
+# loss has corners, so there p answers each sweep by a proximal step: the method of multipliers.
 
 cdef enum:
     FULL_SWEEP_EVERY = 5  # most of μ stays at 0, and the sweeps between pass over those components
@@ -731,7 +731,7 @@ cdef inline vec exp_of(vec x) noexcept nogil:
     cdef int k
     for k in reversed(range(1, 11)):  # Taylor's series, by Horner's rule
         power = 1 + power * (small * (1.0 / k))
-    for k in range(6):
+    for _ in range(6):
         power *= power
     return power
 

@@ -29,9 +29,11 @@ def first_copies(X: Any, y: Indices, w: Floats, tasks: int = 1) -> Indices:
     X is float64, dense or CSR. Categories are codes, and NaN equals NaN. To judge a test, the rows
     of several `tasks` may be searched as one.
     """
-    own, of_columns = np.arange(len(y)), fingerprints(X)
-    ordered = np.sort(of_columns)
-    if np.all(ordered[1:] != ordered[:-1]) or meet_by_chance(X, of_columns, y, tasks):
+    own = np.arange(len(y))
+    if isinstance(X, np.ndarray) and _all_differ(_rounded(X[:, 0])):  # often so, and quickly told
+        return own
+    of_columns = fingerprints(X)
+    if _all_differ(of_columns) or meet_by_chance(X, of_columns, y, tasks):
         return own
     _, firsts, group = np.unique(row_keys(of_columns, y, w), True, True)
     return firsts[group]
@@ -64,6 +66,11 @@ def _chance_of_meeting(X: Any) -> float:
     starts = np.maximum.accumulate(places * (cells != np.roll(cells, 1, axis=0)), axis=0)
     equal, added = (places - starts).sum(axis=0), np.where((X % 1 > 0).any(axis=0), 1 / len(X), 1)
     return float(np.prod((equal + added) / (_pairs(np.array([len(X)])) + added)))
+
+
+def _all_differ(values: Array) -> bool:
+    ordered = np.sort(values)
+    return bool((ordered[1:] != ordered[:-1]).all())
 
 
 def _pairs(counts: Indices) -> float:

@@ -279,7 +279,8 @@ def _ordered(
     features: Features, checked: Checked, key: Any, rows: Indices, is_latest: bool = True
 ) -> tuple[Features, Batch]:
     """The features after a task, and its rows in order: unmapped, with their labels' positions."""
-    X, labels, w, ids = checked.X[rows], checked.labels[rows], checked.w[rows], checked.ids[rows]
+    labels, w, ids = checked.labels[rows], checked.w[rows], checked.ids[rows]
+    X = checked.X if len(rows) == len(checked.w) and not checked.texts else checked.X[rows]
     features = features.coding(X, checked.texts)
     batch = Batch(key, X, labels, w, ids, np.ones(len(rows), np.intp))
     batch = in_order(batch, features.columns.categories)

@@ -43,9 +43,10 @@ def on_a_constant_rule(learner: "Learner", class_factors: Floats | None) -> str 
     if len(rows) < _FEWEST_ROWS or np.all(latest == latest[0]):
         return None
     rule: Any = learner.rule(last)
-    predicted = decide(rule, history.rows["X"][rows], class_factors if is_robust else None)
-    if np.any(predicted != predicted[0]):
-        return None
+    for some in (rows[spread(len(rows), _FEWEST_ROWS)], rows):  # a few are quicker, and mostly do
+        predicted = decide(rule, history.rows["X"][some], class_factors if is_robust else None)
+        if np.any(predicted != predicted[0]):
+            return None
 
     if is_robust:
         remedy = 'For class_weight to count, try loss="log"'

@@ -102,7 +102,7 @@ def test_a_month_sent_again_adds_only_its_late_rows(updated, cli):
     old, late = month(2, 60), month(2, 10, seed=1)
     result = updated(pl.concat([month(1, 60), old]), pl.concat([late, old]).sort("y", "x"))
     assert "passed over 60 rows" in result.err
-    assert len(held().y) == 130
+    assert held().copies.sum() == 130
     month(1, 60).reverse().write_csv("b.csv")
     assert "added 0 rows" in cli(UPDATE).err
 

@@ -88,6 +88,7 @@ ROUTES = {
 }
 # What these libraries cannot write or hold.
 IMPOSSIBLE = {("zoned times", "workbook"), ("bands", "Parquet"), ("bands", "Polars")}
+IMPOSSIBLE.add(("durations as categories", "Parquet"))
 
 
 @pytest.mark.parametrize("name", COLUMNS)

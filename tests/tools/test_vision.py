@@ -149,9 +149,9 @@ def test_all_images_of_one_type_share_a_scale(tmp_path):
 
 def test_an_image_set_takes_labels_and_tasks_as_the_estimators_do():
     with pytest.raises(ValueError, match="y is missing or not finite in row 1"):
-        vision.ImageSet(["a", "b"], pd.Series(["cat", np.nan]))
+        ImageSet(["a", "b"], pd.Series(["cat", np.nan]))
     seasons = pd.Categorical(["winter", "spring"], ["winter", "spring"], ordered=True)
-    assert vision.ImageSet(["a", "b"], task=seasons).task.tolist() == [0, 1]
+    assert ImageSet(["a", "b"], task=seasons).task.tolist() == [0, 1]
 
 
 def test_floats_of_no_known_range_are_named(tmp_path):
