@@ -42,10 +42,10 @@ def errors_in(text):
 
 def test_the_demo_shows_that_learning_across_tasks_helps(tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(sys, "argv", ["demo.py", str(tmp_path)])
-    single, _, both, auto_single, auto_forward, auto_both, *_ = errors_in(
-        printed_by("demo.py", capsys)
-    )
+    errors = errors_in(printed_by("demo.py", capsys))
+    single, _, both, robust_single, _, robust_both, auto_single, auto_forward, auto_both = errors[:9]
     assert both < single
+    assert robust_both < robust_single
     assert auto_both < auto_forward < auto_single
     assert {path.name for path in tmp_path.iterdir()} == {"learning.png", "bounds.png"}
 

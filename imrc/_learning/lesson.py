@@ -90,8 +90,8 @@ class Lesson(NamedTuple):
         if columns is not features.columns:
             features = replace(features, columns=columns)
         digests = np.full(size, NO_ID, np.uint64) if ids is None else ids.digests
-        rows = X, texts, classes.positions(y), w, digests
-        return Checked(features, axis, classes, *rows, tasks, self.again)
+        by_row = X, texts, classes.positions(y), w, digests
+        return Checked(features, axis, classes, *by_row, tasks, self.again)
 
 
 def by_task(keys: Array, w: Floats) -> list[tuple[Any, Indices]]:
