@@ -8,7 +8,7 @@ import numpy as np
 
 from . import IMRC, AutoIMRC
 from ._data.axis import Axis
-from ._data.cells import MISSING, date_in, is_code, is_gap, kind_of, level_of, number_in
+from ._data.cells import MISSING, date_in, is_code, is_gap, kind_of, level_of, number_in, stray_word
 from ._data.classes import Classes
 from ._data.identity import Ids
 from ._data.input import LARGEST_VALUE, vector, weights
@@ -302,7 +302,11 @@ class Classifier(base.MiniBatchClassifier):
         """That of a feature which has had this value too."""
         known, own = self._kinds.get(name), kind_of([value])
         own = "numeral" if own == "number" and isinstance(value, str) else own
-        return "category" if (known, own) == ("numeral", "category") else known or own
+        if (known, own) != ("numeral", "category"):
+            return known or own
+        examples = [*(one for batch in self._learned for one in batch.examples), *self._waiting]
+        seen = {value, *(one.x.get(name) for one in examples)}
+        return own if stray_word(list(seen)) is None else "numeral"
 
     def _value(self, name: Hashable, value: Any) -> Any:
         """The value if it suits its feature, and None for a gap."""

@@ -43,7 +43,9 @@ def errors_in(text):
 def test_the_demo_shows_that_learning_across_tasks_helps(tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(sys, "argv", ["demo.py", str(tmp_path)])
     errors = errors_in(printed_by("demo.py", capsys))
-    single, _, both, robust_single, _, robust_both, auto_single, auto_forward, auto_both = errors[:9]
+    single, _, both, robust_single, _, robust_both, auto_single, auto_forward, auto_both = errors[
+        :9
+    ]
     assert both < single
     assert robust_both < robust_single
     assert auto_both < auto_forward < auto_single

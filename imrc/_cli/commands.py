@@ -139,10 +139,8 @@ def update(
         data, before = later_dataset(table, recipe, model, add), _rows_of(model)
         allowed = model.allow_far_tasks
         model.set_params(allow_far_tasks=far or allowed)
-        if replacing_periods:
-            model = replace_periods(model, data, screen)
-        else:
-            (add_all_rows if again else add_new_rows)(model, data, screen)
+        teach = replace_periods if replacing_periods else add_all_rows if again else add_new_rows
+        teach(model, data, screen)
         added = _rows_of(model) - before
         if data.ids is not None and not replacing_periods and (known := len(data.y) - added):
             screen.note(f"{counted(known, 'row')} took the place of those with the same ids")

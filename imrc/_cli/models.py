@@ -39,14 +39,16 @@ def class_named(word: str, classes: np.ndarray, flag: str) -> int:
     return names.index(word) if word in names else alike[0]
 
 
-def learn(model: Model, data: Dataset, task: np.ndarray | None, notices: Notices) -> None:
+def learn(
+    model: Model, data: Dataset, task: np.ndarray | None, notices: Notices, replace: bool = False
+) -> None:
     """Learn rows of a file, in the periods that `task` gives, and keep its recipe in the model."""
     first = not inside.is_fitted(model)
     if not first:
         data.recipe.store(model)  # a model of version 1 learns of new levels from here
     runs = _runs(task) if first and task is not None else [np.arange(len(data.y))]
     for run in notices.progress(runs, "Learning", len(runs)):
-        _learn_run(model, data, task, run, notices)
+        _learn_run(model, data, task, run, notices, replace)
     if data.digest not in data.recipe.learned:
         data.recipe.learned.append(data.digest)
     data.recipe.store(model)
@@ -62,7 +64,12 @@ def _runs(task: np.ndarray) -> list[np.ndarray]:
 
 
 def _learn_run(
-    model: Model, data: Dataset, task: np.ndarray | None, run: np.ndarray, notices: Notices
+    model: Model,
+    data: Dataset,
+    task: np.ndarray | None,
+    run: np.ndarray,
+    notices: Notices,
+    replace: bool,
 ) -> None:
     def in_file_rows(text: str) -> str:  # the file numbers its rows another way
         return re.sub(r"in row (\d+)", lambda at: f"in row {data.rows[run[int(at[1])]]}", text)
@@ -78,6 +85,7 @@ def _learn_run(
                 sample_weight=None if data.weights is None else data.weights[run],
                 row_id=None if data.ids is None else data.ids[run],
                 again=data.ids is None,  # `update` has passed over what it should
+                replace=replace,
                 add_columns=data.X.columns if has_names else None,
             )
         except ValueError as error:

@@ -18,6 +18,10 @@ def add_new_rows(model: Model, data: Dataset, notices: Notices) -> None:
     by_period = data.recipe.time is not None and data.recipe.periods.unit != "rows"
     task = data.recipe.periods.tasks(data.times) if by_period else None
     matched = _matched(model, data, task)
+    if data.ids is not None and matched.any() and not by_period:
+        raise UserError(
+            "the model holds rows of this file without their ids; fit it anew with --id"
+        )
     if data.ids is not None:
         return learn(model, data, _periods_by_id(model, data), notices)
 
@@ -51,24 +55,15 @@ def add_all_rows(model: Model, data: Dataset, notices: Notices) -> None:
     learn(model, data, data.take_periods(), notices)
 
 
-def replace_periods(model: Model, data: Dataset, notices: Notices) -> Model:
-    """The model in which the file's rows are all that its periods have."""
+def replace_periods(model: Model, data: Dataset, notices: Notices) -> None:
     if data.recipe.time is None or data.recipe.periods.unit == "rows":
         raise UserError(
             "--replace needs periods of time, and this model counts its periods in rows"
         )
     task = data.take_periods()
-    positions = inside.positions(model, task)
-    held = np.unique(positions[positions >= 0])
-    if len(held):
-        notices.note(f"replaced {counted(len(held), 'period')} that the model had")
-    if len(held) == len(model.tasks_):
-        metadata, model = model.metadata, type(model)(**model.get_params())
-        model.metadata = metadata
-    elif len(held):
-        model.forget(task=model.tasks_[held])
-    learn(model, data, task, notices)
-    return model
+    if held := len(set(inside.positions(model, task).tolist()) - {-1}):
+        notices.note(f"replaced {counted(held, 'period')} that the model had")
+    learn(model, data, task, notices, replace=True)
 
 
 def _matched(model: Model, data: Dataset, task: np.ndarray | None) -> np.ndarray:

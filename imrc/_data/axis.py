@@ -9,11 +9,11 @@ import numpy as np
 from .._util.arrays import Array, numbered
 from . import task_labels
 from .dates import in_unit, on_midnights
+from .input import EXACT_IN_FLOAT
 from .natural import natural_order
 from .periods import next_starts, period_starts
 from .task_labels import TaskLabels
 
-_EXACT_IN_FLOAT = 2**53
 _DIGIT_DATES = {"YYYYMM": "datetime64[M]", "YYYYMMDD": "datetime64[D]"}
 _SECONDS = {"W": 604800, "D": 86400, "h": 3600, "m": 60, "s": 1, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
 
@@ -177,7 +177,7 @@ class Axis:
             return _digit_keys(values, self.unit)
         if self.unit != "float64" or values.dtype.kind == "f":
             return values
-        if np.abs(values).max(initial=0) > _EXACT_IN_FLOAT:
+        if np.abs(values).max(initial=0) > EXACT_IN_FLOAT:
             raise ValueError("integer tasks beyond 2**53 cannot be mixed with fractional ones")
         return values.astype(np.float64)
 

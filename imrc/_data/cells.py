@@ -55,10 +55,13 @@ def is_code(value: Any) -> bool:
 def stray_word(values: list[Any]) -> Any:
     """Among distinct values that are all but measurements, the first that is none; else None."""
     read = [(value, number_in(value)) for value in values if not is_gap(value)]
-    words = [value for value, number in read if number is None]
     numbers = [number for value, number in read if number is not None and not is_code(value)]
-    measured = len(numbers) > _MOST_CODES or any(number % 1 for number in numbers)
-    is_stray = measured and 0 < len(words) <= min(_MOST_STRAY_WORDS, len(numbers) / 2)
+    has_fractions = any(number % 1 for number in numbers)  # beside which "05" is no code either
+    words = [
+        value for value, number in read if number is None or (has_fractions and is_code(value))
+    ]
+    measured = has_fractions or len(numbers) > _MOST_CODES
+    is_stray = measured and 0 < len(words) <= min(_MOST_STRAY_WORDS, len(numbers) / 4)
     return words[0] if is_stray else None
 
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from .._util import parameters
 from .._util.arrays import Array, Indices, numbered
+from .input import plain_value
 
 MOST_CLASSES = 5_000  # beyond this, y is almost surely a measurement or an identifier
 _LABELS_SHOWN = 20
@@ -123,7 +124,7 @@ def checked_class_weight(value: Any) -> Any:
             f"class_weight must be None, 'balanced' or a dict of label: weight; got {value!r}"
         )
     return {
-        label: parameters.number(f"class_weight[{label!r}]", weight, zero=True)
+        plain_value(label): parameters.number(f"class_weight[{label!r}]", weight, zero=True)
         for label, weight in value.items()
     }
 

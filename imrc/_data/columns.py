@@ -109,7 +109,7 @@ class Columns:
         """Rows to learn from, given whether a column's dates are their tasks; or with None, not."""
         self.check_width(cells.numbers.shape[1])
         X = cells.numbers.copy() if self.kinds and not cells.others else cells.numbers
-        kinds, texts = dict(self.kinds), {}
+        kinds, texts, to_learn = dict(self.kinds), {}, is_clock is not None
         for position in sorted({*self.kinds, *cells.others}):
             column = Column(position, self.names, cells.others.get(position, X[:, position]))
             kind = self.kind(position)
@@ -118,9 +118,11 @@ class Columns:
                 # A category is none until a row that is learned has given it a level.
                 kinds[position] = "empty" if kind == "category" else kind
             if kind == "category":
-                X[:, position], texts[position] = column.texts(self.levels.get(position, {}))
+                X[:, position], texts[position] = column.texts(
+                    self.levels.get(position, {}), to_learn
+                )
             else:
-                X[:, position] = self._numbers(column, kind, to_learn=is_clock is not None)
+                X[:, position] = self._numbers(column, kind, to_learn)
         _check_finite(X, self.names)
         if kinds == self.kinds:
             return Reading(self, X, texts)
@@ -149,7 +151,10 @@ class Columns:
             positions = np.zeros(max(self.levels[column].values(), default=0) + 1)
             positions[[self.levels[column][text] for text in own]] = np.arange(len(own))
             X[:, column] = recoded(X[:, column], positions)
-        kinds = {**self.kinds, **dict.fromkeys(texts, "empty")}
+        empty = (
+            np.flatnonzero(np.isnan(X).all(axis=0)).tolist() if isinstance(X, np.ndarray) else []
+        )
+        kinds = {**self.kinds, **dict.fromkeys([*texts, *empty], "empty")}
         return Reading(replace(self, kinds=kinds, levels={}), X, texts)
 
     def within(self, X: Floats) -> Self:
@@ -238,14 +243,16 @@ class Column(NamedTuple):
             dates = self._converted(date_in, np.datetime64("NaT", "D"), "dates")
         return dates.astype("datetime64[us]", copy=False)  # one unit, so one rounding
 
-    def texts(self, known: Levels) -> tuple[Floats, list[str]]:
+    def texts(self, known: Levels, to_learn: bool) -> tuple[Floats, list[str]]:
         """The cells and the texts, as `Reading` has them."""
         values, ids, declared = self.coded()
 
         def text_of(value: Any) -> str | None:
             if not is_missing(value) and str(value) in known:
                 return str(value)
-            return None if not declared and is_gap(value, MISSING) else level_of(value)
+            return (
+                None if not (declared and to_learn) and is_gap(value, MISSING) else level_of(value)
+            )
 
         own = [text_of(value) for value in values]
         texts = sorted({text for text in own if text is not None})

@@ -18,37 +18,43 @@ from .._util.arrays import Array, Floats, Indices, spread
 
 _CHANCE = 0.01  # that a row finds its equal; so at most this share of rows is wrongly merged
 _DISAGREEMENT = 0.1  # of labels on equal columns, as a share of that between any two rows
+_SELDOM = 0.1  # so that one column of 25 measurements shows copies, and one of a few prices none
 _SAMPLE_ROWS, _SAMPLE_COLUMNS = 1000, 2000  # enough to show that columns allow many combinations
 _DROPPED_BITS = 20  # of a number's 52, so that the last digits, which saving may lose, do not count
 _CELLS_AT_ONCE = 2**15  # so that hashing stays in the cache
 
 
-def first_copies(X: Any, y: Indices, w: Floats, tasks: int = 1) -> Indices:
+def first_copies(X: Any, y: Indices, w: Floats, *, held: int = 0, tasks: int = 1) -> Indices:
     """For each row of a task, the position of its first copy, which may be its own.
 
-    X is float64, dense or CSR. Categories are codes, and NaN equals NaN. To judge a test, the rows
-    of several `tasks` may be searched as one.
+    Args:
+        X: float64, dense or CSR. Categories are codes, and NaN equals NaN.
+        held: So many of the first rows came in an earlier call.
+        tasks: To judge a test, the rows of so many tasks may be searched as one.
     """
     own = np.arange(len(y))
     if isinstance(X, np.ndarray) and _all_differ(_rounded(X[:, 0])):  # often so, and quickly told
         return own
     of_columns = fingerprints(X)
-    if _all_differ(of_columns) or meet_by_chance(X, of_columns, y, tasks):
+    if _all_differ(of_columns) or meet_by_chance(X, of_columns, y, held, tasks):
         return own
     _, firsts, group = np.unique(row_keys(of_columns, y, w), True, True)
     return firsts[group]
 
 
-def meet_by_chance(X: Any, of_columns: Array, y: Indices, tasks: int = 1) -> bool:
+def meet_by_chance(X: Any, of_columns: Array, y: Indices, held: int = 0, tasks: int = 1) -> bool:
     """Whether a task shows that. `of_columns` are the `fingerprints` of its rows."""
-    rows, (_, distinct, counts) = len(y), np.unique(of_columns, True, return_counts=True)
+    # A held row and a later one show nothing together: that may be a repeat or a correction.
+    rows, in_a_call = len(y), row_keys(of_columns, np.arange(len(y)) < held)
+    counts = np.unique(in_a_call, return_counts=True)[1]
     if counts.max() > max(rows**0.5, tasks):  # as is the row of all customers who did nothing
         return True
     equal = _pairs(counts)
-    agreeing = _pairs(np.unique(row_keys(of_columns, y), return_counts=True)[1])
+    agreeing = _pairs(np.unique(row_keys(in_a_call, y), return_counts=True)[1])
     unlike_labels = 1 - _pairs(np.bincount(y)) / max(_pairs(np.array([rows])), 1)
     if equal - agreeing > _DISAGREEMENT * unlike_labels * equal:  # as on visits to a few stores
         return True
+    distinct = np.unique(of_columns, return_index=True)[1]
     sample = X[distinct[spread(len(distinct), _SAMPLE_ROWS)]]
     return len(distinct) * _chance_of_meeting(sample) > _CHANCE
 
@@ -57,15 +63,15 @@ def _chance_of_meeting(X: Any) -> float:
     """That two rows are equal, if each column is drawn on its own from these distinct rows.
 
     In a column that is the share of pairs with equal cells. One pair is added, since few rows may
-    have none by luck; or where the cells have fractions, and so are measurements, 1 / rows of one.
+    have none by luck. Where cells have fractions, and so are measurements, it is seldom equal.
     """
     if not isinstance(X, np.ndarray):
         X = X[:, np.unique(X.indices)[:_SAMPLE_COLUMNS]].toarray()
     cells, places = np.sort(_rounded(X), axis=0), np.arange(len(X))[:, None]
     # In a sorted column, a cell equals those back to the start of its run.
     starts = np.maximum.accumulate(places * (cells != np.roll(cells, 1, axis=0)), axis=0)
-    equal, added = (places - starts).sum(axis=0), np.where((X % 1 > 0).any(axis=0), 1 / len(X), 1)
-    return float(np.prod((equal + added) / (_pairs(np.array([len(X)])) + added)))
+    equal = (places - starts).sum(axis=0) + np.where((X % 1 > 0).any(axis=0), _SELDOM, 1)
+    return float(np.prod(equal / (_pairs(np.array([len(X)])) + 1)))
 
 
 def _all_differ(values: Array) -> bool:
@@ -77,15 +83,17 @@ def _pairs(counts: Indices) -> float:
     return float(counts @ (counts - 1.0)) / 2
 
 
-def fingerprints(X: Any) -> Array:
+def fingerprints(X: Any, exact: bool = False) -> Array:
     """A 64-bit hash of each row, which two of a million rows share with a chance of 3e-8."""
     if not isinstance(X, np.ndarray):
-        cells = _mixed(_rounded(X.data) ^ _mixed(X.indices.astype(np.uint64) + 1)) * (X.data != 0)
+        cells = _mixed(_rounded(X.data, exact) ^ _mixed(X.indices.astype(np.uint64) + 1)) * (
+            X.data != 0
+        )
         return np.diff(np.append(np.uint64(0), cells.cumsum())[X.indptr])
     salts = _mixed(np.arange(1, X.shape[1] + 1, dtype=np.uint64))
     step = max(_CELLS_AT_ONCE // X.shape[1], 1)
     blocks = (X[start : start + step] for start in range(0, len(X) or 1, step))
-    return np.concatenate([_mixed(_rounded(block) ^ salts).sum(axis=1) for block in blocks])
+    return np.concatenate([_mixed(_rounded(block, exact) ^ salts).sum(axis=1) for block in blocks])
 
 
 def row_keys(of_columns: Array, *more: Array) -> Array:
@@ -93,10 +101,10 @@ def row_keys(of_columns: Array, *more: Array) -> Array:
     return of_columns + _mixed(fingerprints(np.column_stack(more).astype(np.float64)))
 
 
-def _rounded(values: Floats) -> Array:
-    """The leading bits of each number, with one spelling each of 0 and NaN."""
-    plain = np.where(values == values, values + 0.0, np.nan)
-    return (plain.view(np.uint64) + (1 << _DROPPED_BITS - 1)) >> _DROPPED_BITS
+def _rounded(values: Floats, exact: bool = False) -> Array:
+    """The bits of each number, or the leading ones, with one spelling each of 0 and NaN."""
+    bits = np.where(values == values, values + 0.0, np.nan).view(np.uint64)
+    return bits if exact else (bits + (1 << _DROPPED_BITS - 1)) >> _DROPPED_BITS
 
 
 def _mixed(bits: Array) -> Array:

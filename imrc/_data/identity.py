@@ -8,10 +8,9 @@ import numpy as np
 from .._util.arrays import Array, Indices, numbered
 from .cells import level_of, meaning_of
 from .copies import fingerprints, first_copies, row_keys
+from .dates import as_date
 from .history import NO_ID, Batch
-from .input import shown, vector
-
-_EXACT_IN_FLOAT = 2**53
+from .input import EXACT_IN_FLOAT, shown, vector
 
 
 class Ids(NamedTuple):
@@ -31,11 +30,11 @@ class Ids(NamedTuple):
         digests = []
         for position, value in enumerate(distinct):
             text = level_of(value)
-            if text is None or (isinstance(value, float) and abs(value) > _EXACT_IN_FLOAT):
+            if text is None or (isinstance(value, float) and abs(value) > EXACT_IN_FLOAT):
                 why = "is blank" if text is None else "has lost digits as a float"
                 raise ValueError(f"row_id {why} in row {(which == position).argmax()}: {value!r}")
             is_whole = text.strip().removesuffix(".0").lstrip("+-").isdecimal()
-            text = meaning_of(text) if is_whole else text.strip()
+            text = meaning_of(text) if is_whole or as_date(text) is not None else text.strip()
             digests.append(blake2b(text.encode(errors="surrogatepass"), digest_size=8).digest())
         # A digest of NO_ID is as unlikely as any other collision.
         return cls(given, np.frombuffer(b"".join(digests), "<u8").astype(np.uint64)[which])
@@ -63,28 +62,44 @@ def without_copies(batch: Batch) -> Batch:
     return batch if copies.all() else batch._replace(copies=copies).only(np.flatnonzero(copies))
 
 
-def reconciled(held: Batch, sent: Batch) -> tuple[Batch | None, Batch]:
+def reconciled(held: Batch, sent: Batch, by_chance: bool) -> tuple[Batch | None, Batch]:
     """A task's held rows after replacements, or None if there are none; and its new rows.
 
-    A sent row replaces the held one that has its id, or that has none and is its copy. One without
-    an id is passed over if the task has a copy of it.
+    A sent row is the held one that has its id, or where one of the two has none, its copy. It takes
+    that row's place if it brings an id or, with an id, any change; or values in a new column.
+
+    Args:
+        by_chance: The task's rows are known to meet by chance, although X may not show it.
     """
     both, size = held.joined(sent), len(held.y)
+    has_ids, is_dense = sent.id[0] != NO_ID, isinstance(both.X, np.ndarray)
+    filled = ~np.isnan(held.X).all(axis=0) if is_dense else np.ones(0, bool)
+    X = both.X if filled.all() or not filled.any() else both.X[:, filled]
     first = np.arange(size, len(both.y))  # for each sent row, the first row that it is the same as
-    if np.any(both.id == NO_ID):
-        first = first_copies(both.X, both.y, both.w)[size:]
-    if np.all(sent.id == NO_ID):
-        copies = np.bincount(first, minlength=len(both.y))[size:]
-        return None, sent._replace(copies=copies).only(np.flatnonzero(copies))
+    if np.any(both.id == NO_ID) and not by_chance:
+        first = first_copies(X, both.y, both.w, held=size)[size:]
+    if not has_ids:
+        copies = np.bincount(first, minlength=len(both.y))
+        new = sent._replace(copies=copies[size:]).only(np.flatnonzero(copies[size:]))
+        old, rows = np.unique(first[first < size], return_index=True)
+        if not len(old) or filled.all() or np.isnan(sent.X[:, ~filled]).all():
+            return None, new
+        cells = held.X.copy()
+        cells[old] = sent.X[first < size][rows]
+        return held._replace(X=cells), new
 
     by_id = np.argsort(held.id)
     same_id = by_id.take(held.id.searchsorted(sent.id, sorter=by_id), mode="clip")
-    has_id = held.id[same_id] == sent.id
-    gains_id = (first < size) & (both.id[first] == NO_ID)
-    old, is_old = np.where(has_id, same_id, first), has_id | gains_id
-    keys = row_keys(fingerprints(both.X), both.y, both.w)
-    replaces = np.flatnonzero(is_old & ~(has_id & (keys[old] == keys[size:])))
-    new = sent.only(np.flatnonzero(~is_old))
-    if not len(replaces):
-        return None, new
-    return both.only(np.append(np.delete(np.arange(size), old[replaces]), size + replaces)), new
+    has_id, gains_id = held.id[same_id] == sent.id, (first < size) & (both.id[first] == NO_ID)
+    old, is_new = np.where(has_id, same_id, first), ~(has_id | gains_id)
+    if np.any(held.id == NO_ID):
+        keys = row_keys(fingerprints(X), both.y, both.w)
+        if np.isin(keys[size:][is_new], keys[:size][held.id == NO_ID]).any():
+            raise ValueError(
+                "rows with ids equal rows that their task holds without one, perhaps by chance; "
+                "send the task whole with replace=True"
+            )
+    keys = row_keys(fingerprints(both.X, exact=True), both.y, both.w)
+    replaces = np.flatnonzero(~is_new & ~(has_id & (keys[old] == keys[size:])))
+    kept = np.append(np.delete(np.arange(size), old[replaces]), size + replaces)
+    return both.only(kept) if len(replaces) else None, sent.only(np.flatnonzero(is_new))

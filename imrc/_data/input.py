@@ -13,6 +13,7 @@ from .libraries import as_column, as_frame, as_numpy, first_null, is_sparse
 MOST_FEATURES = 200_000  # of rows that are held dense
 MOST_SPARSE_CELLS = 250_000_000  # 2 GB once dense
 LARGEST_VALUE = 1e100  # so that sums of squares stay finite
+EXACT_IN_FLOAT = 2**53  # up to here a float holds every integer
 
 
 def column_names(X: Any) -> tuple[str, ...] | None:
@@ -97,7 +98,7 @@ def vector(values: Any, name: str, rows: int | None = None) -> Array:
     if array.dtype == object and any(
         issubclass(k, Enum | Decimal) for k in set(map(type, array.flat))
     ):
-        return vector([_plain(value) for value in array.ravel()], name, rows)
+        return vector([plain_value(value) for value in array.ravel()], name, rows)
     if array.ndim == 2 and array.shape[1] == 1:
         array = array[:, 0]
     if array.ndim != 1:
@@ -155,7 +156,7 @@ def shown(value: Any) -> str:
     return repr(value)[:80]
 
 
-def _plain(value: Any) -> Any:
+def plain_value(value: Any) -> Any:
     """An Enum's member as its value, and a Decimal as a number that NumPy has."""
     if isinstance(value, Decimal):
         return int(value) if value.is_finite() and value == int(value) else float(value)

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._util.arrays import Array, Floats, numbered
-from .input import as_array, check_shape
+from .input import EXACT_IN_FLOAT, as_array, check_shape
 from .libraries import Coded, Frame, Name, as_frame
 
 _ONE_DAY = np.timedelta64(1, "D")
@@ -44,7 +44,7 @@ def cells_of(X: Any, names: tuple[Name, ...] | None = None) -> Cells:
         return _gathered(names or frame.names, shape, map(frame.read, columns))
     array = as_array(X, "X")
     check_shape(array.shape, "X")
-    if array.dtype.kind in "biuf":
+    if array.dtype.kind in "biuf" and not _has_long_integers(array):
         return Cells(None, np.ascontiguousarray(array, np.float64), {})
     return _gathered(None, array.shape, array.T)
 
@@ -73,13 +73,18 @@ def _gathered(names: Any, shape: tuple[int, ...], columns: Iterable[Array | Code
 
 def _array_column(values: Array) -> Array | Coded:
     kind = values.dtype.kind
-    if kind in "biufM":
+    if kind in "biufM" and not _has_long_integers(values):
         return values
     if kind == "m":
         return values / _ONE_DAY
     if kind in "cV":
         raise ValueError(f"X must hold real numbers, text or dates; got {values.dtype}")
     return _object_column(values.tolist())
+
+
+def _has_long_integers(values: Array) -> bool:
+    """As floats they would lose digits, and so find another level than their own."""
+    return values.dtype.kind in "iu" and values.max(initial=0) > EXACT_IN_FLOAT
 
 
 def _object_column(items: list[Any]) -> Array | Coded:

@@ -46,7 +46,7 @@ def overlap(model: Model, X: Any, y: np.ndarray, task: Any, *, with_ids: bool = 
         found.matched[some] = (
             _ranks(sent) < np.bincount(own, held.copies[compared], len(keys))[sent]
         )
-        if found.matched[some].any() and meet_by_chance(both, of_columns, labels):
+        if found.matched[some].any() and meet_by_chance(both, of_columns, labels, len(own)):
             found.doubtful[some] = found.matched[some]
     return found
 

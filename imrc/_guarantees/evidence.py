@@ -176,7 +176,7 @@ def _least_mistakes(learner: Learner, tasks: range) -> dict[int, Floats]:
     history = learner.history
     span = history.span(tasks[0], tasks[-1])
     X, y, ids = (history.rows[name][span] for name in ("X", "y", "id"))
-    first = first_copies(X, y, np.ones(len(y)), len(tasks))
+    first = first_copies(X, y, np.ones(len(y)), tasks=len(tasks))
     repeats = (np.bincount(first)[first] > 1) & (ids == NO_ID)
     least = repeats * (1 - np.bincount(y)[y] / len(y))
     stops = history.sizes(tasks[0], tasks[-1]).cumsum()

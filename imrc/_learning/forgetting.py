@@ -1,5 +1,6 @@
 """Which held rows a call of `forget` means."""
 
+from collections.abc import Iterator, Set
 from typing import Any
 
 import numpy as np
@@ -21,7 +22,8 @@ def rows_meant(history: History, row_id: Any, task: Any) -> Array:
     if row_id is None:
         return np.isin(tasks, _positions(history, _listed(task), None))
 
-    ids = Ids.of([row_id] if task_labels.is_single(row_id) else _listed(row_id))
+    row_id = _listed(row_id)
+    ids = Ids.of([row_id] if task_labels.is_single(row_id) else row_id)
     if len(ids.digests) and np.all(held == NO_ID):
         raise ValueError("the model has learned no row with a row_id, so none can be found by one")
     if task is None:
@@ -55,4 +57,4 @@ def _positions(history: History, task: Any, rows: int | None) -> Indices:
 
 
 def _listed(values: Any) -> Any:
-    return list(values) if isinstance(values, set | frozenset) else values
+    return list(values) if isinstance(values, Set | Iterator) else values

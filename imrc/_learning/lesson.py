@@ -30,6 +30,7 @@ class Checked(NamedTuple):
         X, texts: As a `Reading` has them.
         labels: For each row, the position of its class among `classes.labels`.
         tasks: In time order, each task's key and the positions of its rows that have weight.
+        copies: How many rows each stands for, if that has been decided.
     """
 
     features: Features
@@ -42,6 +43,8 @@ class Checked(NamedTuple):
     ids: Array
     tasks: list[tuple[Any, Indices]]
     again: bool = False
+    replace: bool = False
+    copies: Indices | None = None
 
 
 class Lesson(NamedTuple):
@@ -55,6 +58,7 @@ class Lesson(NamedTuple):
     classes: Any = None
     add_columns: Any = None
     again: bool = False
+    replace: bool = False
 
     def checked(
         self, features: Features, history: History | None, every: str | None, policy: Policy
@@ -75,6 +79,11 @@ class Lesson(NamedTuple):
         classes = classes.including(y)
         classes.check_weighted(policy.class_weight)
         ids = None if self.row_id is None else Ids.of(self.row_id, size)
+        held: Array = keys[:0] if history is None else history.keys
+        if known is not None and axis != known:
+            held = axis.moved(held, known)
+        if ids is not None and history is not None and not self.replace and not w.all():
+            _check_none_is_held(ids, np.flatnonzero(w == 0), keys, held, history)
         tasks = by_task(keys, w)
         if not tasks:
             return None
@@ -82,16 +91,27 @@ class Lesson(NamedTuple):
             for _, rows in tasks:
                 ids.check_distinct(rows)
 
-        held: Array = keys[:0] if history is None else history.keys
-        if known is not None and axis != known:
-            held = axis.moved(held, known)
         new = np.array([key for key, _ in tasks])
         check_for_slips(axis, held, new, keys, policy.allow_far_tasks)
         if columns is not features.columns:
             features = replace(features, columns=columns)
         digests = np.full(size, NO_ID, np.uint64) if ids is None else ids.digests
         by_row = X, texts, classes.positions(y), w, digests
-        return Checked(features, axis, classes, *by_row, tasks, self.again)
+        return Checked(features, axis, classes, *by_row, tasks, self.again, self.replace)
+
+
+def _check_none_is_held(
+    ids: Ids, rows: Indices, keys: Array, held: Array, history: History
+) -> None:
+    """Rows of no weight are passed over, which would leave an earlier version of them in place."""
+    own = np.broadcast_to(keys, ids.digests.shape)[rows]
+    for position in np.flatnonzero(np.isin(held, own)).tolist():
+        some = rows[own == held[position]]
+        if len(found := some[np.isin(ids.digests[some], history.batch(position).id)]):
+            raise ValueError(
+                f"sample_weight is 0 in row {found[0]}, whose id {ids.shown(found[0])} the model "
+                "holds; to take that row out, call forget"
+            )
 
 
 def by_task(keys: Array, w: Floats) -> list[tuple[Any, Indices]]:

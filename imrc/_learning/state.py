@@ -11,7 +11,7 @@ from .._data.classes import Classes
 from .._data.columns import Columns, Reading
 from .._data.copies import fingerprints, meet_by_chance
 from .._data.features import Features
-from .._data.history import NO_ID, Batch, History
+from .._data.history import Batch, History
 from .._data.identity import reconciled, without_copies
 from .._data.libraries import plain_name
 from .._data.order import in_order
@@ -81,18 +81,19 @@ class State:
     def keeping(self, kept: Array, policy: Policy) -> Self:
         """The model that `fit` makes of these held rows, given as a boolean for each."""
         history, features = self.learner.history, self.features
-        rows = np.flatnonzero(kept).repeat(history.rows["copies"][kept])
-        X, y, w, ids = (history.rows[name][rows] for name in ("X", "y", "w", "id"))
+        rows = np.flatnonzero(kept)
+        X, y, w, ids, copies = (history.rows[n][rows] for n in ("X", "y", "w", "id", "copies"))
         keys, axis = history.keys[history.tasks_of(rows)], history.axis
         if axis.unit == "natural":  # its categories came with the rows
             axis = replace(axis, categories=tuple(axis.labels(np.unique(keys))))
             keys = axis.moved(keys, history.axis)
 
-        # A label goes with its last row. One that was only declared stays.
+        # A label goes with its last row. One that was only declared stays, or that has a weight.
         positions, all_labels = history.classes.columns[y], history.classes.labels
-        stays = np.delete(
-            np.arange(len(all_labels)), np.setdiff1d(history.classes.columns, positions)
-        )
+        weighed = policy.class_weight if isinstance(policy.class_weight, dict) else ()
+        gone = np.setdiff1d(history.classes.columns, positions)
+        gone = gone[[label not in weighed for label in all_labels[gone].tolist()]]
+        stays = np.delete(np.arange(len(all_labels)), gone)
         classes = Classes(all_labels[stays], np.empty(0, np.intp))
         # The history holds only a transformer's output, which is taken as plain columns here.
         is_mapped = features.transformer is not None
@@ -102,9 +103,11 @@ class State:
 
         empty = History.empty(axis, classes, self.width, features.sparse)
         start = type(self)(type(self.learner)(self.learner.settings, empty), plain)
-        state = start._learned(Checked(plain, axis, classes, *parts), policy)
+        state = start._learned(Checked(plain, axis, classes, *parts, copies=copies), policy)
         features = replace(features, sample=None) if is_mapped else state.features
-        marked = replace(state.learner.history, forgotten=history.forgotten)
+        # While the oldest task stays, those that `max_tasks` has dropped before it stay refused.
+        forgotten = history.forgotten * bool(history.tasks_of(rows[:1])[0] == 0)
+        marked = replace(state.learner.history, forgotten=forgotten)
         return type(self)(state.learner.changed(history=marked), features)
 
     @property
@@ -199,13 +202,17 @@ class State:
 
         state = type(self)(learner, checked.features)
         late = sum(key <= history.keys[-1] for key, _ in tasks) if len(history) else 0
+        lost: set[int] = set()  # classes that were only slips, unless a new task has them
         if late:
-            state = state._with_late(checked, tasks[:late], policy)._within(policy.max_tasks)
+            state, lost = state._with_late(checked, tasks[:late], policy)
+            state = state._within(policy.max_tasks)
         for key, rows in tasks[late:]:
             state, batch, by_chance = state._taking(checked, key, rows, policy)
-            batch = batch if by_chance else without_copies(batch)
+            batch = batch if by_chance or checked.copies is not None else without_copies(batch)
             learner = state.learner.with_next(batch, policy.class_weight)
             state = type(self)(learner, state.features)._within(policy.max_tasks)
+        if lost and not lost <= set(np.unique(state.learner.history.rows["y"]).tolist()):
+            return state.keeping(np.ones(len(state.learner.history.rows), bool), policy)
         return state
 
     def _taking(
@@ -231,20 +238,22 @@ class State:
 
     def _with_late(
         self, checked: Checked, tasks: Sequence[tuple[Any, Indices]], policy: Policy
-    ) -> Self:
-        """With rows of held tasks, or of tasks between them."""
+    ) -> tuple[Self, set[int]]:
+        """With rows of held tasks, or of tasks between them; and the classes that lost all rows."""
         state, history, new = self, self.learner.history, []
         revised: dict[int, Batch] = {}
         for key, rows in tasks:
             state, batch, by_chance = state._taking(checked, key, rows, policy)
-            no_ids = np.all(batch.id == NO_ID)
             position = int(history.keys.searchsorted(key))
-            if history.keys[position] != key or checked.again or (by_chance and no_ids):
+            is_held = history.keys[position] == key
+            if is_held and checked.replace:
+                revised[position] = batch if by_chance else without_copies(batch)
+            elif is_held and not checked.again:
+                replaced, batch = reconciled(history.batch(position), batch, by_chance)
+                new += [batch] if len(batch.y) else []
+                revised |= {} if replaced is None else {position: replaced}
+            else:
                 new.append(batch if by_chance else without_copies(batch))
-                continue
-            replaced, batch = reconciled(history.batch(position), batch)
-            new += [batch] if len(batch.y) else []
-            revised |= {} if replaced is None else {position: replaced}
 
         learner, features = state.learner, state.features
         if revised:
@@ -253,21 +262,19 @@ class State:
             learner = learner.revised(ordered, policy.class_weight)
         if new:
             learner = learner.with_late(new, policy.class_weight)
-        state = type(self)(learner, features)
         if not revised:
-            return state
-        y, classes = learner.history.rows["y"], learner.history.classes
-        if len(np.unique(y)) < len(classes.columns) and not history.forgotten:
-            return state.keeping(np.ones(len(y), bool), policy)  # a class was only a slip
-        return replace(state, features=replace(features, sample=None))._without_lost_levels()
+            return type(self)(learner, features), set()
+        lost = set(np.setdiff1d(history.rows["y"], learner.history.rows["y"]).tolist())
+        return type(self)(learner, replace(features, sample=None)).without_lost_levels(), lost
 
     def _within(self, max_tasks: int | None) -> Self:
         learner = self.learner.within(max_tasks)
         if learner is self.learner:
             return self
-        return type(self)(learner, self.features)._without_lost_levels()
+        return type(self)(learner, self.features).without_lost_levels()
 
-    def _without_lost_levels(self) -> Self:
+    def without_lost_levels(self) -> Self:
+        """Those that no held row has. Behind a transformer, the rows do not show that."""
         features = self.features
         if features.transformer is not None or not features.columns.levels:
             return self
@@ -282,6 +289,7 @@ def _ordered(
     labels, w, ids = checked.labels[rows], checked.w[rows], checked.ids[rows]
     X = checked.X if len(rows) == len(checked.w) and not checked.texts else checked.X[rows]
     features = features.coding(X, checked.texts)
-    batch = Batch(key, X, labels, w, ids, np.ones(len(rows), np.intp))
+    copies = np.ones(len(rows), np.intp) if checked.copies is None else checked.copies[rows]
+    batch = Batch(key, X, labels, w, ids, copies)
     batch = in_order(batch, features.columns.categories)
     return features.sampling(batch.X) if is_latest else features, batch

@@ -135,6 +135,7 @@ class Estimator(Assuring, Explaining, ABC, Generic[_T]):
         row_id: Any = None,
         add_columns: Any = None,
         again: bool = False,
+        replace: bool = False,
     ) -> Self:
         """Learn from more rows, of new tasks or of earlier ones. The arguments are those of `fit`.
 
@@ -146,10 +147,11 @@ class Estimator(Assuring, Explaining, ABC, Generic[_T]):
             add_columns: Names of columns of X that the model is to use from now on. Earlier rows
                 have a gap there, and all are learned again.
             again: Take rows without ids as new, even where their task holds copies of them.
+            replace: These rows are all that their tasks have, so any others of those tasks go.
         """
         from .._learning.lesson import Lesson
 
-        lesson = Lesson(X, y, task, sample_weight, row_id, classes, add_columns, again)
+        lesson = Lesson(X, y, task, sample_weight, row_id, classes, add_columns, again, replace)
         return self._learn(lesson, afresh=False)
 
     def forget(self, *, row_id: Any = None, task: Any = None) -> Self:

@@ -73,7 +73,8 @@ def decoded_state(contents: Contents, features: Features, start: Callable[..., L
         )
     else:
         track = TrackRecord.restored(content["track"], arrays, history)
-    return State(_learner(start, history, records, track, "migrated" in content), features)
+    learner = _learner(start, history, records, track, "migrated" in content)
+    return State(learner, features).without_lost_levels()  # which earlier formats kept
 
 
 def _learner(
@@ -131,6 +132,9 @@ def _with_transformer(
     features = replace(features, filling=filling, sample=sample)
 
     if "fourier" in content:
+        _require(
+            not any(isinstance(v, list | dict) for v in content["fourier"].values()), "transformer"
+        )
         fourier = RandomFourierFeatures(**content["fourier"])
         shape = (mapped_width, filling.width)
         fourier.frequencies_ = _array(arrays, "transformer.frequencies", "float64", shape)

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from .._data.copies import first_copies
 from .._data.dates import on_midnights
 from .._util.arrays import Array
 from .container import VERSION, Contents
@@ -70,7 +71,28 @@ def _from_2(content: dict[str, Any], arrays: dict[str, Array]) -> Contents:
         recipe["columns"] = [column | {"levels": []} for column in recipe["columns"]]
     if isinstance(recipe, dict):
         recipe.pop("register", None)
+    if content["transformer"] is None and "rows.numbers" in arrays:
+        arrays = _with_copies_merged(arrays)
     return Contents(content | {"parameters": parameters}, arrays)
+
+
+def _with_copies_merged(arrays: dict[str, Array]) -> dict[str, Array]:
+    """Each row once, with how often it came."""
+    X, y, sizes = arrays["rows.numbers"], arrays["rows.classes"], arrays["tasks.sizes"]
+    if "rows.levels" in arrays:
+        X = np.column_stack([X, arrays["rows.levels"]])
+    w, stops = arrays.get("rows.weights", np.ones(len(y))), sizes.cumsum()
+    sound = sizes.ndim == 1 and sizes.min() > 0 and stops[-1] == len(y) == len(X) == len(w)
+    if not (sound and X.ndim == 2 and X.dtype == np.float64 and y.ndim == w.ndim == 1):
+        return arrays  # `decoding` says what is wrong
+    codes = np.unique(y, return_inverse=True)[1]
+    spans = [slice(stop - size, stop) for stop, size in zip(stops, sizes, strict=True)]
+    first = np.concatenate([s.start + first_copies(X[s], codes[s], w[s]) for s in spans])
+    copies = np.bincount(first, minlength=len(y))
+    by_row = [name for name in arrays if name.startswith("rows.") or name == "track.outcomes"]
+    sizes = np.add.reduceat(np.minimum(copies, 1), stops - sizes)
+    merged = {"rows.copies": copies[copies > 0], "tasks.sizes": sizes}
+    return arrays | {name: arrays[name][copies > 0] for name in by_row} | merged
 
 
 def _are_whole_days(keys: Array, axis: dict[str, Any]) -> bool:

@@ -103,7 +103,7 @@ def copy_groups_of(X: Any, y: Indices | None, period: Indices | None) -> Indices
     A test must be fair to a rule that has learned other periods, so the whole table is searched.
     """
     y, w = np.zeros(X.shape[0], np.intp) if y is None else y, np.ones(X.shape[0])
-    first = first_copies(X, y, w, 1 if period is None else len(np.unique(period)))
+    first = first_copies(X, y, w, tasks=1 if period is None else len(np.unique(period)))
     if period is not None and np.array_equal(first, np.arange(len(y))):
         for rows in positions_by_value(period):
             first[rows] = rows[first_copies(X[rows], y[rows], w[rows])]

@@ -167,3 +167,11 @@ def test_a_slip_in_time_is_refused_before_it_waits():
     model.learn_one(ROWS[0], 0, 5)
     model.flush()
     assert model.model_.tasks_[-1] == 5
+
+
+def test_a_word_among_measurements_in_text_is_refused():
+    model = Classifier()
+    for row, y in zip(ROWS, Y, strict=True):
+        model.learn_one({"x": str(row[0])}, y)
+    with pytest.raises(ValueError, match="'tbd'; it must be a finite number"):
+        model.learn_one({"x": "tbd"}, 0)

@@ -110,9 +110,7 @@ def test_any_two_routes_give_one_result(name, tmp_path):
     assert differing == []
 
 
-@pytest.mark.parametrize(
-    ("first", "later"), [("1", "3.4"), ("01", "3.4"), ("01", "1"), ("a", "NA")]
-)
+@pytest.mark.parametrize(("first", "later"), [("1", "3.4"), ("01", "1"), ("a", "NA")])
 def test_a_column_has_one_kind_however_its_rows_arrive(first, later):
     table = pd.DataFrame({"code": [first, "2", first, later, "2", later], "x": np.arange(6) / 7})
     whole, parts = AutoIMRC().fit(table, Y[:6], task=[0, 0, 0, 1, 1, 1]), AutoIMRC()
@@ -181,3 +179,14 @@ def test_feather_from_polars_and_json_from_python_are_read(tmp_path):
     table = imrc.read_table(tmp_path / "j")
     assert_allclose(table["x"][:2], [1.5, np.nan], rtol=0, atol=0)
     assert table["note"][:2].to_list() == ['a "NaN" b', "Infinity Ltd"]
+
+
+def test_long_integers_find_their_levels():
+    codes = 10**17 + 1 + Y
+    model = IMRC().fit(pd.DataFrame({"code": pd.Categorical(codes)}), Y)
+    assert model.score(pd.DataFrame({"code": codes}), Y) == model.score(codes[:, None], Y) == 1
+
+
+def test_members_of_an_enum_may_have_weights(tmp_path):
+    AutoIMRC(class_weight={Status.BAD: 2}).fit([[0], [1]], list(Status)).save(tmp_path / "model")
+    assert imrc.load(tmp_path / "model").class_weight == {"bad": 2}

@@ -95,11 +95,14 @@ def test_a_word_for_no_value_among_numbers_is_a_gap(word):
     assert_same_rows(quick().fit(table, Y), quick().fit(holed, Y))
 
 
+@pytest.mark.parametrize("word", ["tbd", "05"])
 @pytest.mark.parametrize("rows", [8, 100])
-def test_any_other_word_among_the_first_numbers_is_refused(rows):
+def test_any_other_word_among_the_first_numbers_is_refused(rows, word):
     table = TABLE.astype(object)
-    table.loc[4, "spend"] = "tbd"
-    with pytest.raises(ValueError, match=r"'tbd' in row 4, column 0 \('spend'\), among numbers"):
+    table.loc[4, "spend"] = word
+    with pytest.raises(
+        ValueError, match=rf"'{word}' in row 4, column 0 \('spend'\), among numbers"
+    ):
         quick().fit(table[:rows], Y[:rows])
 
 

@@ -215,3 +215,65 @@ def test_new_rows_is_the_difference_of_multisets():
     rows, y = [["a"], ["b"], ["a"], ["a"], ["b"], ["a"]], [0, 0, 0, 0, 1, 0]
     new = imrc.new_rows(model, rows, y, task=[1, 1, 1, 1, 1, 2])
     assert new.tolist() == [False, True, False, True, False, True]
+
+
+@pytest.mark.parametrize("slip", [-7, 7])
+def test_a_slip_may_be_corrected_beside_a_new_task(estimator, slip):
+    model = fitted(estimator, TASK < 4, y=np.where(np.arange(len(Y)) == 50, slip, Y))
+    assert_same(model.partial_fit(TABLE, Y, task=TASK, row_id=IDS), fitted(estimator), TABLE)
+
+
+@pytest.mark.parametrize("ids", [None, IDS])
+def test_rows_that_come_again_with_a_new_column_gain_it(ids):
+    model = AutoIMRC().fit(TABLE, Y, task=TASK)
+    model.partial_fit(TABLE.assign(score=Y), Y, task=TASK, row_id=ids, add_columns="score")
+    assert rows_of(model) == [20] * 5
+    assert_array_equal(inside.held(model).X[:, -1], inside.held(model).y)
+
+
+def test_rows_that_meet_by_chance_gain_ids_only_as_whole_tasks():
+    model = AutoIMRC().fit(TABLE[["member"]], Y, task=TASK)
+    with pytest.raises(ValueError, match="replace=True"):
+        model.partial_fit(TABLE, Y, task=TASK, row_id=IDS)
+    model.partial_fit(TABLE, Y, task=TASK, row_id=IDS, replace=True)
+    assert rows_of(model.forget(row_id=iter(IDS[:2]))) == [18] * 5
+
+
+@pytest.mark.parametrize("max_tasks", [None, 3])
+def test_replace_takes_a_task_as_whole(estimator, max_tasks):
+    model = estimator(max_tasks=max_tasks).fit(TABLE, Y, task=TASK)
+    model.partial_fit(TABLE[40:45], Y[40:45], task=2, replace=True)
+    assert rows_of(pickled(model))[-3:] == [5, 20, 20]
+    assert rows_of(model.forget(task=2).partial_fit(TABLE[40:48], Y[40:48], task=2))[-3] == 8
+
+
+@pytest.mark.parametrize(("rows", "corrected"), [(1, 0), (3, 0), (60, 0), (60, 20)])
+def test_without_ids_only_the_rows_that_changed_are_added(rows, corrected):
+    X, y, _ = blobs(tasks=1, n=rows)
+    model = AutoIMRC().fit(X, y).partial_fit(X, y ^ (np.arange(rows) < corrected), task=0)
+    assert rows_of(model) == [rows + corrected]
+
+
+def test_forgetting_leaves_other_tasks_as_they_were_decided():
+    model = AutoIMRC().fit(TABLE, Y, task=TASK).partial_fit(TABLE, Y, task=TASK, again=True)
+    assert rows_of(model.forget(task=4)) == [40] * 4
+
+
+def test_a_class_that_has_a_weight_outlives_its_rows():
+    y = np.where(IDS == "customer-0", 2, Y)
+    model = fitted(AutoIMRC, y=y, class_weight={2: 5}).forget(row_id="customer-0")
+    assert model.partial_fit(TABLE[:20], Y[:20]).classes_.tolist() == [0, 1, 2]
+
+
+def test_no_change_to_a_row_with_an_id_is_passed_over():
+    model = AutoIMRC().fit([[4006381333931], [1]], [0, 1], row_id=["a", "b"])
+    model.partial_fit([[4006381333932]], [0], task=0, row_id=["a"])
+    assert inside.held(model).X.max() == 4006381333932
+    with pytest.raises(ValueError, match="is 0 in row 0, whose id 'b' the model holds"):
+        model.partial_fit([[1]], [1], task=0, row_id=["b"], sample_weight=[0])
+
+
+def test_a_date_is_one_id_in_any_container():
+    days = pd.date_range("2024-01-01", periods=20)
+    model = AutoIMRC().fit(TABLE[:20], Y[:20], row_id=days)
+    assert rows_of(model.forget(row_id=days[0]).forget(row_id=["2024-01-02"])) == [18]

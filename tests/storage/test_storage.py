@@ -210,3 +210,10 @@ def test_ten_thousand_damaged_files_give_a_clear_error_or_the_model(tmp_path):
     counts = json.loads(output)
     assert counts["damaged, refused"] + counts["damaged, the original"] == 10_000
     assert counts["forged, refused"] > counts["forged, usable"] > 0
+
+
+def test_copies_in_a_file_of_format_2_count_once():
+    """Each of its 60 rows came twice."""
+    model = imrc.load(FIXTURES / "copies_in_v2.imrc")
+    assert inside.held(model).copies.tolist() == [2] * 60
+    assert model.error_bound() < 0.2
