@@ -50,4 +50,5 @@ def _restored(version: int, contents: Any, transformer: Any) -> IMRC | AutoIMRC:
             model.features = RandomFourierFeatures(**model.features.get_params())
     start = partial(model._learner_type, model._settings())
     model._state = decoding.decoded_state(contents, features, start)
+    model._class_weights(model._state)  # refuses weights for other classes
     return model

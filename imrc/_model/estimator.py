@@ -248,6 +248,7 @@ class Estimator(Assuring, Explaining, ABC, Generic[_T]):
                 "yourself, save with omit_transformer=True, and open with "
                 "imrc.load(path, features=...)"
             )
+        self._class_weights(state)  # refuses a slip that `load` would refuse
         values = self._fixed(state) | self._policy()._asdict()
         values["n_jobs"] = parameters.jobs(self.n_jobs)
         saved = {name: values[name] for name in self.get_params()}  # under their public names

@@ -66,6 +66,11 @@ def _from_2(content: dict[str, Any], arrays: dict[str, Array]) -> Contents:
     parameters = content["parameters"] | {"allow_far_tasks": False}
     if content["estimator"] == "IMRC":
         parameters |= {"variant": "published", "loss": "0-1"}
+    if isinstance(weights := parameters["class_weight"], list):
+        # A weight could name a class that had not come. That now takes a weight for all others.
+        labels, named = content["labels"] or arrays["classes.labels"].tolist(), dict(weights)
+        if named.keys() - set(labels):
+            parameters["class_weight"] = weights + [[c, 1.0] for c in labels if c not in named]
     recipe = content["metadata"].get("imrc.cli")
     if isinstance(recipe, dict) and "columns" in recipe:
         recipe["columns"] = [column | {"levels": []} for column in recipe["columns"]]

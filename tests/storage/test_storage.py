@@ -217,3 +217,10 @@ def test_copies_in_a_file_of_format_2_count_once():
     model = imrc.load(FIXTURES / "copies_in_v2.imrc")
     assert inside.held(model).copies.tolist() == [2] * 60
     assert model.error_bound() < 0.2
+
+
+def test_a_file_of_format_2_may_weigh_a_class_that_has_not_come(path):
+    _, (content, arrays) = container.read(FIXTURES / "copies_in_v2.imrc")
+    content["parameters"]["class_weight"] = [[7, 3.0]]
+    container.write(path, container.Contents(content, arrays), 2)
+    assert imrc.load(path).predict([[2, 0], [-2, 0]]).tolist() == [True, False]
