@@ -6,8 +6,8 @@ in a table of a few categories, equal rows are natural, and each is evidence of 
     Rows of one task that are equal in every column, label and weight are copies, unless the task
     shows that its rows meet by chance.
 
-It shows that if its columns allow few combinations, if rows with equal columns often differ in
-their labels, or if one row is very common.
+It shows that of all rows if its columns allow few combinations, or equal columns often have
+different labels. It shows it of one row that is very common, or that also comes with another label.
 """
 
 from typing import Any
@@ -17,7 +17,9 @@ import numpy as np
 from .._util.arrays import Array, Floats, Indices, spread
 
 _CHANCE = 0.01  # that a row finds its equal; so at most this share of rows is wrongly merged
-_DISAGREEMENT = 0.1  # of labels on equal columns, as a share of that between any two rows
+# Of labels on equal columns, as a share of that between any two rows. Among ten rows that each come
+# twice, one pair that has met by chance gives about 0.3.
+_DISAGREEMENT = 0.4
 _SELDOM = 0.1  # so that one column of 25 measurements shows copies, and one of a few prices none
 _SAMPLE_ROWS, _SAMPLE_COLUMNS = 1000, 2000  # enough to show that columns allow many combinations
 _DROPPED_BITS = 20  # of a number's 52, so that the last digits, which saving may lose, do not count
@@ -36,27 +38,34 @@ def first_copies(X: Any, y: Indices, w: Floats, *, held: int = 0, tasks: int = 1
     if isinstance(X, np.ndarray) and _all_differ(_rounded(X[:, 0])):  # often so, and quickly told
         return own
     of_columns = fingerprints(X)
-    if _all_differ(of_columns) or meet_by_chance(X, of_columns, y, held, tasks):
+    if _all_differ(of_columns):
         return own
     _, firsts, group = np.unique(row_keys(of_columns, y, w), True, True)
-    return firsts[group]
+    return np.where(meet_by_chance(X, of_columns, y, held, tasks), own, firsts[group])
 
 
-def meet_by_chance(X: Any, of_columns: Array, y: Indices, held: int = 0, tasks: int = 1) -> bool:
-    """Whether a task shows that. `of_columns` are the `fingerprints` of its rows."""
+def meet_by_chance(X: Any, of_columns: Array, y: Indices, held: int = 0, tasks: int = 1) -> Array:
+    """For each row, whether the task shows that. `of_columns` are the rows' `fingerprints`."""
     # A held row and a later one show nothing together: that may be a repeat or a correction.
     rows, in_a_call = len(y), row_keys(of_columns, np.arange(len(y)) < held)
-    counts = np.unique(in_a_call, return_counts=True)[1]
-    if counts.max() > max(rows**0.5, tasks):  # as is the row of all customers who did nothing
-        return True
-    equal = _pairs(counts)
-    agreeing = _pairs(np.unique(row_keys(in_a_call, y), return_counts=True)[1])
-    unlike_labels = 1 - _pairs(np.bincount(y)) / max(_pairs(np.array([rows])), 1)
-    if equal - agreeing > _DISAGREEMENT * unlike_labels * equal:  # as on visits to a few stores
-        return True
+    equal, agreeing = _equals(in_a_call), _equals(row_keys(in_a_call, y))
+    disagreement = ((equal - agreeing) / np.maximum(equal, 1)).sum() / max(np.sum(equal > 0), 1)
+    if disagreement > _DISAGREEMENT * (1 - _equals(y).mean() / max(rows - 1, 1)):
+        return np.ones(rows, bool)  # as on visits to a few stores
     distinct = np.unique(of_columns, return_index=True)[1]
-    sample = X[distinct[spread(len(distinct), _SAMPLE_ROWS)]]
-    return len(distinct) * _chance_of_meeting(sample) > _CHANCE
+    if (
+        len(distinct) * _chance_of_meeting(X[distinct[spread(len(distinct), _SAMPLE_ROWS)]])
+        > _CHANCE
+    ):
+        return np.ones(rows, bool)
+    is_common = equal >= max(rows**0.5, tasks)  # as is the row of all customers who did nothing
+    return np.isin(of_columns, of_columns[is_common | (agreeing < equal)])
+
+
+def _equals(values: Array) -> Indices:
+    """For each value, how many others equal it."""
+    _, group, counts = np.unique(values, return_inverse=True, return_counts=True)
+    return counts[group] - 1
 
 
 def _chance_of_meeting(X: Any) -> float:
@@ -71,16 +80,12 @@ def _chance_of_meeting(X: Any) -> float:
     # In a sorted column, a cell equals those back to the start of its run.
     starts = np.maximum.accumulate(places * (cells != np.roll(cells, 1, axis=0)), axis=0)
     equal = (places - starts).sum(axis=0) + np.where((X % 1 > 0).any(axis=0), _SELDOM, 1)
-    return float(np.prod(equal / (_pairs(np.array([len(X)])) + 1)))
+    return float(np.prod(equal / (len(X) * (len(X) - 1) / 2 + 1)))
 
 
 def _all_differ(values: Array) -> bool:
     ordered = np.sort(values)
     return bool((ordered[1:] != ordered[:-1]).all())
-
-
-def _pairs(counts: Indices) -> float:
-    return float(counts @ (counts - 1.0)) / 2
 
 
 def fingerprints(X: Any, exact: bool = False) -> Array:

@@ -46,8 +46,9 @@ def overlap(model: Model, X: Any, y: np.ndarray, task: Any, *, with_ids: bool = 
         found.matched[some] = (
             _ranks(sent) < np.bincount(own, held.copies[compared], len(keys))[sent]
         )
-        if found.matched[some].any() and meet_by_chance(both, of_columns, labels, len(own)):
-            found.doubtful[some] = found.matched[some]
+        if found.matched[some].any():
+            by_chance = meet_by_chance(both, of_columns, labels, len(own))[len(own) :]
+            found.doubtful[some] = found.matched[some] & by_chance
     return found
 
 

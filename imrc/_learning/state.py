@@ -230,8 +230,8 @@ class State:
             learner = learner.changed(history=replace(history, classes=classes))
         if len(features.columns.levels) > len(self.features.columns.levels):
             learner = learner.with_categories(features.columns.categories, policy.class_weight)
-        by_chance = features.filling is not None and meet_by_chance(
-            batch.X, fingerprints(batch.X), y
+        by_chance = features.filling is not None and bool(
+            meet_by_chance(batch.X, fingerprints(batch.X), y).any()
         )
         batch = batch._replace(X=features.mapped(batch.X, self.width), y=y)
         return type(self)(learner, features), batch, by_chance
