@@ -1,5 +1,6 @@
 """What makes a row that row: its task and its id, or without an id its cells (`copies`)."""
 
+import re
 from hashlib import blake2b
 from typing import Any, NamedTuple
 
@@ -11,6 +12,10 @@ from .copies import fingerprints, first_copies, row_keys
 from .dates import as_date
 from .history import NO_ID, Batch
 from .input import EXACT_IN_FLOAT, shown, vector
+
+# How programs save a whole number: 7.0, 7,000 or, having rounded it, 7.12E+15.
+_WHOLE, _ROUNDED = r"[-+]?\d+(\.0)?", r"\d([.,]\d+)?[eE]\+\d+"
+_GROUPED = r"\d{1,3}([,. '])\d{3}(?:\1\d{3})*"
 
 
 class Ids(NamedTuple):
@@ -29,12 +34,14 @@ class Ids(NamedTuple):
             raise ValueError("row_id must hold one number or text for each row") from None
         digests = []
         for position, value in enumerate(distinct):
-            text = level_of(value)
-            if text is None or (isinstance(value, float) and abs(value) > EXACT_IN_FLOAT):
-                why = "is blank" if text is None else "has lost digits as a float"
+            text = (level_of(value) or "").strip()
+            if not text or re.fullmatch(_ROUNDED, text) or _is_inexact(value):
+                why = "has lost digits as a float" if text else "is blank"
                 raise ValueError(f"row_id {why} in row {(which == position).argmax()}: {value!r}")
-            is_whole = text.strip().removesuffix(".0").lstrip("+-").isdecimal()
-            text = meaning_of(text) if is_whole or as_date(text) is not None else text.strip()
+            if grouped := re.fullmatch(_GROUPED, text):
+                text = text.replace(grouped[1], "")
+            if re.fullmatch(_WHOLE, text) or as_date(text) is not None:
+                text = meaning_of(text)
             digests.append(blake2b(text.encode(errors="surrogatepass"), digest_size=8).digest())
         # A digest of NO_ID is as unlikely as any other collision.
         return cls(given, np.frombuffer(b"".join(digests), "<u8").astype(np.uint64)[which])
@@ -52,6 +59,10 @@ class Ids(NamedTuple):
 
     def shown(self, row: int) -> str:
         return shown(self.given[row : row + 1].tolist()[0])
+
+
+def _is_inexact(value: Any) -> bool:
+    return isinstance(value, float) and abs(value) > EXACT_IN_FLOAT
 
 
 def without_copies(batch: Batch) -> Batch:

@@ -102,6 +102,8 @@ def test_an_id_is_the_same_in_any_type(ids):
         (["a", None, "b"], "missing .* row 1"),
         (["a", " ", "b"], "blank in row 1"),
         ([1.0, 2.0**60, 3.0], "lost digits .* row 1"),
+        (["1", "2", "1.23457E+15"], "lost digits .* row 2"),
+        (["1,000", "2", "1000"], "in row 0 and in row 2"),
         ([1, 2], "2 values for 3 rows"),
     ],
 )
