@@ -34,14 +34,9 @@ class Ids(NamedTuple):
             raise ValueError("row_id must hold one number or text for each row") from None
         digests = []
         for position, value in enumerate(distinct):
-            text = (level_of(value) or "").strip()
-            if not text or re.fullmatch(_ROUNDED, text) or _is_inexact(value):
-                why = "has lost digits as a float" if text else "is blank"
+            if not (text := _spelling(value)):
+                why = "has lost digits as a float" if text is None else "is blank"
                 raise ValueError(f"row_id {why} in row {(which == position).argmax()}: {value!r}")
-            if grouped := re.fullmatch(_GROUPED, text):
-                text = text.replace(grouped[1], "")
-            if re.fullmatch(_WHOLE, text) or as_date(text) is not None:
-                text = meaning_of(text)
             digests.append(blake2b(text.encode(errors="surrogatepass"), digest_size=8).digest())
         # A digest of NO_ID is as unlikely as any other collision.
         return cls(given, np.frombuffer(b"".join(digests), "<u8").astype(np.uint64)[which])
@@ -61,8 +56,16 @@ class Ids(NamedTuple):
         return shown(self.given[row : row + 1].tolist()[0])
 
 
-def _is_inexact(value: Any) -> bool:
-    return isinstance(value, float) and abs(value) > EXACT_IN_FLOAT
+def _spelling(value: Any) -> str | None:
+    """The one text of an id; None if it has been rounded."""
+    if type(value) is int or (type(value) is str and value[:1].isalpha()):  # most are, so quickly
+        return str(value).strip()
+    text = (level_of(value) or "").strip()
+    if re.fullmatch(_ROUNDED, text) or (isinstance(value, float) and abs(value) > EXACT_IN_FLOAT):
+        return None
+    if grouped := re.fullmatch(_GROUPED, text):
+        text = text.replace(grouped[1], "")
+    return meaning_of(text) if re.fullmatch(_WHOLE, text) or as_date(text) is not None else text
 
 
 def without_copies(batch: Batch) -> Batch:
