@@ -452,19 +452,23 @@ cdef class Design:
     cdef void fetch(self, Py_ssize_t row, const double *values) noexcept nogil:
         """Give a row the oldest slot, and fill it.
 
-        One pass over Z serves BATCH rows. So each other remainder of the rows' numbers sends its
-        missing row with the highest value, which is likely to be asked for soon.
+        One pass over Z serves BATCH rows. So the missing rows with the highest values come along,
+        which are likely to be asked for soon.
         """
         cdef Py_ssize_t[BATCH] chosen
-        cdef double[BATCH] highest
+        cdef double[BATCH] highest  # their values, descending
         cdef double *given[BATCH]
         cdef double *out[BATCH]
         cdef Py_ssize_t b, x
         for b in range(BATCH):
-            chosen[b], highest[b] = row, INFINITY if b == row % BATCH else -INFINITY
+            chosen[b], highest[b] = row, -INFINITY if b else INFINITY
         for x in range(self.slot_of.shape[0]):
-            if values[x] > highest[x % BATCH] and self.slot_of[x] < 0:
-                chosen[x % BATCH], highest[x % BATCH] = x, values[x]
+            if values[x] > highest[BATCH - 1] and self.slot_of[x] < 0 and x != row:
+                b = BATCH - 1
+                while values[x] > highest[b - 1]:
+                    chosen[b], highest[b] = chosen[b - 1], highest[b - 1]
+                    b -= 1
+                chosen[b], highest[b] = x, values[x]
 
         for b in range(BATCH):
             x = chosen[b]

@@ -156,21 +156,23 @@ INLINE void add_terms(double *out, const double **terms, const double *weights, 
     if (i < n) add_to_vectors(out, terms, weights, count, i, 2);
 }
 
-#define BATCH 4  /* products that share one pass over a matrix: their 8 sums fit the registers */
+/* Products that share one pass over a matrix. Their sums take half of the registers. */
+#define BATCH (LANES == 8 ? 8 : 4)
 #define DEPTH 32 /* columns that are read side by side, which is as many as a processor follows */
 
 /* out[b] = Z @ in[b] for b < BATCH, given Z's `depth` columns of length n, a multiple of TILE. */
 static void multiply(const double *columns, ptrdiff_t depth, ptrdiff_t n, double *const in[],
                      double *const out[]) {
-    for (ptrdiff_t first = 0; first < depth; first += DEPTH)
+    ptrdiff_t passes = (depth - 1) / DEPTH + 1, part = (depth - 1) / passes + 1; /* equal parts */
+    for (ptrdiff_t first = 0; first < depth; first += part)
         for (ptrdiff_t i = 0; i < n; i += TILE) {
             vec sum[BATCH][2];
             for (int b = 0; b < BATCH; b++)
                 for (int v = 0; v < 2; v++)
                     sum[b][v] = first ? ((vec *)(out[b] + i))[v] : all_lanes(0);
-            for (ptrdiff_t j = first; j < first + DEPTH && j < depth; j++) {
+            for (ptrdiff_t j = first; j < first + part && j < depth; j++) {
                 const double *column = columns + j * n + i;
-                PREFETCH(column + 16); /* two cache lines ahead */
+                for (int line = 0; line < TILE; line += 8) PREFETCH(column + 16 + line);
                 for (int b = 0; b < BATCH; b++)
                     for (int v = 0; v < 2; v++) sum[b][v] += in[b][j] * ((vec *)column)[v];
             }

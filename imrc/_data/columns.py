@@ -134,9 +134,10 @@ class Columns:
         grown = {}
         for column, own in texts.items():
             cells, known = X[:, column], self.levels.get(column, {})
-            used = np.unique(cells[cells >= 0]).astype(np.intp)
-            levels, codes = levelling.learned([own[i] for i in used], known, self._called(column))
-            X[:, column] = recoded(np.where(cells >= 0, used.searchsorted(cells), np.nan), codes)
+            used = np.flatnonzero(np.bincount(cells[cells >= 0].astype(np.intp)))
+            given, codes = [own[position] for position in used.tolist()], np.empty(len(own))
+            levels, codes[used] = levelling.learned(given, known, self._called(column))
+            X[:, column] = recoded(cells, codes)
             if levels is not known:
                 grown[column] = levels
         if not grown:
@@ -248,7 +249,7 @@ class Column(NamedTuple):
         values, ids, declared = self.coded()
 
         def text_of(value: Any) -> str | None:
-            if not is_missing(value) and str(value) in known:
+            if str(value) in known and (type(value) is str or not is_missing(value)):
                 return str(value)
             return (
                 None if not (declared and to_learn) and is_gap(value, MISSING) else level_of(value)
@@ -301,7 +302,7 @@ class Column(NamedTuple):
 
 def recoded(cells: Floats, codes: Any) -> Floats:
     """`codes[cell]` for each cell that is no gap."""
-    return np.append(codes, np.nan)[np.where(cells >= 0, cells, -1).astype(np.intp)]
+    return np.concatenate([codes, [np.nan]])[np.fmax(cells, -1).astype(np.intp)]
 
 
 def _check_finite(X: Floats, names: tuple[Name, ...] | None) -> None:
