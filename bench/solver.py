@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import warnings
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
@@ -10,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from imrc import IMRC, _builds, _reference
+from imrc import IMRC, ConstantRuleWarning, _builds, _reference
 from imrc._builds import core
 
 from . import mrcpy
@@ -202,6 +203,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         "--out", type=Path, default="out", help="for solver.json and MRCpy (default: out)"
     )
     options = parser.parse_args(arguments)
+    warnings.simplefilter("ignore", ConstantRuleWarning)  # only the time matters here
     chosen = options.only or [name for name in SECTIONS if name != "mrcpy" or options.mrcpy]
     options.out.mkdir(parents=True, exist_ok=True)
 
