@@ -8,6 +8,7 @@ import numpy as np
 
 from .._data.cells import level_of
 from .._data.copies import fingerprints, meet_by_chance, row_keys
+from .._data.history import NO_ID
 from .._data.sparse import stacked
 from .._model import inside
 from .._model.inside import Model
@@ -37,7 +38,7 @@ def overlap(model: Model, X: Any, y: np.ndarray, task: Any, *, with_ids: bool = 
     positions = np.zeros(len(y), int) if task is None else inside.positions(model, task, len(y))
     for some in (some for some in groups(positions) if positions[some[0]] >= 0):
         held = inside.held(model, None if task is None else positions[some[0]])
-        compared = np.flatnonzero(with_ids | (held.ids == 0))
+        compared = np.flatnonzero(with_ids | (held.ids == NO_ID))
         both = stacked(held.X[compared], rows[some])
         labels = numbered([level_of(label) for label in (*held.y[compared], *y[some])])[1]
         of_columns = fingerprints(both)

@@ -18,11 +18,11 @@ def rows_meant(history: History, row_id: Any, task: Any) -> Array:
     """A boolean for each held row. Ids that mean none are named in a warning."""
     if row_id is None and task is None:
         raise ValueError("say what to forget: give row_id=, task= or both")
-    held, tasks = history.rows["id"], history.tasks_of(np.arange(len(history.rows)))
     if row_id is None:
+        tasks = history.tasks_of(np.arange(len(history.rows)))
         return np.isin(tasks, _positions(history, _listed(task), None))
 
-    row_id = _listed(row_id)
+    held, row_id = history.rows["id"], _listed(row_id)
     ids = Ids.of([row_id] if task_labels.is_single(row_id) else row_id)
     if len(ids.digests) and np.all(held == NO_ID):
         raise ValueError("the model has learned no row with a row_id, so none can be found by one")

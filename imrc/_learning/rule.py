@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._builds import core
-from .._util.arrays import Array, Floats, Indices
+from .._util.arrays import Array, Floats, Indices, has_gaps
 
 IMPOSSIBLE = -1e20  # below this, a score only says that the class does not exist yet
 ROWS_COMPARED = 5000  # of a rule's own, nearest to its task, that show which gaps it has learned
@@ -76,7 +76,7 @@ class Rule(ABC):
 
     def _unlearned_gaps(self, X: Any) -> tuple[Indices, Array]:
         """The rows that have such gaps, and for those rows × columns booleans."""
-        if not isinstance(X, np.ndarray) or not np.isnan(X.min(initial=0)):
+        if not isinstance(X, np.ndarray) or not has_gaps(X):
             return np.empty(0, np.intp), np.empty((0, 0), bool)
         gaps = np.isnan(X) & self._seldom_empty
         rows = np.flatnonzero(gaps.any(axis=1))

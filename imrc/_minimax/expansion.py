@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from .._util.arrays import Array, Floats, Indices
+from .._util.arrays import Array, Floats, Indices, has_gaps
 
 NUMBER, GAP = -2, -3  # in place of a level's code; −1 is the code of an unknown level
 
@@ -163,10 +163,6 @@ def known_means(X: Floats) -> Floats:
         return X.mean(axis=0)
     known = ~np.isnan(X)
     return np.where(known, X, 0).sum(axis=0) / np.maximum(known.sum(axis=0), 1)
-
-
-def has_gaps(X: Floats) -> bool:
-    return bool(np.isnan(X.min(initial=0)))
 
 
 def filled(X: Floats, values: Floats | None = None) -> Floats:

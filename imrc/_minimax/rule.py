@@ -9,8 +9,8 @@ import numpy as np
 
 from .._builds import core
 from .._learning.rule import Rule
-from .._util.arrays import Floats, Indices, groups
-from .expansion import AsGiven, Expansion, filled, has_gaps
+from .._util.arrays import Floats, Indices, groups, has_gaps
+from .expansion import AsGiven, Expansion, filled
 from .problem import Problem
 
 NEVER = -1e30  # the score of a class that does not exist yet

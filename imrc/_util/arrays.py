@@ -21,6 +21,10 @@ def read_only(array: _A) -> _A:
     return view
 
 
+def has_gaps(X: Floats) -> bool:
+    return bool(np.isnan(X.min(initial=0)))
+
+
 def groups(values: Array) -> list[Indices]:
     """The positions of each distinct value, the smallest value first."""
     order = np.argsort(values, kind="stable")
