@@ -3,10 +3,10 @@
 from importlib import import_module as _import_module
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 
-from ._util.errors import (
+from ._errors import (
     ConstantRuleWarning,
-    ConvergenceWarning,
     EmptyUncertaintySetWarning,
+    InputError,
     ModelFileError,
     NotFittedError,
     TimeWarning,
@@ -17,8 +17,8 @@ __all__ = [
     "IMRC",
     "AutoIMRC",
     "ConstantRuleWarning",
-    "ConvergenceWarning",
     "EmptyUncertaintySetWarning",
+    "InputError",
     "ModelFileError",
     "NotFittedError",
     "RandomFourierFeatures",

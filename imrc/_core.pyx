@@ -18,7 +18,7 @@ width, and `imrc._builds.core` is the widest that the processor runs.
 
 import numpy as np
 
-from imrc._util.shapes import at_least, indices, shaped
+from imrc._arguments import count as check_count, indices, shaped
 
 cimport cython
 from cpython.exc cimport PyErr_CheckSignals
@@ -105,7 +105,7 @@ def moments(X, y, weights, Py_ssize_t n_classes):
     which for equal weights are the sample mean and σ² / n. One row has s = 0.
     """
     cdef const double[:, ::1] rows = shaped(X, "X", (None, None))
-    at_least(rows.shape[0], "the number of rows", 1)
+    check_count("the number of rows", rows.shape[0])
     cdef const Py_ssize_t[::1] labels = indices(y, "y", rows.shape[0], n_classes)
     cdef const double[::1] w = shaped(weights, "weights", (rows.shape[0],))
     tau, s = np.zeros((n_classes, rows.shape[1] + 1)), np.zeros((n_classes, rows.shape[1] + 1))
@@ -151,7 +151,7 @@ def moments(X, y, weights, Py_ssize_t n_classes):
 def change(tau, Py_ssize_t window):
     """d²_j = the mean of the last `window` values of (τ_l − τ_{l−1})², l ≤ j; and d²_1 = 0."""
     cdef const double[:, ::1] means = shaped(tau, "tau", (None, None))
-    at_least(window, "window", 1)
+    check_count("window", window)
     d2 = np.zeros((means.shape[0], means.shape[1]))
     cdef double[:, ::1] out = d2
     cdef Py_ssize_t j, task, i, steps
@@ -245,7 +245,7 @@ def linear_scores(X, coef, intercept):
 def best_class(scores):
     """ŷ = argmax_y of each row's scores, the first of any that tie."""
     cdef const double[:, ::1] rows = shaped(scores, "scores", (None, None))
-    at_least(rows.shape[1], "the number of classes", 1)
+    check_count("the number of classes", rows.shape[1])
     best = np.empty(rows.shape[0], np.intp)
     cdef Py_ssize_t[::1] out = best
     cdef Py_ssize_t i, c, column
@@ -305,7 +305,7 @@ def phi(scores):
     """φ_x = max over non-empty sets S of classes of (Σ_S score − 1) / |S|, for each row."""
     scores = shaped(scores, "scores", (None, None))
     cdef Py_ssize_t n = len(scores), classes = scores.shape[1], i
-    at_least(classes, "the number of classes", 1)
+    check_count("the number of classes", classes)
     cdef Py_ssize_t vectors = n // LANES + 1
     by_class, values = np.zeros((classes, vectors * LANES)), np.empty(vectors * LANES)
     by_class[:, :n] = scores.T
@@ -655,9 +655,9 @@ def subgradient(X, tau, lambda_, start, Py_ssize_t max_iter):
     """
     X, tau = shaped(X, "X", (None, None)), shaped(tau, "tau", (None, None))
     shape = (len(tau), X.shape[1] + 1)
-    at_least(len(X), "the number of rows", 1)
-    at_least(len(tau), "the number of classes", 1)
-    at_least(max_iter, "max_iter", 0)
+    check_count("the number of rows", len(X))
+    check_count("the number of classes", len(tau))
+    check_count("max_iter", max_iter, 0)
     tau, lambda_ = shaped(tau, "tau", shape), shaped(lambda_, "lambda_", shape)
     start = shaped(start, "start", shape)
 
@@ -687,7 +687,7 @@ def surprises(means, s, d2):
     the component's own σ². F_j = s_j + s→_{j−1} + d²_j is the variance of the surprise at task j.
     """
     cdef const double[:, ::1] tau = shaped(means, "means", (None, None))
-    at_least(tau.shape[0], "the number of tasks", 1)
+    check_count("the number of tasks", tau.shape[0])
     cdef const double[::1] own = shaped(s, "s", (tau.shape[0],))
     cdef const double[::1] step = shaped(d2, "d2", (tau.shape[0],))
     squares = np.zeros(tau.shape[1])
@@ -883,9 +883,9 @@ def coordinate_descent(X, weights, tau, lambda_, bint log_loss, Py_ssize_t max_i
     """
     X, tau = shaped(X, "X", (None, None)), shaped(tau, "tau", (None, None))
     shape = (len(tau), X.shape[1] + 1)
-    at_least(len(X), "the number of rows", 1)
-    at_least(len(tau), "the number of classes", 1)
-    at_least(max_iter, "max_iter", 0)
+    check_count("the number of rows", len(X))
+    check_count("the number of classes", len(tau))
+    check_count("max_iter", max_iter, 0)
     cdef Descent solver = Descent(
         X, shaped(weights, "weights", (len(X),)), shaped(tau, "tau", shape),
         shaped(lambda_, "lambda_", shape), log_loss)

@@ -8,8 +8,8 @@ from typing import Any
 
 from ._auto.estimator import AutoIMRC
 from ._data.fourier import RandomFourierFeatures
+from ._errors import ModelFileError
 from ._minimax.estimator import IMRC
-from ._util.errors import ModelFileError
 
 _ESTIMATORS: dict[str, Any] = {"IMRC": IMRC, "AutoIMRC": AutoIMRC}
 

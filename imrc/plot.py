@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
+from . import _arguments as parameters
+from ._arrays import Array, Floats, spread
 from ._data.input import vector
 from ._model import inside
 from ._model.inside import Model
-from ._util import parameters
-from ._util.arrays import Array, Floats, spread
 
 try:
     from matplotlib.axes import Axes

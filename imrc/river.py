@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from . import IMRC, AutoIMRC
+from . import _arguments as parameters
+from ._arrays import Array, Floats
 from ._data.axis import Axis
 from ._data.cells import MISSING, date_in, is_code, is_gap, kind_of, level_of, number_in, stray_word
 from ._data.classes import Classes
@@ -14,8 +16,6 @@ from ._data.identity import Ids
 from ._data.input import LARGEST_VALUE, vector, weights
 from ._data.task_labels import is_single
 from ._model import inside
-from ._util import parameters
-from ._util.arrays import Array, Floats
 
 try:
     import narwhals

@@ -11,14 +11,14 @@ import numpy as np
 
 import imrc
 
+from . import _arguments as parameters
+from ._arrays import Array, Floats, Indices
 from ._data.axis import Axis
 from ._data.input import as_array, vector
 from ._data.libraries import as_frame, is_sparse, take_rows
 from ._data.periods import EVERY
 from ._data.task_labels import is_single
 from ._model import inside
-from ._util import parameters
-from ._util.arrays import Array, Floats, Indices
 from .evaluation import copy_groups
 
 try:

@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from . import _arguments as check
+from ._arrays import Floats
 from ._minimax.ess import carried
-from ._util import parameters as check
-from ._util.arrays import Floats
 
 __all__ = ["closed_form_ess", "effective_sample_size", "labels_needed", "risk_bound"]
 

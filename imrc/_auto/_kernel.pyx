@@ -12,7 +12,7 @@ rows × columns of places, `tiles` the centres' as `tiled` gives them, and `metr
 
 import numpy as np
 
-from imrc._util.shapes import indices, shaped
+from imrc._arguments import indices, shaped
 
 
 cdef extern from "_kernel.h" nogil:

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from .._util.arrays import Floats, Indices, Singles
+from .._arrays import Floats, Indices, Singles
 from .covariance import SELDOM_EQUAL, Covariance
 from .likelihood import Block
 from .risk import Risk

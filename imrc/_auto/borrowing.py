@@ -11,8 +11,8 @@ from functools import cached_property
 
 import numpy as np
 
+from .._arrays import Array, Floats
 from .._data.history import History
-from .._util.arrays import Array, Floats
 from .memory import Memory
 from .sample import Sample
 from .settings import Draw, Settings

@@ -13,7 +13,7 @@ from typing import Self
 
 import numpy as np
 
-from .._util.arrays import Floats, Indices
+from .._arrays import Floats, Indices
 
 # The prior means and precisions of a and b, which decide while rows are few.
 _SLOPES, _SLOPE_PRECISIONS = (0.3, 0.8), (1.0, 10.0)

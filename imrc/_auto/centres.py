@@ -10,7 +10,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from .._util.arrays import Floats, Singles
+from .._arrays import Floats, Singles
 from .covariance import Covariance
 from .factor import BLOCK, InverseFactor, add_to_diagonal
 from .sample import Sample

@@ -17,7 +17,7 @@ from typing import Self
 
 import numpy as np
 
-from .._util.arrays import Floats, Indices, Singles
+from .._arrays import Floats, Indices, Singles
 from . import _kernel
 from .memory import Memory
 from .sample import Sample

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any, cast
 
+from .. import _arguments as check
+from .._arrays import Floats
 from .._model.estimator import Estimator
 from .._model.task_model import TaskModel
-from .._util import parameters as check
-from .._util.arrays import Floats
 
 if TYPE_CHECKING:
     from .learner import AutoLearner

@@ -15,7 +15,7 @@ from typing import Self
 
 import numpy as np
 
-from .._util.arrays import Singles
+from .._arrays import Singles
 from .factor import InverseFactor, add_to_diagonal
 
 _MOST_PENDING = 200  # rows; about where carrying them costs as much as a new factor

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from .._arrays import Floats, Singles
 from .._builds import core
-from .._util.arrays import Floats, Singles
 from . import _kernel
 from .covariance import Covariance
 from .scales import Points, Scales

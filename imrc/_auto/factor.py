@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._util.arrays import Indices, Singles
+from .._arrays import Indices, Singles
 from . import _kernel
 
 BLOCK = 64  # rows that the compiled loop factors at once; they fit the first-level cache

@@ -11,10 +11,10 @@ from typing import Any, Self
 
 import numpy as np
 
+from .._arrays import Array, Floats, Indices, softmax
 from .._data.history import Batch, History
 from .._learning.learner import Key, Learner
 from .._learning.track_record import Trial
-from .._util.arrays import Array, Floats, Indices, softmax
 from . import breaks, windows
 from .borrowing import Borrowing
 from .centres import Budget

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._util.arrays import Floats, Singles
+from .._arrays import Floats, Singles
 from . import _kernel
 from .covariance import Covariance, distinct
 from .factor import InverseFactor, add_to_diagonal

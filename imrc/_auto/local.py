@@ -13,8 +13,8 @@ from typing import Self
 
 import numpy as np
 
+from .._arrays import Floats, Indices, Singles, spread
 from .._data.history import History
-from .._util.arrays import Floats, Indices, Singles, spread
 from .factor import InverseFactor, add_to_diagonal
 from .posterior import Posterior, precision_roots
 from .sample import Sample

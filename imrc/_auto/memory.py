@@ -15,7 +15,7 @@ from typing import Self
 
 import numpy as np
 
-from .._util.arrays import Array, Floats
+from .._arrays import Array, Floats
 from .settings import Settings
 from .tuning import (
     BROAD,

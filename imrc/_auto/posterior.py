@@ -6,9 +6,9 @@ from typing import Self
 
 import numpy as np
 
+from .._arrays import Floats, Indices, Singles
 from .._data.history import History
-from .._util.arrays import Floats, Indices, Singles
-from .._util.threads import each
+from .._system import each
 from .calibration import Calibration
 from .centres import Centres
 from .covariance import AnyScales, Covariance

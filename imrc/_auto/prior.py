@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from .._util.arrays import Floats
+from .._arrays import Floats
 from .tuning import (
     CONSTANT,
     LASTING,

@@ -10,7 +10,7 @@ These are the Aumann-Shapley values of g on the line from D̄ to D, and they sum
 
 import numpy as np
 
-from .._util.arrays import Array, Floats, Singles
+from .._arrays import Array, Floats, Singles
 from .expansion import Expansion
 from .scales import Scales
 from .tuning import BROAD, LINEAR, NARROW

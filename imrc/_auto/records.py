@@ -6,8 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._util.arrays import Array, Singles
-from .._util.buffers import Buffers
+from .._arrays import Array, Buffers, Singles
 from . import breaks
 from .tuning import Tuning, are_sound
 

@@ -12,7 +12,7 @@ from typing import Self
 
 import numpy as np
 
-from .._util.arrays import Floats, spread
+from .._arrays import Floats, spread
 from .covariance import distinct
 from .sample import Sample
 from .scales import Points, Scales

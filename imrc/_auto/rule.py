@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from .._arrays import Floats, Indices, softmax, spread
 from .._builds import core
 from .._learning.rule import FEWEST_GAPS, ROWS_COMPARED, Rule
-from .._util.arrays import Floats, Indices, softmax, spread
 from .borrowing import Borrowing
 from .calibration import Calibration
 from .expansion import Expansion

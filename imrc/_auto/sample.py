@@ -6,8 +6,8 @@ from typing import Any, Self
 
 import numpy as np
 
+from .._arrays import Array, Floats, Indices, Singles
 from .._data.history import History
-from .._util.arrays import Array, Floats, Indices, Singles
 from .settings import Draw, Settings
 
 MOST_ROWS = 40_000  # of one solve; with a thousand centres, more rows teach it next to nothing

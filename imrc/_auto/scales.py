@@ -11,8 +11,8 @@ from typing import Any, Self
 
 import numpy as np
 
+from .._arrays import Array, Floats, Indices, Singles, spread
 from .._data.sparse import stacked
-from .._util.arrays import Array, Floats, Indices, Singles, spread
 from . import _kernel
 from .sample import Sample
 

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from .._util.threads import each
+from .._system import each
 from . import seasons
 from .blocks import Blocks
 from .covariance import AnyScales, Covariance

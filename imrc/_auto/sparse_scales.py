@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._util.arrays import Floats, Indices, Singles
+from .._arrays import Floats, Indices, Singles
 from .sample import Sample
 from .scales import Points
 

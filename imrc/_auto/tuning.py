@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from .._util.arrays import Floats, Singles
+from .._arrays import Floats, Singles
 
 TERMS = ("class shares", "linear", "kernel, broad", "kernel, narrow")
 MEMORIES = ("lasting", "trend", "slow", "quick", "seasonal")

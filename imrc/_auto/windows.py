@@ -2,8 +2,8 @@
 
 import math
 
+from .._arrays import Array
 from .._data.history import History
-from .._util.arrays import Array
 from . import breaks
 
 # A solve looks back this many tasks or rows, whichever is farther: eight years of months, or

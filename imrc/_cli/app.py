@@ -15,11 +15,10 @@ from typer import Argument, BadParameter, Option
 
 from .. import __version__
 from .._data.periods import EVERY
+from .._errors import InputError, quoted
 from .._files.dataset import Choices
-from .._files.messages import quoted
 from .._files.table import ReadOptions
 from .._files.values.times import DATE_FORMATS
-from .._util.errors import FarTaskError
 from . import commands
 from .messages import say
 from .predictions import Extras
@@ -390,8 +389,8 @@ def run(argv: Sequence[str]) -> int:
     except typer.TyperException as error:
         say(f"error: {' '.join(error.format_message().split())}")
         return error.exit_code
-    except FarTaskError as error:
-        say(f"error: {error.args[0]}; correct it, or if it is right, pass --allow-far-times")
+    except InputError as error:
+        say(f"error: {error.worded(option=lambda _: '--allow-far-times')}")
     except ValueError as error:  # how the readers and the library refuse what they are given
         say(f"error: {error}")
     except OSError as error:

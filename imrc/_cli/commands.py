@@ -11,16 +11,16 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from .. import load
+from .._arrays import spread
+from .._errors import collecting, counted, quoted
 from .._files.dataset import Choices, first_dataset, later_dataset, later_table
 from .._files.forgetting import ids_in, periods_named
-from .._files.messages import UserError, counted, quoted
+from .._files.messages import UserError
 from .._files.recipe import Recipe, recipe_for, saved_recipe
 from .._files.table import ReadOptions, Table
 from .._model import inside
 from .._model.inside import Model
-from .._util.arrays import spread
-from .._util.errors import collecting
-from .._util.files import replacing
+from .._system import replacing
 from .facts import Facts, check_facts, evaluation_facts, model_facts
 from .messages import Screen, say
 from .models import learn, new_model

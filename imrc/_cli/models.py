@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 
 from .. import IMRC, AutoIMRC
+from .._arrays import groups
+from .._errors import Row, collecting, listed, quoted
 from .._files.dataset import Dataset
-from .._files.messages import Notices, UserError, listed, quoted
+from .._files.messages import Notices, UserError
 from .._files.values.spellings import folded
 from .._model import inside
 from .._model.inside import Model
-from .._util.arrays import groups
-from .._util.errors import collecting
 
 _RUN_ROWS, _RUN_PERIODS = 50_000, 500  # either takes a few seconds
 
@@ -89,7 +89,14 @@ def _learn_run(
                 add_columns=data.X.columns if has_names else None,
             )
         except ValueError as error:
-            error.args = (in_file_rows(error.args[0]),)
+            error.args = tuple(
+                data.rows[run[part]]
+                if isinstance(part, Row)
+                else in_file_rows(part)
+                if isinstance(part, str)
+                else part
+                for part in error.args
+            )
             raise
     for warning in caught:
         notices.warn(in_file_rows(str(warning)))

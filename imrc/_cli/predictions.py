@@ -8,13 +8,14 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from .._arrays import groups
+from .._errors import listed, quoted
 from .._files.formats.header import name_key
-from .._files.messages import UserError, listed, quoted
+from .._files.messages import UserError
 from .._files.table import Table
 from .._files.values.cells import as_text
 from .._model import inside
 from .._model.inside import Model
-from .._util.arrays import groups
 from .models import class_named
 from .queries import Query
 

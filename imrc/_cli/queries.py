@@ -8,14 +8,15 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
+from .._arrays import groups
+from .._errors import counted, quoted
 from .._files.dataset import later_columns
-from .._files.messages import closest, counted, quoted
+from .._files.messages import closest
 from .._files.recipe import Recipe, latest_year
 from .._files.table import Table
 from .._files.values.times import is_empty, read_times
 from .._model import inside
 from .._model.inside import Model
-from .._util.arrays import groups
 
 # Each check may raise a false alarm, and a few rows show little, so periods are checked in spans.
 _MOST_SPANS = 12

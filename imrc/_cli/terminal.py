@@ -8,7 +8,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Column, Table
 
-from .._files.messages import counted
+from .._errors import counted
 from .facts import Facts
 from .messages import printable
 

@@ -5,9 +5,10 @@ from __future__ import annotations
 import numpy as np
 
 from .._data.identity import Ids
+from .._errors import counted
 from .._files import resent
 from .._files.dataset import Dataset
-from .._files.messages import Notices, UserError, counted
+from .._files.messages import Notices, UserError
 from .._model import inside
 from .._model.inside import Model
 from .models import learn

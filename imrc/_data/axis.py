@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._util.arrays import Array, numbered
+from .._arrays import Array, numbered
 from . import task_labels
 from .dates import in_unit, on_midnights
 from .input import EXACT_IN_FLOAT

@@ -8,8 +8,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._util import parameters
-from .._util.arrays import Array, Indices, numbered
+from .. import _arguments as parameters
+from .._arrays import Array, Indices, numbered
 from .input import plain_value
 
 MOST_CLASSES = 5_000  # beyond this, y is almost surely a measurement or an identifier

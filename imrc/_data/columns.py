@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from .._util.arrays import Array, Floats, Indices
+from .._arrays import Array, Floats, Indices
 from . import levels as levelling
 from .cells import MISSING, date_in, is_code, is_gap, kind_of, level_of, number_in, stray_word
 from .input import LARGEST_VALUE, all_finite, cell_name, is_missing, shown

@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from .._util.arrays import Array, Floats, Indices, spread
+from .._arrays import Array, Floats, Indices, spread
 
 _CHANCE = 0.01  # that a row finds its equal; so at most this share of rows is wrongly merged
 # Of labels on equal columns, as a share of that between any two rows. Among ten rows that each come

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .._util.arrays import Array
+from .._arrays import Array
 
 _CALENDAR = r"\d{4}-\d\d(-\d\d)?"
 _MOMENT = r"\d{4}-\d\d-\d\d[T ]\d\d.*"

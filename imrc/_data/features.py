@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 
-from .._util.arrays import Array, Floats, spread
+from .._arrays import Array, Floats, spread
 from .columns import Columns, Reading
 from .input import column_names, matrix
 from .libraries import is_sparse

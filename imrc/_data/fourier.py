@@ -4,10 +4,10 @@ from typing import Any, Self
 
 import numpy as np
 
+from .. import _arguments as parameters
+from .._arrays import Floats, spread
 from .._builds import core
-from .._util import parameters
-from .._util.arrays import Floats, spread
-from .._util.errors import NotFittedError
+from .._errors import NotFittedError
 from .input import MOST_FEATURES, matrix
 
 _BANDWIDTH_ROWS = 200  # their 20,000 distances give a steady median

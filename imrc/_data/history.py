@@ -7,8 +7,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from .._util.arrays import Array, Floats, Indices
-from .._util.buffers import Buffers
+from .._arrays import Array, Buffers, Floats, Indices
 from .axis import Axis
 from .classes import Classes
 from .periods import Pace

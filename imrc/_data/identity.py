@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._util.arrays import Array, Indices, numbered
+from .._arrays import Array, Indices, numbered
 from .cells import level_of, meaning_of
 from .copies import fingerprints, first_copies, row_keys
 from .dates import as_date

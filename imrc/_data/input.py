@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .._util.arrays import Array, Floats
+from .._arrays import Array, Floats
 from .libraries import as_column, as_frame, as_numpy, first_null, is_sparse
 
 MOST_FEATURES = 200_000  # of rows that are held dense

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._util.arrays import Array, Indices, numbered
+from .._arrays import Array, Indices, numbered
 
 Name = str | int | float  # of a column
 

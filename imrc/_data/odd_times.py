@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from .._util.arrays import Array
-from .._util.errors import FarTaskError, TimeWarning, warn
+from .._arrays import Array
+from .._errors import InputError, Option, Row, TimeWarning, warn
 from .axis import Axis
 from .history import RECENT_GAPS
 
@@ -31,12 +31,15 @@ def check_for_slips(axis: Axis, held: Array, new: Array, keys: Array, allowed: b
         return
     rest, key = np.setdiff1d(every, far), np.intersect1d(far, new)[-1]
     found = (
-        f"task {axis.name(key)} in row {(keys == key).argmax()} lies far from the others, which "
-        f"run from {axis.name(rest[0])} to {axis.name(rest[-1])}"
+        f"task {axis.name(key)} in row ",
+        Row((keys == key).argmax()),
+        f" lies far from the others, which run from {axis.name(rest[0])} to {axis.name(rest[-1])}",
     )
     if key - rest[-1] > _LONE_GAPS * _usual_gap(every):
-        raise FarTaskError(found)
-    warn(f"{found}. It is learned as given; if it is a slip, forget that task", TimeWarning)
+        raise InputError(
+            *found, "; correct it, or if it is right, set ", Option("allow_far_tasks", True)
+        )
+    warn(TimeWarning(*found, ". It is learned as given; if it is a slip, forget that task"))
 
 
 def _usual_gap(keys: Array) -> float:

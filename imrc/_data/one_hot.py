@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from .._util.arrays import Floats
+from .._arrays import Floats
 from .cells import level_of
 from .columns import Column
 from .tables import cells_of

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from .._util.arrays import Floats, Indices
+from .._arrays import Floats, Indices
 from .history import Batch
 
 _ROUNDING = 1e-14  # a column whose spread is this share of its size varies by rounding alone

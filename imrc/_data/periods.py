@@ -4,7 +4,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from .._util.arrays import Array, Floats
+from .._arrays import Array, Floats
 
 # For each period, the unit that holds its start, and how many of that unit it lasts.
 _PERIODS = {

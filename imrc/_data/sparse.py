@@ -5,8 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._util.arrays import Array
-from .._util.buffers import Buffers
+from .._arrays import Array, Buffers
 from .input import LARGEST_VALUE, cell_name, check_shape, shown
 from .libraries import is_sparse
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._util.arrays import Array, Floats, numbered
+from .._arrays import Array, Floats, numbered
 from .input import EXACT_IN_FLOAT, as_array, check_shape
 from .libraries import Coded, Frame, Name, as_frame
 

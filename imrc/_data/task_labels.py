@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._util.arrays import Array, numbered
+from .._arrays import Array, numbered
 from . import libraries
 from .dates import as_date, is_period
 from .input import vector

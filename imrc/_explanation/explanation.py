@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .. import _arguments as parameters
+from .._arrays import Array, Floats, Indices
 from .._data.input import vector
-from .._util import parameters
-from .._util.arrays import Array, Floats, Indices
 
 _COLUMNS_SHOWN = 3
 

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from .._arrays import Floats, spread
 from .._learning.rule import Rule
 from .._learning.state import Place, State
-from .._util.arrays import Floats, spread
 from .reasons import reasons, rule_at
 
 # A share is known to about a tenth of itself from 100 rows. A smaller task takes in the rows

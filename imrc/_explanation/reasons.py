@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from .._arrays import Floats
 from .._learning.rule import IMPOSSIBLE, Rule
 from .._learning.state import Place, State
-from .._util.arrays import Floats
 
 # Through a transformer each order of the columns costs a transform for every column. An order and
 # its reverse are exact where columns interact in pairs, and a narrow table can afford more.

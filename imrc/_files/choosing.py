@@ -7,9 +7,10 @@ import re
 import numpy as np
 import polars as pl
 
+from .._errors import listed, quoted
 from .columns import Column, category_text, finite_values, one_unit, size_of
 from .formats.header import name_key
-from .messages import UserError, listed, quoted
+from .messages import UserError
 from .table import Table
 from .values import cells
 from .values.numbers import Numbers, parse_numbers

@@ -8,7 +8,8 @@ import numpy as np
 import polars as pl
 
 from .._data.input import LARGEST_VALUE
-from .messages import UserError, counted, listed, quoted
+from .._errors import counted, listed, quoted
+from .messages import UserError
 from .table import Table
 from .values import cells, spellings
 from .values.numbers import PERHAPS_MULTIPLES, Numbers, parse_numbers, warn_unread

@@ -10,13 +10,14 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from .._errors import counted, listed, quoted
 from .._model.inside import Model
 from .choosing import describe, tell_left_out
 from .columns import Column
 from .formats.header import name_key
 from .formats.opening import open_table
 from .labels import keep_labelled, read_labels
-from .messages import Notices, UserError, counted, listed, quoted
+from .messages import Notices, UserError
 from .periods import MOST_PERIODS, Periods, choose_periods, make_periods, row_periods
 from .recipe import Recipe, latest_year
 from .table import ReadOptions, Table

@@ -7,10 +7,11 @@ from pathlib import Path
 
 import numpy as np
 
+from .._errors import quoted
 from .._model import inside
 from .._model.inside import Model
 from .formats.opening import open_table
-from .messages import Notices, UserError, quoted
+from .messages import Notices, UserError
 from .recipe import Recipe
 from .table import ReadOptions
 

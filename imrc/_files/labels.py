@@ -7,8 +7,9 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
+from .._errors import counted, listed, quoted
 from .columns import tell_merged
-from .messages import UserError, counted, listed, quoted
+from .messages import UserError
 from .table import Table
 from .values import cells, spellings
 

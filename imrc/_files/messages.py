@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 import difflib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import NamedTuple, TypeVar
 
 T = TypeVar("T")
-
-_LONGEST_QUOTE = 60  # characters, so that a message stays on a line or two
 
 
 class UserError(ValueError):
@@ -39,21 +37,6 @@ class Notices:
     def progress(self, items: Iterable[T], doing: str, total: int | None = None) -> Iterable[T]:
         """Long work passes through here, so that the command line can show how far it is."""
         return items
-
-
-def quoted(value: object) -> str:
-    text = str(value)
-    return f"'{text if len(text) <= _LONGEST_QUOTE else text[: _LONGEST_QUOTE - 3] + '...'}'"
-
-
-def listed(values: Sequence[object], most: int = 6) -> str:
-    more = f" and {len(values) - most:,} more" if len(values) > most else ""
-    return ", ".join(map(quoted, values[:most])) + more
-
-
-def counted(count: int, noun: str) -> str:
-    plural = noun + ("es" if noun.endswith("s") else "s")
-    return f"{count:,} {noun if count == 1 else plural}"
 
 
 def closest(word: str, known: Iterable[str], cutoff: float = 0.6) -> str | None:

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from .. import _arguments as parameters
 from .._data.input import vector
-from .._util import parameters
 from .messages import Notices, UserError
 
 if TYPE_CHECKING:

@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._arrays import groups, numbered
 from .._data.cells import level_of
 from .._data.copies import fingerprints, meet_by_chance, row_keys
 from .._data.history import NO_ID
 from .._data.sparse import stacked
 from .._model import inside
 from .._model.inside import Model
-from .._util.arrays import groups, numbered
 
 
 class Overlap(NamedTuple):

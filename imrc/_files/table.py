@@ -11,8 +11,9 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from .._errors import listed, quoted
 from .formats.header import name_key
-from .messages import Notices, UserError, closest, listed, quoted
+from .messages import Notices, UserError, closest
 from .values import cells
 
 # A cell of text takes 16 bytes or more, so a table is compressed from about 200 MB on.

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._arrays import Floats
 from .._learning.learner import Key, Learner
 from .._learning.rule import Rule
-from .._util.arrays import Floats
 from . import error_rate, evidence
 from .error_rate import ErrorRates, angle, drawn_toward
 from .evidence import Mistake

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._arrays import Array, Floats, Indices, spread
 from .._data.periods import DAYS_A_YEAR
 from .._learning.rule import Rule, decide
 from .._learning.state import State
-from .._util.arrays import Array, Floats, Indices, spread
 from .bounds import Question
 from .faults import FEWEST_ROWS, Column, Fault, fault_of
 from .findings import Finding

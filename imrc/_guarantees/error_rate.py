@@ -18,7 +18,7 @@ from typing import Self
 
 import numpy as np
 
-from .._util.arrays import Floats, softmax
+from .._arrays import Floats, softmax
 
 _CELLS = 128  # a cell is 0.012 wide, just under the standard deviation of θ from _MOST_ROWS rows
 _MOST_ROWS = 1000  # a task with more counts as this many

@@ -8,13 +8,13 @@ from functools import partial
 
 import numpy as np
 
+from .._arrays import Floats, Indices, spread
 from .._data.copies import first_copies
 from .._data.history import NO_ID
 from .._learning.learner import Key, Learner
 from .._learning.rule import Rule
 from .._learning.track_record import UNTESTED, UNTESTED_ROW, WRONG, Trial
-from .._util.arrays import Floats, Indices, spread
-from .._util.threads import each
+from .._system import each
 
 _ENOUGH_ROWS = 1000  # of one task, which is as many as the grid of error rates can resolve
 # Held-out rows flatter a rule that was tuned on them and has learned from later tasks, which the

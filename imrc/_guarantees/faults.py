@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._util.arrays import Array, Floats, Indices
+from .._arrays import Array, Floats, Indices
 from .reference import false_alarm, medians, shares
 
 # Fewer rows may have been picked or typed, so only a value unlike any learned one is a finding.

@@ -6,8 +6,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from .._arrays import Array, Floats, Indices, spread
 from .._data.history import History
-from .._util.arrays import Array, Floats, Indices, spread
 from .error_rate import angle
 
 _PERIOD_ROWS = 8  # smaller tasks are joined into periods of about this many rows

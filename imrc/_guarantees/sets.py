@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from .._arrays import Array
 from .._learning import ledger
 from .._learning.learner import Learner
-from .._util.arrays import Array
 
 
 def label_sets(learner: Learner, position: int, steps: int, X: Any, confidence: float) -> Array:

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from .._arrays import Array, Indices, groups
 from .._data import task_labels
 from .._data.history import NO_ID, History
 from .._data.identity import Ids
-from .._util.arrays import Array, Indices, groups
-from .._util.errors import warn
+from .._errors import warn
 
 _IDS_SHOWN = 10
 
@@ -40,9 +40,10 @@ def rows_meant(history: History, row_id: Any, task: Any) -> Array:
         )
         where = "" if task is None else " in their task"
         warn(
-            f"the model holds no row{where} for {len(unknown):,} of the {len(known):,} ids: "
-            + ", ".join(shown),
-            UserWarning,
+            UserWarning(
+                f"the model holds no row{where} for {len(unknown):,} of the {len(known):,} ids: "
+                + ", ".join(shown)
+            )
         )
     return meant
 

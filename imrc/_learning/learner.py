@@ -7,12 +7,11 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from .._arrays import Array, Buffers, Floats, Indices, softmax
 from .._builds import core
 from .._data.history import Batch, History
-from .._util.arrays import Array, Floats, Indices, softmax
-from .._util.buffers import Buffers
-from .._util.memo import Memo
 from .ledger import Ranked
+from .memo import Memo
 from .rule import Rule, decide
 from .track_record import RIGHT, UNTESTED_ROW, WRONG, Marks, TrackRecord, decision_code
 

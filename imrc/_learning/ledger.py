@@ -16,7 +16,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from .._util.arrays import Floats, Indices
+from .._arrays import Floats, Indices
 
 # A debt is kept for each of these, so that a confidence can be chosen after the rows are gone.
 CONFIDENCES = np.append(np.arange(1, 100) / 100, [0.995, 0.998, 0.999])

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._arrays import Array, Floats, Indices, groups
 from .._data.axis import Axis
 from .._data.classes import Classes
 from .._data.features import Features
@@ -12,7 +13,6 @@ from .._data.history import NO_ID, History
 from .._data.identity import Ids
 from .._data.input import vector, weights
 from .._data.odd_times import check_for_slips
-from .._util.arrays import Array, Floats, Indices, groups
 
 
 class Policy(NamedTuple):

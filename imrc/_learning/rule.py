@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from .._arrays import Array, Floats, Indices, has_gaps
 from .._builds import core
-from .._util.arrays import Array, Floats, Indices, has_gaps
 
 IMPOSSIBLE = -1e20  # below this, a score only says that the class does not exist yet
 ROWS_COMPARED = 5000  # of a rule's own, nearest to its task, that show which gaps it has learned

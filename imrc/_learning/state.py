@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from .._arrays import Array, Indices, groups
 from .._data import task_labels
 from .._data.classes import Classes
 from .._data.columns import Columns, Reading
@@ -15,8 +16,7 @@ from .._data.history import Batch, History
 from .._data.identity import reconciled, without_copies
 from .._data.libraries import plain_name
 from .._data.order import in_order
-from .._util import memory
-from .._util.arrays import Array, Indices, groups
+from .._system import require_memory
 from .learner import Learner
 from .lesson import Checked, Lesson, Policy, by_task
 
@@ -180,7 +180,7 @@ class State:
         tasks, rows = len(history) + len(sizes), len(history.rows) + sum(sizes)
         if policy.max_tasks is not None and tasks > policy.max_tasks:
             tasks, rows = policy.max_tasks, rows * policy.max_tasks // tasks + max(sizes)
-        memory.require(
+        require_memory(
             self.learner.bytes_needed(classes, width, max(sizes), rows, tasks),
             f"learning {sum(sizes):,} rows of {width:,} features and {classes:,} classes",
             "reduce the features, merge classes, or set max_tasks",

@@ -6,9 +6,8 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from .._arrays import Array, Buffers, Floats, Indices
 from .._data.history import History
-from .._util.arrays import Array, Floats, Indices
-from .._util.buffers import Buffers
 from .ledger import Ledger, Ranked
 
 UNTESTED_ROW, RIGHT, WRONG = 0, 1, 2  # a row's outcome

@@ -4,9 +4,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from .._arrays import Floats, spread
+from .._errors import EmptyUncertaintySetWarning, warn
 from .._learning.rule import decide
-from .._util.arrays import Floats, spread
-from .._util.errors import EmptyUncertaintySetWarning, warn
 
 if TYPE_CHECKING:
     from .._learning.learner import Learner
@@ -19,11 +19,12 @@ _UNLIKE_SCALES = 30  # features this many times larger or smaller than 1 defeat 
 
 def warn_of_no_risk(task: Any, X: Floats, tau: Floats) -> None:
     warn(
-        f"minimax_risk is NaN for task {task}: no distribution on its {len(X):,} rows has all "
-        f"{tau.size:,} moments that were tracked from other tasks, so the uncertainty set is "
-        "empty. The rule still classifies, and error_bound still bounds its error. A larger "
-        'lambda0 widens the set, and with using="single" it is never empty',
-        EmptyUncertaintySetWarning,
+        EmptyUncertaintySetWarning(
+            f"minimax_risk is NaN for task {task}: no distribution on its {len(X):,} rows has all "
+            f"{tau.size:,} moments that were tracked from other tasks, so the uncertainty set is "
+            "empty. The rule still classifies, and error_bound still bounds its error. A larger "
+            'lambda0 widens the set, and with using="single" it is never empty'
+        )
     )
 
 

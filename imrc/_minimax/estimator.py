@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
+from .. import _arguments as check
+from .._errors import ConstantRuleWarning, warn
 from .._model.estimator import Estimator
-from .._util import parameters as check
-from .._util.errors import ConstantRuleWarning, warn
 from .advice import on_a_constant_rule
 from .task_model import MinimaxTaskModel
 
@@ -113,6 +113,6 @@ class IMRC(Estimator[MinimaxTaskModel]):
         if afresh or not self._has_warned:
             advice = on_a_constant_rule(state.learner, self._class_weights(state))
             if advice is not None:
-                warn(advice, ConstantRuleWarning)
+                warn(ConstantRuleWarning(advice))
             self._has_warned = advice is not None
         super()._adopt(state, afresh)

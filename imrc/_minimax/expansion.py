@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from .._util.arrays import Array, Floats, Indices, has_gaps
+from .._arrays import Array, Floats, Indices, has_gaps
 
 NUMBER, GAP = -2, -3  # in place of a level's code; −1 is the code of an unknown level
 

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from .._arrays import Array, Floats, Indices, folds, softmax
 from .._learning.learner import Learner
-from .._util.arrays import Array, Floats, Indices, folds, softmax
 from .rule import MinimaxRule
 
 _FEWEST_ROWS = 5  # to hold any out: one for each fold

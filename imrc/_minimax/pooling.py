@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._arrays import Array, Floats
 from .._builds import core
 from .._data.history import History
-from .._util.arrays import Array, Floats
 from .expansion import Expansion
 from .tracking import contributions
 

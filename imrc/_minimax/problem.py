@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
+from .._arrays import Floats
 from .._builds import core
-from .._util.arrays import Floats
-from .._util.errors import EmptyUncertaintySetWarning, warn
+from .._errors import EmptyUncertaintySetWarning, warn
 from . import programs
 
 
@@ -34,9 +34,10 @@ class Problem(NamedTuple):
             if (solution := self.exact()) is not None:
                 return solution
             warn(
-                "the uncertainty set of a task is empty, so it has no exact solution; using the "
-                "subgradient rule, whose minimax_risk is NaN. A larger lambda0 widens the set",
-                EmptyUncertaintySetWarning,
+                EmptyUncertaintySetWarning(
+                    "the uncertainty set of a task is empty, so it has no exact solution; using "
+                    "the subgradient rule, whose minimax_risk is NaN. A larger lambda0 widens it"
+                )
             )
         if self.marginal is None:
             assert start is not None

@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._arrays import Floats, Indices
 from .._builds import core
-from .._util.arrays import Floats, Indices
 
 # How far a moment may lie outside its interval, as a share of its feature's magnitude.
 TOLERANCE = 1e-9

@@ -7,11 +7,10 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from .._arrays import Array, Buffers, Floats, Indices
 from .._builds import core
 from .._data.history import Batch, History
 from .._learning.rule import ROWS_COMPARED
-from .._util.arrays import Array, Floats, Indices
-from .._util.buffers import Buffers
 from .expansion import AsGiven, Expansion, filled
 from .learner import MinimaxLearner
 from .problem import Problem

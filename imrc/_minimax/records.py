@@ -7,8 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._util.arrays import Array, Floats
-from .._util.buffers import Buffers
+from .._arrays import Array, Buffers, Floats
 from .expansion import GAP, NUMBER, AsGiven, Expansion
 from .tracking import Estimate, padded
 

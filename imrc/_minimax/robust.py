@@ -10,12 +10,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._arrays import Array, Buffers, Floats, Indices, softmax
 from .._builds import core
 from .._data.history import Batch, History
 from .._learning.learner import RuleKey
 from .._learning.rule import ROWS_COMPARED
-from .._util.arrays import Array, Floats, Indices, softmax
-from .._util.buffers import Buffers
 from . import pooling
 from .expansion import Expansion
 from .learner import MinimaxLearner

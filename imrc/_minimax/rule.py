@@ -7,9 +7,9 @@ from functools import cached_property
 
 import numpy as np
 
+from .._arrays import Floats, Indices, groups, has_gaps
 from .._builds import core
 from .._learning.rule import Rule
-from .._util.arrays import Floats, Indices, groups, has_gaps
 from .expansion import AsGiven, Expansion, filled
 from .problem import Problem
 

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from .._arguments import option
+from .._arrays import Floats, read_only
 from .._builds import core
 from .._data.input import matrix, vector
 from .._model.task_model import TaskModel
-from .._util.arrays import Floats, read_only
-from .._util.parameters import option
 from .advice import warn_of_no_risk
 from .problem import Problem
 from .rule import NEVER, MinimaxRule

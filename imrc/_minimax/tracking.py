@@ -9,8 +9,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from .._arrays import Floats, Indices
 from .._builds import core
-from .._util.arrays import Floats, Indices
 from .ess import carried
 
 

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from .. import _arguments as parameters
+from .._arrays import Array
 from .._data.classes import Classes, checked_class_weight
-from .._util import parameters
-from .._util.arrays import Array
-from .._util.threads import allowing
+from .._system import allowing
 from .base import Stateful
 
 if TYPE_CHECKING:

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
+from .._arrays import Floats
 from .._data.classes import checked_class_weight
-from .._util.arrays import Floats
-from .._util.errors import NotFittedError
+from .._errors import NotFittedError
 
 if TYPE_CHECKING:
     from .._learning.state import State

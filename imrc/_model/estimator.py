@@ -16,14 +16,14 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypeVar
 
 import numpy as np
 
+from .. import _arguments as parameters
+from .._arrays import Array, Floats, Indices, read_only
 from .._data.classes import checked_class_weight
 from .._data.fourier import RandomFourierFeatures
 from .._data.input import vector, weights
 from .._data.periods import EVERY
 from .._learning.rule import Rule, decide
-from .._util import parameters
-from .._util.arrays import Array, Floats, Indices, read_only
-from .._util.threads import Turns, allowing, each
+from .._system import Turns, allowing, each
 from .assuring import Assuring
 from .explaining import Explaining
 from .task_model import TaskModel

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .._learning.rule import decide
-from .._util.threads import allowing
+from .._system import allowing
 from .base import Stateful
 
 if TYPE_CHECKING:

@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._arrays import Array, Floats, Indices, read_only
 from .._data.axis import Axis
 from .._data.odd_times import check_for_slips
 from .._data.one_hot import OneHotRecipe
+from .._errors import collecting
 from .._learning.state import Place
-from .._util.arrays import Array, Floats, Indices, read_only
-from .._util.errors import collecting
 from .estimator import Estimator
 
 Model = Estimator[Any]

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+from .._arrays import Array, Floats, read_only
 from .._learning.rule import decide
-from .._util.arrays import Array, Floats, read_only
 
 if TYPE_CHECKING:
     from .._data.features import Features

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .._util.arrays import Floats, Indices, softmax
+from .._arrays import Floats, Indices, softmax
 
 Estimate = tuple[Floats, Floats]
 

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._util.arrays import Floats, Singles
-from .._util.shapes import indices, shaped
+from .._arguments import indices, shaped
+from .._arrays import Floats, Singles
 
 _TILE, _KNOTS, _TERMS = 64, 127, 4
 _FARTHEST = 10  # a distance at which the kernel stops falling

@@ -12,8 +12,8 @@ from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 
-from .._util.arrays import Array
-from .._util.files import replacing
+from .._arrays import Array
+from .._system import replacing
 
 VERSION = 3
 MOST_BYTES = 32 * 2**30  # of arrays: more than a model that can be refitted in memory holds

@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from .. import _arguments as parameters
+from .._arrays import Array, Buffers, Floats, Indices
 from .._data.axis import Axis
 from .._data.classes import MOST_CLASSES, Classes
 from .._data.columns import KINDS, Columns
@@ -21,9 +23,6 @@ from .._data.task_labels import LARGEST_FLOAT, LARGEST_INTEGER
 from .._learning.learner import Learner
 from .._learning.state import MOST_PARAMETERS, State
 from .._learning.track_record import TrackRecord
-from .._util import parameters
-from .._util.arrays import Array, Floats, Indices
-from .._util.buffers import Buffers
 from .container import Contents
 
 _MOST_CODE = 2**31  # of a level, plus 1

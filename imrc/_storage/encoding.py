@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
+from .._arrays import Array
 from .._data.columns import Columns
 from .._data.features import Features
 from .._data.fourier import RandomFourierFeatures
 from .._data.history import NO_ID, History
 from .._data.levels import Levels
 from .._learning.state import State
-from .._util.arrays import Array
 from .container import Contents
 
 

@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from .._arrays import Array
 from .._data.copies import first_copies
 from .._data.dates import on_midnights
-from .._util.arrays import Array
 from .container import VERSION, Contents
 
 

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._arrays import groups
+from .._errors import NotFittedError, collecting
 from .._model import inside
 from .._model.estimator import Estimator
-from .._util.arrays import groups
-from .._util.errors import NotFittedError, collecting
 
 try:
     import dask

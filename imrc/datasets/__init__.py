@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from . import _check
+from .. import _arguments as _check
 from ._noise import add_noise, noise_levels
 from ._synthetic import DRIFTS, SyntheticStream, synthetic_stream
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from . import _check
+from .. import _arguments as _check
 
 
 def noise_levels(n_tasks: int, max_noise: float) -> np.ndarray:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from . import _check
+from .. import _arguments as _check
 
 DRIFTS = ("none", "gradual", "abrupt", "recurring", "sparse", "priors")
 

@@ -12,7 +12,7 @@ from matplotlib import rc_context, style
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from .._util.arrays import Array
+from .._arrays import Array
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
 COLOURS = BLUE, ORANGE, GREEN, *_ = (

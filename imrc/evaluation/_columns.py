@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .._util.arrays import Array, Floats, Indices
+from .._arrays import Array, Floats, Indices
 
 
 @dataclass(frozen=True, eq=False)

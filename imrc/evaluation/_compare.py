@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from .. import _arguments as parameters
 from .._model import inside
-from .._util import parameters
 from . import _tables
 from ._drift import measure_drift
 from ._facts import facts

@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._util.arrays import Array, Floats, Indices
+from .._arrays import Array, Floats, Indices
 
 Z_95 = 1.96  # a normal variable stays within this many standard errors 95% of the time
 

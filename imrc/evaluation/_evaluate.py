@@ -9,8 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from .._util import arrays, parameters
-from .._util.arrays import Floats, Indices
+from .. import _arguments as parameters
+from .. import _arrays as arrays
+from .._arrays import Floats, Indices
 from . import _learners
 from ._estimates import Estimate
 from ._learners import Copies, Labelled, Stop

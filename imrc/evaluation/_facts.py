@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from .._util.arrays import groups
+from .._arrays import groups
 from ._drift import Movement
 from ._estimates import Interval
 from ._findings import Findings

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._util.arrays import Indices
+from .._arrays import Indices
 from ._drift import Drift
 from ._stream import Stream
 from ._trial import BASELINES, VIEWS, Duel, Trial

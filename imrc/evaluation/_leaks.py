@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from .._arrays import Indices
 from .._data.input import vector
-from .._util.arrays import Indices
 from ._columns import Column
 from ._stream import read_table
 

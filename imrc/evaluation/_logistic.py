@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .._util.arrays import Floats, Indices, softmax, spread
+from .._arrays import Floats, Indices, softmax, spread
 from ._columns import Column
 from ._learners import Labelled, Learner
 

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from .._util.arrays import Array, Floats, Indices, groups
+from .._arrays import Array, Floats, Indices, groups
 from ._estimates import Estimate, Tested, ratio
 
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._util.arrays import Array, Floats, Indices
+from .._arrays import Array, Floats, Indices
 from . import _ranking
 from ._estimates import Estimate, Interval, Tested, mean_of, ratio
 

@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from .. import _arguments as parameters
+from .. import _arrays as arrays
+from .._arrays import Array, Indices
 from .._data.input import vector
-from .._util import arrays, parameters
-from .._util.arrays import Array, Indices
 from ._timeline import Timeline
 
 _FEWEST_TEST_ROWS = 10  # the benchmark protocol's: fewer would make a task's error mere noise
@@ -69,7 +70,7 @@ def draw_split(
 
     `None` lifts a limit.
     """
-    parameters.count("n", n, wrong_type=TypeError)
+    parameters.count("n", n)
     _check_limits(max_test=max_test, max_tasks=max_tasks, max_scored=max_scored)
     timeline, rng = Timeline.of(task, every), np.random.default_rng(seed)
     by_task, group = _shuffled(timeline.period, rng), group_codes(groups, len(timeline.period))
@@ -218,7 +219,7 @@ def _mask(reserved: Any, rows: int) -> Array:
 
 def _check_limits(**limits: int | None) -> None:
     for name, limit in limits.items():
-        parameters.count(name, limit, or_else=(None,), wrong_type=TypeError)
+        parameters.count(name, limit, or_else=(None,))
 
 
 def _assembled(

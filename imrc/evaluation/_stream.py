@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
+from .._arrays import Array, Indices
+from .._arrays import groups as positions_by_value
 from .._data.classes import Classes as KnownClasses
 from .._data.columns import Columns
 from .._data.copies import first_copies
 from .._data.input import vector, weights
 from .._data.libraries import is_sparse
 from .._data.tables import cells_of
-from .._util.arrays import Array, Indices
-from .._util.arrays import groups as positions_by_value
 from ._columns import Column
 from ._learners import Labelled
 from ._scores import Classes

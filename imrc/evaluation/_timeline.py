@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._arrays import Array, Indices
 from .._data.axis import Axis
-from .._util.arrays import Array, Indices
 
 
 class Timeline(NamedTuple):

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from .._util import parameters
+from .. import _arguments as parameters
 from ..datasets._noise import noise_levels
 from ._encoders import Encoder, load_encoder, require
 from ._image_sets import ImageSet, image_files, read_folder, read_table
@@ -74,8 +74,8 @@ def embed(
         progress: Whether to show a progress bar on standard error.
         seed: Fixes the noise of a set from `rising_noise`.
     """
-    parameters.count("batch_size", batch_size, wrong_type=TypeError)
-    parameters.count("seed", seed, least=0, wrong_type=TypeError)
+    parameters.count("batch_size", batch_size)
+    parameters.count("seed", seed, least=0)
     if isinstance(images, str | os.PathLike):
         images = image_files(Path(images)) if not Path(images).is_file() else [images]
     if not isinstance(images, ImageSet):

@@ -12,11 +12,11 @@ from typing import Any
 
 import numpy as np
 
+from .. import _arguments as parameters
 from .._data.axis import Axis
 from .._data.classes import Classes
 from .._data.input import vector
 from .._data.task_labels import ordered_categories, plain
-from .._util import parameters
 
 _SUFFIX = re.compile(r"\.(avif|bmp|gif|hei[cf]|jfif|jp2|jpe?g|png|p[bgnp]m|tiff?|webp)", re.I)
 _LAYOUTS = ("task/class", "class/task", "class")

@@ -157,8 +157,8 @@ def test_any_table_and_no_probabilities(table):
     ("call", "error", "message"),
     [
         (lambda: draw_split(TASK, 100), ValueError, "the largest has 400 rows"),
-        (lambda: draw_split(TASK, 0.3), TypeError, "n must be an integer"),
-        (lambda: draw_split(TASK, max_scored=0), ValueError, "max_scored must be at least 1"),
+        (lambda: draw_split(TASK, 0.3), ValueError, "n must be an integer"),
+        (lambda: draw_split(TASK, max_scored=0), ValueError, "max_scored must be an integer"),
         (lambda: draw_split(TASK, reserved=[True]), ValueError, "one boolean for each"),
         (lambda: holdout_split(TASK, 1), ValueError, "share must lie"),
         (lambda: holdout_split(np.arange(9)), ValueError, "nothing can be scored"),

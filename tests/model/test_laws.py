@@ -18,8 +18,8 @@ from streams import answers, assert_same, blobs, pickled
 
 import imrc
 from imrc import IMRC, AutoIMRC
+from imrc import _system as threads
 from imrc._model import inside
-from imrc._util import threads
 
 PROBES = np.random.default_rng(0).normal(size=(5, 3))
 

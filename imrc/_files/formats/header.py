@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from ..messages import Notices, UserError, counted, quoted
+from ..._errors import counted, quoted
+from ..messages import Notices, UserError
 
 HEAD_ROWS = 200  # the header is looked for among these
 MOST_COLUMNS = 10_000

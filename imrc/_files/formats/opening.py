@@ -19,7 +19,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from ..messages import Notices, UserError, listed
+from ..._errors import listed
+from ..messages import Notices, UserError
 from ..table import ReadOptions, Table, stored
 from ..values import cells
 from .delimited import read_delimited

@@ -11,7 +11,8 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ..messages import Notices, UserError, counted, listed, quoted
+from ..._errors import counted, listed, quoted
+from ..messages import Notices, UserError
 from .header import HEAD_ROWS, column_names, find_header, name_key
 from .text import find_encoding, lines_of
 

@@ -10,7 +10,8 @@ from pathlib import Path
 
 from charset_normalizer import from_bytes
 
-from ..messages import Notices, UserError, quoted
+from ..._errors import quoted
+from ..messages import Notices, UserError
 
 WESTERN = "cp1252"
 

@@ -9,7 +9,8 @@ import fastexcel
 import numpy as np
 import polars as pl
 
-from ..messages import Notices, UserError, listed, quoted
+from ..._errors import listed, quoted
+from ..messages import Notices, UserError
 from ..table import ReadOptions, Table, stored
 from ..values import cells
 from .header import HEAD_ROWS, Header, column_names, find_header

@@ -8,7 +8,8 @@ import numpy as np
 import polars as pl
 
 from ..._data.cells import number_in
-from ..messages import UserError, counted, quoted
+from ..._errors import counted, quoted
+from ..messages import UserError
 from ..table import Table
 from . import cells
 

@@ -11,7 +11,8 @@ import numpy as np
 import polars as pl
 
 from ..._data.natural import natural_order
-from ..messages import UserError, quoted
+from ..._errors import quoted
+from ..messages import UserError
 from ..table import Table
 from . import cells, days, digit_dates
 from .numbers import parse_numbers

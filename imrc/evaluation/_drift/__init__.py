@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..._util.arrays import Indices
+from ..._arrays import Indices
 from .._stream import Stream
 from .clocks import tells_time
 from .inputs import Aspect, Inputs, Movement, class_movement, input_changes

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from ..._util.arrays import Floats, Indices, groups
+from ..._arrays import Floats, Indices, groups
 from .._columns import Column
 
 _FEWEST = 3  # periods and values: with two, a clock cannot be told from one large shift

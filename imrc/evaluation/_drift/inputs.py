@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._util.arrays import Array, Floats, Indices, groups
+from ..._arrays import Array, Floats, Indices, groups
 from .._columns import Column
 from .scan import Scan, scan
 

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._util.arrays import Array, Floats, Indices, groups, spread
+from ..._arrays import Array, Floats, Indices, groups, spread
 
 LEVEL = 0.005  # of false alarms in each of the verdict's three parts, so well under 5% in all
 _DRAWS = 255  # enough to know the mean and spread of chance to a twentieth

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._util.arrays import Array, Floats
+from ..._arrays import Array, Floats
 from .._columns import Column
 
 _MOST_TERMS = 150

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..._util.arrays import Array, Indices, groups
+from ..._arrays import Array, Indices, groups
 from .._charts import BLUE, COLOURS, GREY, Series
 from .._drift import Aspect
 from .._estimates import Z_95, wilson

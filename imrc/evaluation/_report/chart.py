@@ -14,7 +14,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from ..._util.arrays import Array, Floats, Indices
+from ..._arrays import Array, Floats, Indices
 from .. import _charts
 from .._charts import Series
 from .._estimates import Interval

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._util.arrays import Array, Floats, Indices
+from ..._arrays import Array, Floats, Indices
 from .._charts import Series
 from .._columns import Column
 from .._estimates import Z_95

@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
-from ..._util.arrays import Array, Indices
+from ..._arrays import Array, Indices
 from .. import _charts
 from .._charts import BLUE, GREEN, GREY, ORANGE, Series
 from .._findings import Findings
