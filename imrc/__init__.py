@@ -26,25 +26,28 @@ __all__ = [
     "load",
     "new_rows",
     "read_table",
+    "task_index",
 ]
 
 # A name is imported on first use, so a program pays only for the estimator that it runs.
 _HOMES = {
     "AutoIMRC": "._auto.estimator",
-    "IMRC": "._minimax.estimator",
+    "IMRC": "._minimax",
     "RandomFourierFeatures": "._data.fourier",
     "load": "._load",
     "new_rows": "._files.public",
     "read_table": "._files.public",
+    "task_index": "._estimator",
 }
 _MODULES = ("dask", "datasets", "evaluation", "plot", "river", "sklearn", "theory", "vision")
 
 if _TYPE_CHECKING:
     from ._auto.estimator import AutoIMRC
     from ._data.fourier import RandomFourierFeatures
+    from ._estimator import task_index
     from ._files.public import new_rows, read_table
     from ._load import load
-    from ._minimax.estimator import IMRC
+    from ._minimax import IMRC
 else:
 
     def __getattr__(name: str) -> object:

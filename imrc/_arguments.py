@@ -40,7 +40,7 @@ def option(name: str, value: Any, *options: str | None, besides: str = "") -> An
 def confidence_level(value: Any) -> float:
     if _is_number(value, Real) and 0 < value < 1:
         return float(value)
-    return option("confidence", value, besides="between 0 and 1, as 0.95 is")
+    raise InputError(f"confidence must lie between 0 and 1, as 0.95 does; got {value!r}")
 
 
 def jobs(value: Any) -> int | None:

@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 _LONGEST_QUOTE = 60  # characters, so that a message stays on a line or two
 _collected: ContextVar[list[Warning] | None] = ContextVar("warnings", default=None)
@@ -37,6 +37,11 @@ class Message(Exception):
     def worded(self, row: Callable[[int], Any] = int, option: Callable[[Option], str] = str) -> str:
         words: dict[type, Callable[[Any], Any]] = {Row: row, Option: option}
         return "".join(str(words.get(type(part), str)(part)) for part in self.args)
+
+    def shifted(self, rows: int) -> Self:
+        """For a part of the caller's rows, before which stand this many."""
+        parts = (Row(part + rows) if isinstance(part, Row) else part for part in self.args)
+        return type(self)(*parts, column=self.column)
 
     def __str__(self) -> str:
         return self.worded()

@@ -2,14 +2,14 @@
 
 import copy
 import os
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 from ._auto.estimator import AutoIMRC
 from ._data.fourier import RandomFourierFeatures
 from ._errors import ModelFileError
-from ._minimax.estimator import IMRC
+from ._minimax import IMRC
+from ._storage import container, migrations, schema
 
 _ESTIMATORS: dict[str, Any] = {"IMRC": IMRC, "AutoIMRC": AutoIMRC}
 
@@ -24,8 +24,6 @@ def load(path: str | os.PathLike[str], *, features: Any = None) -> IMRC | AutoIM
     Raises:
         ModelFileError: The file is truncated, altered, too large or from a newer release.
     """
-    from ._storage import container
-
     file = Path(path)
     try:
         return _restored(*container.read(file), features)
@@ -35,20 +33,21 @@ def load(path: str | os.PathLike[str], *, features: Any = None) -> IMRC | AutoIM
         raise ModelFileError(f"cannot load {file}: it is damaged ({error!r})") from error
 
 
-def _restored(version: int, contents: Any, transformer: Any) -> IMRC | AutoIMRC:
-    from ._storage import decoding, encoding, migrations
-
-    contents = migrations.migrated(version, contents)
-    content = contents.content
-    model = _ESTIMATORS[content["estimator"]](**decoding.decoded_parameters(content))
-    model.metadata = encoding.checked_metadata(content["metadata"])
-    model._policy(), model._every()  # refuses what the constructor takes unchecked
-    features = decoding.decoded_features(contents, transformer)
-    if features.transformer is not None:
-        model.features = copy.deepcopy(features.transformer)
-        if "fourier" in content["transformer"] and not content["transformer"]["prefitted"]:
+def _restored(version: int, contents: container.Contents, transformer: Any) -> IMRC | AutoIMRC:
+    contents = migrations.migrate(version, contents)
+    content, parameters = contents.content, dict(contents.content["parameters"])
+    if isinstance(parameters["class_weight"], list):
+        parameters["class_weight"] = dict(parameters["class_weight"])
+    if content["transformer"] is not None:
+        parameters["features"] = (
+            RandomFourierFeatures()
+        )  # stands in until the state has the true one
+    model = _ESTIMATORS[content["estimator"]](**parameters)
+    model.metadata = schema.check_metadata(content["metadata"])
+    model._state = state = schema.decode(contents, model._method(), model._policy(), transformer)
+    if state.features.transformer is not None:
+        model.features = copy.deepcopy(state.features.transformer)
+        if not content["transformer"].get("prefitted", True):
             model.features = RandomFourierFeatures(**model.features.get_params())
-    start = partial(model._learner_type, model._settings())
-    model._state = decoding.decoded_state(contents, features, start)
-    model._class_weights(model._state)  # refuses weights for other classes
+    model._class_weights(state)  # refuses weights for other classes
     return model

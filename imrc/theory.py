@@ -11,7 +11,6 @@ import numpy as np
 
 from . import _arguments as check
 from ._arrays import Floats
-from ._minimax.ess import carried
 
 __all__ = ["closed_form_ess", "effective_sample_size", "labels_needed", "risk_bound"]
 
@@ -123,3 +122,8 @@ def _per_task(name: str, values: Any) -> Floats:
     if array.ndim != 1 or not np.all(np.isfinite(array) & (array >= 0)):
         raise ValueError(f"{name} must be a finite number of at least 0, or one for each task")
     return array
+
+
+def carried(ess: float, variance: float, change: float) -> float:
+    """How many of a neighbour's `ess` rows survive one step: N·S / (S + N·Q), and N where Q = 0."""
+    return float(ess * (variance / (variance + ess * change))) if change and ess else float(ess)

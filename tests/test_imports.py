@@ -15,10 +15,3 @@ print(*{{module.partition(".")[0] for module in sys.modules}})"""
     )
     assert "numpy" in loaded.stdout.split()
     assert not {"scipy", "sklearn", "pandas", "polars", "matplotlib"} & set(loaded.stdout.split())
-
-
-def test_the_estimators_import_waits_for_a_fit_to_load_the_method():
-    script = "import sys; from imrc import IMRC; IMRC(); print(*sys.modules)"
-    loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
-    assert "imrc._minimax.estimator" in loaded
-    assert not {"imrc._learning.state", "imrc._data.features", "imrc._auto"} & set(loaded)

@@ -11,5 +11,5 @@ Data flows one way:
     calibration      from scores to probabilities
     rule             one task's classifier: its `expansion`, `reasons` and `borrowing`
     learner          when to extend, rebuild or tune again, over which `windows` and `breaks`,
-                     as kept in `records`
+                     as kept in its epochs
 """

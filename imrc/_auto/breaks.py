@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from .._arrays import Array, Floats, Indices
-from .._learning.track_record import Trial
+from .._model.track import Trial
 
 STEADY, BREAK, RETURN = 0, 1, 2  # a task's mark
 _SOON = 12  # tasks; so a rule that changes with the months of a year is never cut up

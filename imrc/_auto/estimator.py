@@ -1,17 +1,15 @@
-"""The public face of the method that tunes itself. The method is imported by the first `fit`."""
+"""The public face of the method that tunes itself."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any, cast
 
 from .. import _arguments as check
 from .._arrays import Floats
-from .._model.estimator import Estimator
-from .._model.task_model import TaskModel
-
-if TYPE_CHECKING:
-    from .learner import AutoLearner
-    from .settings import Settings
+from .._data.features import feature_option
+from .._data.input import vector
+from .._estimator import Estimator
+from .._model.rule import TaskModel
+from .learner import AutoLearner
+from .settings import Settings
 
 
 class AutoIMRC(Estimator[TaskModel]):
@@ -77,30 +75,19 @@ class AutoIMRC(Estimator[TaskModel]):
             task: The task of each row, or one label for all.
             for_task: The task to serve: past, future, or None for the latest.
         """
-        from .._data.input import vector
-
         state, labels = self._fitted(), vector(y, "y")
-        learner = cast("AutoLearner", state.learner)
-        learner.history.classes.known(labels)
-        keys = learner.history.axis.locate(task, len(labels))
+        state.history.classes.known(labels)
+        keys = state.history.axis.locate(task, len(labels))
         keys = keys.repeat(len(labels)) if len(keys) == 1 else keys
-        return learner.row_weights(keys, *state.place(for_task))
+        return cast(AutoLearner, state.method).row_weights(state, keys, *state.place(for_task))
 
-    @staticmethod
-    def _learner_type(*parts: Any, **named: Any) -> AutoLearner:
-        from .learner import AutoLearner
-
-        return AutoLearner(*parts, **named)
-
-    def _settings(self) -> Settings:
-        from .._data.features import feature_option
-        from .settings import Settings
-
+    def _method(self) -> AutoLearner:
         auto = ("auto",)
-        return Settings(
+        settings = Settings(
             feature_option(self.features, "auto", "linear", "kernel"),
             check.number("drift", self.drift, zero=True, or_else=auto),
             check.number("regularization", self.regularization, or_else=auto),
             check.count("max_support", self.max_support, or_else=auto),
             check.count("random_state", self.random_state, 0),
         )
+        return AutoLearner(settings)

@@ -8,7 +8,7 @@ import numpy as np
 
 from .._arrays import Floats, Indices, softmax, spread
 from .._builds import core
-from .._learning.rule import FEWEST_GAPS, ROWS_COMPARED, Rule
+from .._model.rule import FEWEST_GAPS, ROWS_COMPARED, Rule
 from .borrowing import Borrowing
 from .calibration import Calibration
 from .expansion import Expansion

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from .._arrays import Floats, spread
-from .._learning.rule import Rule
-from .._learning.state import Place, State
+from .._model.rule import Rule
+from .._model.state import Place, State
 from .reasons import reasons, rule_at
 
 # A share is known to about a tenth of itself from 100 rows. A smaller task takes in the rows
@@ -46,7 +46,7 @@ def _sparse_sizes(rule: Rule, rows: Any, weights: Floats) -> Floats:
 
 def _rows_near(state: State, position: int) -> tuple[Any, Floats]:
     """Checked rows that stand for a task, and their weights."""
-    features, history = state.features, state.learner.history
+    features, history = state.features, state.history
     if features.transformer is not None:  # the history holds only its output
         if features.sample is None:
             raise ValueError(

@@ -3,8 +3,8 @@
 import numpy as np
 
 from .._arrays import Floats
-from .._learning.rule import IMPOSSIBLE, Rule
-from .._learning.state import Place, State
+from .._model.rule import IMPOSSIBLE, Rule
+from .._model.state import Place, State
 
 # Through a transformer each order of the columns costs a transform for every column. An order and
 # its reverse are exact where columns interact in pairs, and a narrow table can afford more.
@@ -30,7 +30,7 @@ def reasons(state: State, place: Place, rows: Floats) -> tuple[Floats, Floats]:
 
 
 def rule_at(state: State, place: Place) -> Rule:
-    return state.learner.rule(place.position, "all", place.steps)
+    return state.rule(place.position, "all", place.steps)
 
 
 def _through_transformer(state: State, rule: Rule, rows: Floats) -> tuple[Floats, Floats]:

@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from .._learning.state import State
+from .._model.state import State
 from . import bounds
 from .bounds import NO_EVIDENCE, Question
 from .checking import inspected
@@ -20,24 +20,22 @@ class Assessment(NamedTuple):
 
 def assessed(state: State, question: Question, X: Any = None) -> Assessment:
     """With mapped rows, of the error on those rows."""
-    learner, mistake = state.learner, question.mistake
+    mistake = question.mistake
     if X is None:
-        return Assessment(*bounds.verdict(learner, question))
+        return Assessment(*bounds.verdict(state, question))
 
-    rule = question.rule(learner)
+    rule = question.rule(state)
     findings, changed = inspected(state, X, rule, question)
     if mistake.of_class is not None:  # every prediction that a fault changed may be of this class
-        return Assessment(
-            *(NO_EVIDENCE if findings else bounds.verdict(learner, question)), findings
-        )
+        return Assessment(*(NO_EVIDENCE if findings else bounds.verdict(state, question)), findings)
 
     question, verdicts = question._replace(rows=X.shape[0]), []
-    if learner.knows_its_doubt:
+    if state.method.calibrated:
         probabilities = rule.probabilities(X[sample(X.shape[0], _DOUBTED_ROWS)])
         doubt = float(mistake.answers(probabilities)[1].mean())
-        verdicts.append(bounds.verdict(learner, question._replace(doubt=doubt)))
+        verdicts.append(bounds.verdict(state, question._replace(doubt=doubt)))
     if findings or not verdicts:  # a rule may be sure of rows unlike any that it knows
-        verdicts.append(bounds.verdict(learner, question))
+        verdicts.append(bounds.verdict(state, question))
     estimate, bound = max(verdicts, key=lambda verdict: verdict.bound)
     # At worst, each prediction that a fault has changed was right before.
     return Assessment(min(estimate + changed, 1.0), min(bound + changed, 1.0), findings)

@@ -1,14 +1,13 @@
 """The estimate of a task's error, and its bound, from the evidence of the tasks around it."""
 
 import math
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from .._arrays import Floats
-from .._learning.learner import Key, Learner
-from .._learning.rule import Rule
+from .._model.rule import Rule
+from .._model.state import State
 from . import error_rate, evidence
 from .error_rate import ErrorRates, angle, drawn_toward
 from .evidence import Mistake
@@ -54,71 +53,59 @@ class Question(NamedTuple):
     rows: int | None = None
     doubt: float | None = None
 
-    def rule(self, learner: Learner) -> Rule:
+    def rule(self, state: State) -> Rule:
         """The one that `predict` uses, which inside a gap is that of the task before it."""
-        is_last = self.position == len(learner.history) - 1
-        return learner.rule(self.position, "all", self.steps if is_last else 0)
+        is_last = self.position == len(state.history) - 1
+        return state.rule(self.position, "all", self.steps if is_last else 0)
 
 
-@dataclass(frozen=True)
-class _TrialsKey(Key):
-    tasks: range
-    lead: int  # 0 for the tasks' own rules
-    mistake: Mistake
-
-
-@dataclass(frozen=True)
-class _RatesKey(_TrialsKey):
-    """Of the posterior that those trials give."""
-
-
-def verdict(learner: Learner, question: Question) -> Verdict:
-    estimate, bound = (_of_forecast if question.steps else _of_held_task)(learner, question)
+def verdict(state: State, question: Question) -> Verdict:
+    estimate, bound = (_of_forecast if question.steps else _of_held_task)(state, question)
     if question.mistake.of_class is None:
         return Verdict(estimate, bound)
     # A rule's share of a class moves its misses at once, so it misses at least the learned rows.
-    tasks = _neighbourhood(learner, question, lead=1)
-    known = evidence.in_sample(learner, tasks, question.rule(learner), question.mistake)
+    tasks = _neighbourhood(state, question, lead=1)
+    known = evidence.in_sample(state, tasks, question.rule(state), question.mistake)
     bound = max(bound, known.mistakes / known.tested if known.tested else 0)
     return Verdict(estimate, 1.0 if bound > _NEARLY_ALL else bound)
 
 
-def _of_held_task(learner: Learner, question: Question) -> Verdict:
-    tasks = _neighbourhood(learner, question, lead=0)
-    rates = _rates(learner, tasks, 0, question)
+def _of_held_task(state: State, question: Question) -> Verdict:
+    tasks = _neighbourhood(state, question, lead=0)
+    rates = _rates(state, tasks, 0, question)
     if rates is None:
         return NO_EVIDENCE
     posterior = rates.tasks[question.position - tasks.start]
     if question.doubt is not None:
-        rows = min(_rows_of(learner, tasks), _MOST_CALIBRATING_ROWS)
+        rows = min(_rows_of(state, tasks), _MOST_CALIBRATING_ROWS)
         deviation = math.hypot(_HINT_AT_HAND[0], _HINT_AT_HAND[1] / math.sqrt(rows))
         posterior = drawn_toward(posterior, question.doubt, deviation, _HINT_WORTHLESS)
-    elif doubt := _doubt_nearby(learner, tasks, question):
+    elif doubt := _doubt_nearby(state, tasks, question):
         posterior = drawn_toward(posterior, doubt, _HINT_NEARBY, _HINT_WORTHLESS)
-    return _judged(learner, question, posterior)
+    return _judged(state, question, posterior)
 
 
-def _of_forecast(learner: Learner, question: Question) -> Verdict:
+def _of_forecast(state: State, question: Question) -> Verdict:
     """The worst that any lead up to this horizon gives, and no bound if one was never tried."""
     leads = [2**power for power in range((question.steps - 1).bit_length() + 1)]
     if leads[-1] > question.position:
         return NO_EVIDENCE
-    verdicts = [_of_held_task(learner, question)]
+    verdicts = [_of_held_task(state, question)]
     for lead in [0, *leads]:
-        tasks = range(_neighbourhood(learner, question, lead).start, question.position + 1)
-        rates = _rates(learner, tasks, lead, question)
+        tasks = range(_neighbourhood(state, question, lead).start, question.position + 1)
+        rates = _rates(state, tasks, lead, question)
         if rates is None:
             return NO_EVIDENCE
         posterior = rates.ahead(question.steps)
         if question.doubt is not None:
             posterior = drawn_toward(posterior, question.doubt, _HINT_AHEAD, _HINT_WORTHLESS)
-        verdicts.append(_judged(learner, question, posterior))
+        verdicts.append(_judged(state, question, posterior))
     return Verdict(verdicts[-1].estimate, max(bound for _, bound in verdicts))
 
 
-def _judged(learner: Learner, question: Question, posterior: Floats) -> Verdict:
-    tasks, (always, per_row) = _neighbourhood(learner, question, lead=0), learner.instability
-    unseen = always**2 + per_row**2 * len(tasks) / _rows_of(learner, tasks)
+def _judged(state: State, question: Question, posterior: Floats) -> Verdict:
+    tasks, (always, per_row) = _neighbourhood(state, question, lead=0), state.method.instability
+    unseen = always**2 + per_row**2 * len(tasks) / _rows_of(state, tasks)
     if question.mistake.of_class is not None:
         unseen += _CLASS_INSTABILITY**2
     if question.rows is not None:
@@ -127,22 +114,22 @@ def _judged(learner: Learner, question: Question, posterior: Floats) -> Verdict:
     return Verdict(error_rate.mean(posterior), bound)
 
 
-def _rows_of(learner: Learner, tasks: range) -> int:
-    return int(learner.history.sizes(tasks[0], tasks[-1]).sum())
+def _rows_of(state: State, tasks: range) -> int:
+    return int(state.history.sizes(tasks[0], tasks[-1]).sum())
 
 
-def _doubt_nearby(learner: Learner, tasks: range, question: Question) -> float | None:
+def _doubt_nearby(state: State, tasks: range, question: Question) -> float | None:
     """The mean doubt on the held-out rows of the nearest tasks, where it says anything."""
-    if not learner.knows_its_doubt or question.mistake.of_class is not None:
+    if not state.method.calibrated or question.mistake.of_class is not None:
         return None
-    tested, _, doubt = _trials(learner, tasks, 0, question.mistake).T
+    tested, _, doubt = _trials(state, tasks, 0, question.mistake).T
     nearest = np.argsort(np.abs(np.array(tasks) - question.position), kind="stable")
     nearest = nearest[: tested[nearest].cumsum().searchsorted(_NEARBY_ROWS) + 1]
     return float(doubt[nearest].sum() / tested[nearest].sum())
 
 
-def _neighbourhood(learner: Learner, question: Question, lead: int) -> range:
-    history, of_class = learner.history, question.mistake.of_class
+def _neighbourhood(state: State, question: Question, lead: int) -> range:
+    history, of_class = state.history, question.mistake.of_class
     held, rows = len(history), len(history.rows)
     if of_class is not None:
         rows = max(int(np.count_nonzero(history.rows["y"] == of_class)), 1)
@@ -153,24 +140,28 @@ def _neighbourhood(learner: Learner, question: Question, lead: int) -> range:
     return range(max(stop - 2 * size, 0), min(stop + size, held))
 
 
-def _trials(learner: Learner, tasks: range, lead: int, mistake: Mistake) -> Floats:
+def _trials(state: State, tasks: range, lead: int, mistake: Mistake) -> Floats:
     """Of the rules `lead` tasks earlier, or with 0 of the tasks' own."""
-    key = _TrialsKey(tasks, lead, mistake)
     if lead:
-        return learner.findings.get(key, evidence.forecasts, learner, tasks, lead, mistake)
-    return learner.findings.get(key, evidence.held_out, learner, tasks, mistake)
+        return state.remembered(evidence.forecasts, tasks, lead, mistake)
+    return state.remembered(evidence.held_out, tasks, mistake)
 
 
-def _rates(learner: Learner, tasks: range, lead: int, question: Question) -> ErrorRates | None:
+def _plain_rates(state: State, tasks: range, lead: int, mistake: Mistake) -> ErrorRates:
+    tested, mistakes, _ = _trials(state, tasks, lead, mistake).T
+    gaps = np.diff(state.history.times[tasks.start : tasks.stop])
+    return ErrorRates.given(tested, mistakes, gaps, np.zeros(len(tasks)))
+
+
+def _rates(state: State, tasks: range, lead: int, question: Question) -> ErrorRates | None:
     """The posterior given those trials; None if no row was tested."""
     mistake = question.mistake
-    tested, mistakes, doubt = _trials(learner, tasks, lead, mistake).T
+    tested, mistakes, doubt = _trials(state, tasks, lead, mistake).T
     if not tested.any():
         return None
-    gaps = np.diff(learner.history.times[tasks.start : tasks.stop])
+    gaps = np.diff(state.history.times[tasks.start : tasks.stop])
     if question.doubt is None:
-        arguments = tested, mistakes, gaps, np.zeros(len(tasks))
-        return learner.findings.get(_RatesKey(tasks, lead, mistake), ErrorRates.given, *arguments)
+        return state.remembered(_plain_rates, tasks, lead, mistake)
     # A task's rows were harder than those at hand by as much as the rule doubted them more.
     harder = angle(doubt / np.maximum(tested, 1)) - angle(question.doubt)
     return ErrorRates.given(tested, mistakes, gaps, _DOUBT_SLOPE * harder * (doubt > 0))

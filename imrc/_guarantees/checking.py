@@ -8,8 +8,8 @@ import numpy as np
 
 from .._arrays import Array, Floats, Indices, spread
 from .._data.periods import DAYS_A_YEAR
-from .._learning.rule import Rule, decide
-from .._learning.state import State
+from .._model.rule import Rule, decide
+from .._model.state import State
 from .bounds import Question
 from .faults import FEWEST_ROWS, Column, Fault, fault_of
 from .findings import Finding
@@ -31,7 +31,7 @@ class Inspection(NamedTuple):
 
 def inspected(state: State, X: Any, rule: Rule, question: Question) -> Inspection:
     """Compare mapped rows with the held ones."""
-    history, position = state.learner.history, question.position
+    history, position = state.history, question.position
     cells_a_row = X.shape[1] if isinstance(X, np.ndarray) else 1
     most_rows = min(max(_MOST_CELLS // cells_a_row, _LEAST_SAMPLE), _MOST_ROWS)
     reference = Reference.around(history, position, most_rows)
@@ -61,7 +61,7 @@ def inspected(state: State, X: Any, rule: Rule, question: Question) -> Inspectio
 def _faults(
     state: State, new: Floats, old: Floats, reference: Reference, steps: int
 ) -> dict[int, Fault]:
-    history, faults = state.learner.history, {}
+    history, faults = state.history, {}
     new = np.sort(new, axis=0)  # ordered values are ranked faster
     for j in spread(new.shape[1], _MOST_COLUMNS).tolist():
         if state.features.transformer is None and state.features.columns.kind(j) == "clock":

@@ -11,9 +11,9 @@ import numpy as np
 from .._arrays import Floats, Indices, spread
 from .._data.copies import first_copies
 from .._data.history import NO_ID
-from .._learning.learner import Key, Learner
-from .._learning.rule import Rule
-from .._learning.track_record import UNTESTED, UNTESTED_ROW, WRONG, Trial
+from .._model.rule import Rule
+from .._model.state import State
+from .._model.track import UNTESTED, UNTESTED_ROW, WRONG, Trial
 from .._system import each
 
 _ENOUGH_ROWS = 1000  # of one task, which is as many as the grid of error rates can resolve
@@ -46,66 +46,49 @@ class Mistake:
         return predicted, 1 - probabilities[np.arange(len(predicted)), predicted]
 
 
-@dataclass(frozen=True)
-class _HeldOutKey(Key):
-    position: int
-    uses_later_tasks: bool
-
-    def survives(self, tasks: int) -> bool:
-        return not self.uses_later_tasks
-
-
-@dataclass(frozen=True)
-class _RepeatsKey(Key):
-    tasks: range
-
-
-def held_out(learner: Learner, tasks: range, mistake: Mistake) -> Floats:
+def held_out(state: State, tasks: range, mistake: Mistake) -> Floats:
     """How each task's own rule does without the row that it is tested on.
 
     A task that is too small to hold rows out stands on its forecast's record instead.
     """
 
-    def predictions(position: int) -> tuple[Indices, Floats]:
-        key = _HeldOutKey(position, learner.cross_fits_the_past)
-        return learner.findings.get(key, learner.held_out, position)
-
-    trials, least = [], learner.findings.get(_RepeatsKey(tasks), _least_mistakes, learner, tasks)
+    predictions = partial(state.method.held_out, state)
+    trials, least = [], state.remembered(_least_mistakes, tasks)
     for position, (rows, probabilities) in zip(tasks, each(predictions, tasks), strict=True):
         if len(rows):
             answers = mistake.answers(probabilities)
-            trial = _trial(learner, position, rows, answers, mistake, least[position][rows])
-            if learner.cross_fits_the_past:
+            trial = _trial(state, position, rows, answers, mistake, least[position][rows])
+            if state.method.calibrated:
                 say = _FORECASTS_SAY * min(np.sqrt(_FEW_ROWS / len(rows)), 1)
-                trial = _tempered(trial, _recorded(learner, position, mistake), say)
+                trial = _tempered(trial, _recorded(state, position, mistake), say)
             trials.append(trial)
         else:
-            trials.append(_recorded(learner, position, mistake))
+            trials.append(_recorded(state, position, mistake))
     return np.array(trials)
 
 
-def forecasts(learner: Learner, tasks: range, lead: int, mistake: Mistake) -> Floats:
+def forecasts(state: State, tasks: range, lead: int, mistake: Mistake) -> Floats:
     """How rules from `lead` or more tasks earlier do on each task.
 
     Forecasts of the next task were recorded when its labels came. Longer ones are replayed, and so
     are those that were recorded under another `class_weight`, or without their classes.
     """
     if lead == 1:
-        recorded = np.array([_recorded(learner, position, mistake) for position in tasks])
+        recorded = np.array([_recorded(state, position, mistake) for position in tasks])
         if recorded[:, 0].any():
             return recorded
     stride = max(lead // 2, _LEAST_STRIDE)
     latest = (tasks[-1] - lead) // stride * stride
     earliest = max(latest - (_MOST_REPLAYS - 1) * stride, 0)
-    replay = partial(_replayed, learner, mistake)
+    replay = partial(_replayed, state, mistake)
     sources = {position: (position - lead) // stride * stride for position in tasks}
-    each(partial(learner.rule, using="forward"), range(earliest, latest + 1, stride))
+    each(partial(state.rule, using="forward"), range(earliest, latest + 1, stride))
     return np.array([replay(p, s) if s >= earliest else UNTESTED for p, s in sources.items()])
 
 
-def in_sample(learner: Learner, tasks: range, rule: Rule, mistake: Mistake) -> Trial:
+def in_sample(state: State, tasks: range, rule: Rule, mistake: Mistake) -> Trial:
     """How one rule does on the rows of a class that it has learned from, which flatters it."""
-    history = learner.history
+    history = state.history
     span = history.span(tasks[0], tasks[-1])
     rows = span.start + np.flatnonzero(history.rows["y"][span] == mistake.of_class)[-_ENOUGH_ROWS:]
     if not len(rows):
@@ -128,30 +111,30 @@ def _tempered(own: Trial, forecast: Trial, say: float) -> Trial:
     )
 
 
-def _recorded(learner: Learner, position: int, mistake: Mistake) -> Trial:
-    recorded = learner.track.tasks
+def _recorded(state: State, position: int, mistake: Mistake) -> Trial:
+    recorded = state.track.tasks
     if recorded["decision"][position] != mistake.decision:
         return UNTESTED
     if mistake.of_class is None:
         return Trial(*(float(recorded[name][position]) for name in Trial._fields))
-    span, rows = learner.history.span(position, position), learner.history.rows
-    outcomes = learner.track.rows["outcome"][span]
+    span, rows = state.history.span(position, position), state.history.rows
+    outcomes = state.track.rows["outcome"][span]
     counted = (outcomes != UNTESTED_ROW) & (rows["y"][span] == mistake.of_class)
     return Trial.of(outcomes[counted] == WRONG, np.zeros(counted.sum()), rows["w"][span][counted])
 
 
-def _replayed(learner: Learner, mistake: Mistake, position: int, source: int) -> Trial:
-    batch = learner.history.batch(position)
+def _replayed(state: State, mistake: Mistake, position: int, source: int) -> Trial:
+    batch = state.history.batch(position)
     counted = (batch.y == mistake.of_class) | (mistake.of_class is None)
     rows = np.flatnonzero(counted)[spread(int(counted.sum()), _ENOUGH_ROWS)]
     if not len(rows):
         return UNTESTED
-    answers = mistake.answers(learner.rule(source, "forward").probabilities(batch.X[rows]))
-    return _trial(learner, position, rows, answers, mistake)
+    answers = mistake.answers(state.rule(source, "forward").probabilities(batch.X[rows]))
+    return _trial(state, position, rows, answers, mistake)
 
 
 def _trial(
-    learner: Learner,
+    state: State,
     position: int,
     rows: Indices,
     answers: tuple[Indices, Floats],
@@ -159,7 +142,7 @@ def _trial(
     least: Floats | float = 0.0,
 ) -> Trial:
     """Of these answers to some rows of a task, each of which is at `least` so much of a mistake."""
-    history, (predicted, doubt) = learner.history, answers
+    history, (predicted, doubt) = state.history, answers
     held = history.span(position, position).start + rows
     y, weights = history.rows["y"][held], history.rows["w"][held]
     wrong = np.maximum(predicted != history.classes.columns[y], least)
@@ -167,13 +150,13 @@ def _trial(
     return Trial.of(wrong[counted], doubt[counted], weights[counted])
 
 
-def _least_mistakes(learner: Learner, tasks: range) -> dict[int, Floats]:
+def _least_mistakes(state: State, tasks: range) -> dict[int, Floats]:
     """For each row of these tasks, 0; or if another is just like it, the error of a guess.
 
     Every task's rows are learned. So where a row without an id comes again in another task, label
     and all, holding it out tests nothing but memory.
     """
-    history = learner.history
+    history = state.history
     span = history.span(tasks[0], tasks[-1])
     X, y, ids = (history.rows[name][span] for name in ("X", "y", "id"))
     first = first_copies(X, y, np.ones(len(y)), tasks=len(tasks))

@@ -12,8 +12,9 @@ import numpy as np
 from .._arrays import Array, Floats
 from .._builds import core
 from .._data.history import History
-from .expansion import Expansion
-from .tracking import contributions
+from .._model.state import State
+from .features import FeatureMap
+from .rule import contributions
 
 # A task looks this far to each side, so that its cost does not grow with the stream: 100 tasks, or
 # more if they hold under 1,000 rows, but no more than it takes to reach 5,000.
@@ -43,8 +44,9 @@ class Loan(NamedTuple):
         return self.first + len(self.rows) - 1
 
 
-def borrow(history: History, position: int, earliest: int, latest: int, window: int | None) -> Loan:
+def borrow(state: State, position: int, earliest: int, latest: int, window: int | None) -> Loan:
     """Track the task at `position` from the tasks within these bounds, and within its reach."""
+    history = state.history
     first = position - _reach(history, position, earliest, -1)
     last = position + _reach(history, position, latest, 1)
     start, stop = first, last
@@ -111,7 +113,7 @@ def _likeliest_drift(history: History, first: int, last: int) -> float:
         return 0.0
     span, own = history.span(first, last), history.effective_sizes(first, last)
     w, y = row_weights(history, first, own), history.rows["y"][span]
-    X = Expansion.standardising(history.rows["X"][span], history.categorical, w / w.sum())[1]
+    X = FeatureMap.standardising(history.rows["X"][span], history.categorical, w / w.sum())[1]
     Z = np.column_stack([np.ones(len(X)), X])
     labels = y == np.unique(y)[:, None]
     factors = np.vstack([labels, _residuals(X, labels, w)])  # of Z: twice the classes × rows

@@ -1,24 +1,55 @@
-"""The published variant: single-task, forward and forward-backward learning, as in the paper."""
+"""The published variant: single-task, forward and forward-backward learning, as in the paper.
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+τ, s, d² and μ have a row for each class code and a column for each feature, the constant first.
+docs/method.md states the formulas, and the recursions themselves are compiled.
+"""
+
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
 from .._arrays import Array, Buffers, Floats, Indices
 from .._builds import core
 from .._data.history import Batch, History
-from .._learning.rule import ROWS_COMPARED
-from .expansion import AsGiven, Expansion, filled
-from .learner import MinimaxLearner
-from .problem import Problem
-from .records import Record, appended, expansion_at, layout, record_at, sound
-from .rule import MinimaxRule
-from .tracking import Estimate, Tracker, changes, contributions, padded
+from .._model.rule import ROWS_COMPARED
+from .._model.state import Layout, Method, State
+from .features import GAP, AsGiven, FeatureMap, filled
+from .rule import INSTABILITY, MinimaxRule, Problem, Settings, contributions, cross_fit
 
 _LAMBDA0, _WINDOW = 1.0, 2  # the authors' own
+_MATRIX = "records", "codes", "moments"
+
+
+class Estimate(NamedTuple):
+    """τ, its squared error s, and the number of rows that they are worth (the ESS)."""
+
+    tau: Floats
+    s: Floats
+    ess: float
+
+
+@dataclass(frozen=True, eq=False)
+class Record:
+    """What forward learning keeps of a task. Classes and features that came later are left out.
+
+    Attributes:
+        mean: The task's own τ, for d².
+        tau, s, ess: Its forward `Estimate`, of the centred features.
+        mu, objective: Its forward solution on the scaled ones, from which later solves start.
+    """
+
+    mean: Floats
+    tau: Floats
+    s: Floats
+    ess: float
+    mu: Floats
+    objective: float
+    feature_map: FeatureMap | AsGiven
+
+    def forward(self, shape: tuple[int, int]) -> Estimate:
+        return Estimate(_resized(self.tau, shape), _resized(self.s, shape), self.ess)
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,32 +80,69 @@ class PublishedRule(MinimaxRule):
         return float(core.phi(self.feature_scores(self.problem.X)[:, self.columns]).max())
 
 
-class _Task(NamedTuple):
+class _Task:
     """A task's rows, as its moments and its minimax problem take them."""
 
-    batch: Batch
-    X: Floats  # its rows as centred features, without gaps
-    present: Indices  # the codes of the classes that exist
-    expansion: Expansion | AsGiven
+    def __init__(self, history: History, batch: Batch, feature_map: FeatureMap | AsGiven) -> None:
+        self.history, self.batch, self.feature_map = history, batch, feature_map
+        self.position = int(history.keys.searchsorted(batch.key))
+        self.X = filled(feature_map.centred(batch.X))
+        # Of a τ, s or μ, the classes and features that exist at this task.
+        self.part = history.present(self.position), slice(feature_map.width + 1)
 
     def own(self, shape: tuple[int, int]) -> Estimate:
         """The paper counts every row that came, and so copies too."""
-        _, _, y, w, _, copies = self.batch
+        y, w, copies = self.batch.y, self.batch.w, self.batch.copies
         rows = slice(None) if copies.max() == 1 else np.arange(len(y)).repeat(copies)
-        return Estimate.of_rows(self.X[rows], y[rows], w[rows], shape)
+        w = w[rows] / w.max()  # equal weights of any size give the same bits as none
+        tau, s = core.moments(self.X[rows], y[rows], w, shape[0])
+        size = max(float(w.sum() ** 2 / (w @ w)), 1.0)  # Kish's effective size
+        return Estimate(_resized(tau, shape), _resized(s, shape), size)
 
     def problem(self, estimate: Estimate, lambda0: float) -> Problem:
-        units = self.expansion.units(self.expansion.width + 1)
-        tau, s = self.part_of(estimate.tau) * units, self.part_of(estimate.s) * units**2
-        return Problem(self.expansion.scaled(self.X), tau, s, lambda0 * np.sqrt(s))
+        units = self.feature_map.units(self.feature_map.width + 1)
+        tau, s = estimate.tau[self.part] * units, estimate.s[self.part] * units**2
+        return Problem(self.feature_map.scaled(self.X), tau, s, lambda0 * np.sqrt(s))
 
-    def part_of(self, array: Floats) -> Floats:
-        """Of a τ, s or μ, the classes and features that exist at this task."""
-        return array[self.present, : self.expansion.width + 1]
+    def rule(self, problem: Problem, mu: Floats, objective: float, ess: float) -> PublishedRule:
+        classes, rows = self.history.classes, self.history.span(0, self.position)
+        common = mu, objective, float(ess), classes.columns[self.part[0]], len(classes.labels)
+        return PublishedRule(*common, self.feature_map, problem, self.history.rows["X"][rows])
+
+    def carried(self, ess: float, own: Estimate, d2: Floats) -> float:
+        """How many of a neighbour's `ess` rows survive a step: N·S / (S + N·Q), or N if Q = 0.
+
+        S = ‖σ²‖∞ of the task that borrows and Q = ‖d²‖∞, both on features of one scale.
+        """
+        variance, change = (part.max() for part in self.scaled(own, d2))
+        return float(ess * (variance / (variance + ess * change))) if change and ess else ess
+
+    def scaled(self, own: Estimate, d2: Floats) -> tuple[Floats, Floats]:
+        """σ² = n s and d², of the scaled features."""
+        units = self.feature_map.units(d2.shape[1]) ** 2
+        return own.ess * own.s * units, d2 * units
 
 
-class PublishedLearner(MinimaxLearner):
-    """Holds a `Record` for each task, and for the `window` forgotten ones that d² still needs."""
+@dataclass(frozen=True, eq=False)
+class Published(Method):
+    """Holds a "record" for each task, and for the `window` forgotten ones that d² still needs."""
+
+    settings: Settings
+    records: Buffers = field(default_factory=lambda: Buffers({"record": np.empty(0, object)}))
+    instability = INSTABILITY
+    calibrated = False
+    # The last five describe a `FeatureMap`. Features that are `AsGiven` have none of them.
+    layout: ClassVar[Layout] = {
+        **dict.fromkeys(("mean", "tau", "mu"), ("float64", _MATRIX, -np.inf, np.inf)),
+        "s": ("float64", _MATRIX, 0, np.inf),
+        "ess": ("float64", ("records",), 1, np.inf),
+        "objective": ("float64", ("records",), -np.inf, np.inf),
+        "width": ("integer", ("records",), 1, "features"),
+        "column": ("integer", ("records", "features"), 0, "width - 1"),
+        "level": ("integer", ("records", "features"), GAP, np.inf),
+        "centre": ("float64", ("records", "features"), -np.inf, np.inf),
+        "scale": ("float64", ("records", "features"), 0, np.inf),
+    }
 
     @property
     def lambda0(self) -> float:
@@ -84,170 +152,222 @@ class PublishedLearner(MinimaxLearner):
     def window(self) -> int:
         return self.settings.window or _WINDOW
 
-    def _next(self, history: History, batch: Batch, scores: Floats | None) -> Buffers:
-        return appended(self.records, self._forward(self.records, batch, history, -1))
+    # Learning
 
-    def _late(self, history: History, late: Sequence[Batch]) -> Buffers:
-        first = int(history.keys.searchsorted(late[0].key))
-        records = self.records.sliced(0, self._record_index(first))
+    def learn(self, state: State, history: History, since: Any, scores: Floats | None) -> Self:
+        held = state.history
+        records = self.before(state, int(held.keys.searchsorted(since)) if len(held) else 0).records
+        first = int(history.keys.searchsorted(since))
+        if len(records) and history.categorical.any() and self._is_as_given:
+            # Numbers that were taken as they are now stand in a table, and are learned again so.
+            records, first = records.sliced(0, 0), 0
         for position in range(first, len(history)):
-            record = self._forward(records, history.batch(position), history, position)
-            records = appended(records, record)
-        return records
+            record = self._forward(records["record"], history, history.batch(position))[0]
+            records = records.appended(record=record)
+        return replace(self, records=records.last(len(history) + self.window))
 
-    def with_categories(self, columns: Indices, class_weight: Any) -> Self:
-        """Numbers that were taken as they are now stand in a table, and are learned again so."""
-        learner, history = super().with_categories(columns, class_weight), self.history
-        if not len(history) or isinstance(expansion_at(self.records, -1), Expansion):
-            return learner
-        again = [history.batch(position) for position in range(len(history))]
-        return learner._again(learner.history.before(0, again), again, class_weight, afresh=True)
+    def before(self, state: State, position: int) -> Self:
+        return replace(self, records=self.records.sliced(0, max(self._index(state, position), 0)))
 
-    def _rule(self, position: int, using: str) -> MinimaxRule:
-        record, task = self._record(position), self._task(position)
-        if using == "single":
-            return self._solved(task, task.own(self._shape), np.zeros(record.mu.shape))
-        if using == "forward" or self.settings.backward_steps == 0:
-            return self._recorded(task, record)
-        smoothed = _tracker(record).smoothed(record.forward, *self._ahead(position))
-        return self._solved(task, smoothed, record.mu)
-
-    def _forecast(self, position: int, steps: int) -> MinimaxRule:
-        record, d2 = self._record(position), self._changes(position, position)[0]
-        task = self._task(position)
-        ahead = _tracker(record).forecast(record.forward, task.own(self._shape), d2, steps)
-        return self._solved(task, ahead, record.mu)
-
-    def _refitting(self, position: int) -> Callable[[Array], MinimaxRule]:
-        history, batch = self.history, self.history.batch(position)
-        earlier = self.records.sliced(0, self._record_index(position))
-
-        def rule_from(kept: Array) -> MinimaxRule:
-            rest = batch.only(np.flatnonzero(kept))
-            record = self._forward(earlier, rest, history, position)
-            return self._recorded(_task(rest, history.present(position), record.expansion), record)
-
-        return rule_from
-
-    def borrowed(self, position: int, using: str) -> Floats:
-        own = self.history.effective_sizes(0, len(self.history) - 1)
-        rows = np.zeros(len(own))
-        rows[position] = own[position]
-        if using != "single":
-            forward = self.records["ess"][self._record_index(0) : self._record_index(position) + 1]
-            rows[position::-1] = contributions(own[position::-1], forward[::-1])
-        if using == "all":
-            backward = _tracker(self._record(position)).backward_ess(*self._ahead(position))
-            later = slice(position, position + len(backward))
-            rows[later] = contributions(own[later], backward)
-        return rows
-
-    def ess_and_drift(self, position: int) -> tuple[float, float]:
-        record, (own, d2) = self._record(position), self._ahead(position)
-        tracker = _tracker(record)
-        return float(tracker.smoothed(record.forward, own, d2).ess), tracker.drift(own[0], d2[0])
-
-    def bytes_needed(self, classes: int, width: int, largest: int, rows: int, tasks: int) -> int:
-        """The peak memory of learning, by multiples that were fitted to measurements."""
-        features = max(width, self._shape[1] - 1) if len(self.records) else width
-        records = classes * (features + 1) * (2 + 11 * tasks)  # 4 matrices, in doubling buffers
-        solver = largest * (3 * classes + 4 * features)  # the largest task's scores and features
-        return 8 * (records + solver + 2 * rows * width)
-
-    def choices(self) -> dict[str, Any]:
-        return super().choices() | {"lambda0": self.lambda0, "window": self.window}
-
-    def record_shapes(self) -> dict[str, tuple[str, tuple[int, ...]]]:
-        history = self.history
-        count = len(history) + min(max(len(self.records) - len(history), 0), self.window)
-        return layout(self.records, count, len(history.classes.columns), history.rows["X"].shape[1])
-
-    def records_are_sound(self) -> bool:
-        return sound(self.records, self.history.categorical)
-
-    def _records_kept_longer(self) -> int:
-        return self.window
-
-    def _forward(self, earlier: Buffers, batch: Batch, history: History, position: int) -> Record:
-        """The record of a batch that follows `earlier`, and stands at a position in `history`."""
-        expansion = self._expansion(earlier, batch, history).after(batch.X, history.categorical)
-        task = _task(batch, history.present(position), expansion)
-        # The records may be wider already, where they hold later tasks too.
-        width = max(expansion.width + 1, earlier["mu"].shape[2] if len(earlier) else 0)
-        shape = (len(history.classes.columns), width)
+    def _forward(
+        self, earlier: Array, history: History, batch: Batch
+    ) -> tuple[Record, MinimaxRule]:
+        """The record and the rule of a batch that follows these records."""
+        feature_map: FeatureMap | AsGiven = AsGiven(batch.X.shape[1])
+        if len(earlier):
+            feature_map = earlier[-1].feature_map
+        elif history.categorical.any() or self.settings.features == "standardized":
+            feature_map = FeatureMap.none()
+        task = _Task(history, batch, feature_map.after(batch.X, history.categorical))
+        shape = len(history.classes.columns), task.feature_map.width + 1
         own = forward = task.own(shape)
         mu = np.zeros(shape)
         if len(earlier):
-            before, window = record_at(earlier, -1, shape), self.window
-            means = [padded(mean, shape) for mean in earlier["mean"][-window:]]
-            d2 = changes(np.array([*means, own.tau]), window)[-1]
-            forward = Tracker(expansion.units(width) ** 2).forward(before.forward, own, d2)
-            mu = before.mu.copy()
+            before, mu = earlier[-1].forward(shape), _resized(earlier[-1].mu, shape).copy()
+            d2 = self._changes(
+                [record.mean for record in earlier[-self.window :]] + [own.tau], shape
+            )[-1]
+            tau, s = _fuse(own, before, d2)
+            forward = Estimate(tau, s, own.ess + task.carried(before.ess, own, d2))
         problem = task.problem(forward, self.lambda0)
-        solution, objective = self._solution(problem, start=task.part_of(mu))
-        mu[task.present, : solution.shape[1]] = solution
-        return Record(own.tau, forward, mu, objective, expansion)
+        solution, objective = problem.solve(self.settings, mu[task.part])
+        mu[task.part] = solution
+        record = Record(own.tau, *forward, mu, objective, task.feature_map)
+        return record, task.rule(problem, solution, objective, forward.ess)
 
-    def _expansion(self, earlier: Buffers, batch: Batch, history: History) -> Expansion | AsGiven:
-        """The expansion that a batch finds. The first task decides on its kind."""
-        if len(earlier):
-            return expansion_at(earlier, -1)
-        if history.categorical.any() or self.settings.features == "standardized":
-            return Expansion.none()
-        return AsGiven(batch.X.shape[1])
+    def _changes(self, means: list[Floats], shape: tuple[int, int]) -> Floats:
+        """d² of consecutive tasks, from their own τ."""
+        flat = [_resized(mean, shape).ravel() for mean in means]
+        return core.change(flat, self.window).reshape(-1, *shape)
 
-    def _ahead(self, position: int) -> tuple[list[Estimate], Floats]:
-        """The own estimates and d² of a task and of the later ones that it learns from."""
-        last = self._last_seen_by(position)
-        own = [self._task(j).own(self._shape) for j in range(position, last + 1)]
-        return own, self._changes(position, last)
+    # Answers
 
-    def _changes(self, first: int, last: int) -> Floats:
-        """d² of the tasks from `first` to `last`."""
-        start = max(self._record_index(first) - self.window, 0)
-        means = self.records["mean"][start : self._record_index(last) + 1]
-        means = padded(means, (len(means), *self._shape))
-        return changes(means, self.window)[-(last - first + 1) :]
+    def rule(self, state: State, position: int, using: str, steps: int) -> MinimaxRule:
+        record, task, shape = (
+            self._record(state, position),
+            self._task(state, position),
+            self._shape(state),
+        )
+        estimate, start = record.forward(shape), _resized(record.mu, shape)[task.part]
+        if steps:  # a random walk stays where it is in the mean, and each step adds d² to its error
+            (own,), (d2,) = self._ahead(state, position, position)
+            ess = task.carried(record.ess, own, steps * d2)
+            estimate = Estimate(estimate.tau, estimate.s + steps * d2, ess)
+        elif using == "single":
+            estimate, start = task.own(shape), np.zeros_like(start)
+        elif using == "all" and self.settings.backward_steps != 0:
+            estimate = self._smoothed(state, position)
+        else:
+            return task.rule(
+                task.problem(estimate, self.lambda0), start, record.objective, record.ess
+            )
+        problem = task.problem(estimate, self.lambda0)
+        return task.rule(problem, *problem.solve(self.settings, start), estimate.ess)
 
-    def _task(self, position: int) -> _Task:
-        batch, present = self.history.batch(position), self.history.present(position)
-        return _task(batch, present, expansion_at(self.records, self._record_index(position)))
+    def _smoothed(self, state: State, position: int) -> Estimate:
+        """The forward estimate holds all that the earlier tasks tell, so it stands in for them."""
+        own, d2 = self._ahead(state, position, self.settings.last_seen_by(position, state.last))
+        forward = self._record(state, position).forward(self._shape(state))
+        taus, errors, _ = zip(forward, *own[1:], strict=True)
+        tau, s = core.smooth(*(np.reshape(part, (len(own), -1)) for part in (taus, errors, d2)))
+        from_later = _backward_ess(self._task(state, position), own, d2)[0] - own[0].ess
+        return Estimate(
+            tau[0].reshape(d2[0].shape), s[0].reshape(d2[0].shape), forward.ess + from_later
+        )
 
-    def _record(self, position: int) -> Record:
-        return record_at(self.records, self._record_index(position), self._shape)
+    def held_out(self, state: State, position: int) -> tuple[Indices, Floats]:
+        return state.remembered_for_good(_cross_fit, position)
 
-    def _record_index(self, position: int) -> int:
-        return position + len(self.records) - len(self.history)
+    def borrowed(self, state: State, position: int, using: str) -> Floats:
+        own = state.history.effective_sizes(0, state.last)
+        rows = np.where(np.arange(len(own)) == position, own, 0)
+        if using != "single":
+            forward = [self._record(state, j).ess for j in range(position, -1, -1)]
+            rows[position::-1] = contributions(own[position::-1], np.array(forward))
+        if using == "all":
+            last = self.settings.last_seen_by(position, state.last)
+            backward = _backward_ess(
+                self._task(state, position), *self._ahead(state, position, last)
+            )
+            rows[position : last + 1] = contributions(own[position : last + 1], backward)
+        return rows
+
+    def ess_and_drift(self, state: State, position: int) -> tuple[float, float]:
+        """The drift is Σ d² / Σ σ²."""
+        (own,), (d2,) = self._ahead(state, position, position)
+        variance, change = (part.sum() for part in self._task(state, position).scaled(own, d2))
+        drift = float(change / variance) if variance else np.inf if change else 0.0
+        return float(self._smoothed(state, position).ess), drift
+
+    def choices(self, state: State) -> dict[str, Any]:
+        return vars(self.settings) | {"lambda0": self.lambda0, "window": self.window}
+
+    def _ahead(self, state: State, first: int, last: int) -> tuple[list[Estimate], Floats]:
+        """The own estimates and d² of the tasks from `first` to `last`."""
+        shape, start = self._shape(state), max(self._index(state, first) - self.window, 0)
+        means = [
+            record.mean for record in self.records["record"][start : self._index(state, last) + 1]
+        ]
+        own = [self._task(state, j).own(shape) for j in range(first, last + 1)]
+        return own, self._changes(means, shape)[-len(own) :]
+
+    def _task(self, state: State, position: int) -> _Task:
+        history = state.history
+        return _Task(history, history.batch(position), self._record(state, position).feature_map)
+
+    def _record(self, state: State, position: int) -> Record:
+        return self.records["record"][self._index(state, position)]
+
+    def _index(self, state: State, position: int) -> int:
+        return position + len(self.records) - len(state.history)
+
+    def _shape(self, state: State) -> tuple[int, int]:
+        return len(state.history.classes.columns), self.records["record"][-1].feature_map.width + 1
 
     @property
-    def _shape(self) -> tuple[int, int]:
-        """That of τ, s and μ: class codes × features, the constant first."""
-        return len(self.history.classes.columns), self.records["mu"].shape[2]
+    def _is_as_given(self) -> bool:
+        return isinstance(self.records["record"][-1].feature_map, AsGiven)
 
-    def _solution(self, problem: Problem, start: Floats) -> tuple[Floats, float]:
-        return problem.solve(self.settings.solver, self.settings.max_iter, start)
+    # Limits and files
 
-    def _solved(self, task: _Task, estimate: Estimate, start: Floats) -> MinimaxRule:
-        problem = task.problem(estimate, self.lambda0)
-        mu, objective = self._solution(problem, task.part_of(start))
-        return self._as_rule(task, problem, mu, objective, estimate.ess)
+    def bytes_needed(self, history: History, largest: int, rows: int, tasks: int) -> int:
+        classes, width = len(history.classes.labels), len(history.categorical)
+        features = max(
+            [width, *(record.feature_map.width for record in self.records["record"][-1:])]
+        )
+        records = classes * (features + 1) * (2 + 8 * tasks)  # 4 matrices, and their copies to save
+        solver = largest * (3 * classes + 4 * features)  # the largest task's scores and features
+        return 8 * (records + solver + 2 * rows * width)
 
-    def _recorded(self, task: _Task, record: Record) -> MinimaxRule:
-        problem, mu = task.problem(record.forward, self.lambda0), task.part_of(record.mu)
-        return self._as_rule(task, problem, mu, record.objective, record.forward.ess)
+    def saved(self) -> dict[str, Array]:
+        """Each field of the records, with zeros for what a task lacks."""
+        records = self.records["record"]
+        fields = {
+            name: [vars(record)[name] for record in records] for name in list(self.layout)[:6]
+        }
+        if not self._is_as_given:
+            for name in ("width", *FeatureMap._fields):
+                fields[name] = [getattr(record.feature_map, name) for record in records]
+        shapes = {
+            name: np.max([np.shape(one) for one in all_], axis=0) for name, all_ in fields.items()
+        }
+        return {
+            n: np.array([_resized(np.asarray(one), tuple(shapes[n])) for one in fields[n]])
+            for n in fields
+        }
 
-    def _as_rule(
-        self, task: _Task, problem: Problem, mu: Floats, objective: float, ess: float
-    ) -> MinimaxRule:
-        history, position = self.history, int(self.history.keys.searchsorted(task.batch.key))
-        columns, labels = history.classes.columns[task.present], len(history.classes.labels)
-        common = mu, objective, float(ess), columns, labels, task.expansion
-        return PublishedRule(*common, problem, history.rows["X"][history.span(0, position)])
+    def restored(self, history: History, arrays: dict[str, Array]) -> Self:
+        count, _, moments = arrays["mu"].shape
+        maps: list[Any] = [AsGiven(len(history.categorical))] * count
+        if "width" in arrays:
+            parts = [arrays[name] for name in FeatureMap._fields]
+            maps = [
+                FeatureMap(*(part[j, :n] for part in parts)) for j, n in enumerate(arrays["width"])
+            ]
+        widths = [one.width for one in maps]
+        grow = widths == sorted(widths) and widths[-1] < moments
+        if not (
+            grow and len(history) <= count and ("width" in arrays or not history.categorical.any())
+        ):
+            raise ValueError("it is damaged: there is a fault in its records")
+        columns = [arrays[name] for name in ("mean", "tau", "s", "ess", "mu", "objective")]
+        records = np.array([Record(*fields) for fields in zip(*columns, maps, strict=True)])
+        return replace(self, records=Buffers({"record": records}))
 
 
-def _task(batch: Batch, present: Indices, expansion: Expansion | AsGiven) -> _Task:
-    return _Task(batch, filled(expansion.centred(batch.X)), present, expansion)
+def _cross_fit(state: State, position: int) -> tuple[Indices, Floats]:
+    method, history = state.method.before(state, position), state.history
+    assert isinstance(method, Published)
+
+    def rule_from(kept: Array) -> MinimaxRule:
+        rest = history.batch(position).only(np.flatnonzero(kept))
+        return method._forward(method.records["record"], history, rest)[1]
+
+    return cross_fit(history, position, rule_from)
 
 
-def _tracker(record: Record) -> Tracker:
-    return Tracker(record.expansion.units(record.mu.shape[1]) ** 2)
+def _fuse(own: Estimate, before: Estimate, d2: Floats) -> tuple[Floats, Floats]:
+    """τ and s of a task, joined with the forward estimate that lies a step of d² before it."""
+    pairs = (before.tau, own.tau), (before.s, own.s), (np.zeros_like(d2), d2)
+    tau, s = core.forward(*(np.reshape(pair, (2, -1)) for pair in pairs))
+    return tau[1].reshape(d2.shape).copy(), s[1].reshape(d2.shape).copy()
+
+
+def _backward_ess(task: _Task, own: list[Estimate], d2: Floats) -> Floats:
+    """The ESS of a task and of each later one, when it learns from the later ones among them."""
+    ess = np.array([estimate.ess for estimate in own])
+    for j in reversed(range(len(own) - 1)):
+        ess[j] += task.carried(ess[j + 1], own[j], d2[j + 1])
+    return ess
+
+
+def _resized(array: Array, shape: tuple[int, ...]) -> Array:
+    """With zeros added at the end of each axis, or taken from there."""
+    if array.shape == shape:
+        return array
+    resized, shared = (
+        np.zeros(shape, array.dtype),
+        tuple(map(slice, np.minimum(array.shape, shape))),
+    )
+    resized[shared] = array[shared]
+    return resized

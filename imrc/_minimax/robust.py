@@ -1,25 +1,19 @@
-"""The robust variant: an uncertainty set on pooled rows, which is never empty.
-
-It keeps no record of its own. Every classifier follows from the rows that are held.
-"""
+"""The robust variant: an uncertainty set on pooled rows, which is never empty."""
 
 import math
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from .._arrays import Array, Buffers, Floats, Indices, softmax
+from .._arrays import Array, Floats, Indices, softmax
 from .._builds import core
-from .._data.history import Batch, History
-from .._learning.learner import RuleKey
-from .._learning.rule import ROWS_COMPARED
+from .._data.history import History
+from .._model.rule import ROWS_COMPARED
+from .._model.state import Method, State
 from . import pooling
-from .expansion import Expansion
-from .learner import MinimaxLearner
-from .problem import Problem
-from .rule import MinimaxRule
+from .features import FeatureMap
+from .rule import INSTABILITY, MinimaxRule, Problem, Settings, cross_fit
 
 # λ0 where the features' signal is as large as their noise, and always for the class shares. It was
 # chosen on six streams and ten tables, where 0.25 to 0.5 did about as well.
@@ -49,12 +43,12 @@ class Pool(NamedTuple):
     def ess(self) -> float:
         return float(1 / (1 / self.weights.sum() + self.ahead))
 
-    def posed(self, lambda0: float | None, loss: str) -> tuple[Expansion, Problem, float]:
+    def posed(self, lambda0: float | None, loss: str) -> tuple[FeatureMap, Problem, float]:
         """The features, the problem on them, and its λ0."""
         kept = slice(None) if self.weights.all() else self.weights > 0
         rows = self.weights.sum()
         marginal = self.weights[kept] / rows
-        expansion, X = Expansion.standardising(self.X[kept], self.categorical, marginal)
+        feature_map, X = FeatureMap.standardising(self.X[kept], self.categorical, marginal)
         tau = core.moments(X, self.y[kept], marginal, self.classes)[0]
 
         # On features of variance 1, a class of share π gives Φ the variance π (1 − π) if they say
@@ -65,7 +59,7 @@ class Pool(NamedTuple):
             lambda0, widths = _widths_for(X, marginal, tau)
         else:
             widths = np.full(tau.shape[1], lambda0)
-        return expansion, Problem(X, tau, s, widths * np.sqrt(s), marginal, loss), lambda0
+        return feature_map, Problem(X, tau, s, widths * np.sqrt(s), marginal, loss), lambda0
 
 
 def _widths_for(X: Floats, marginal: Floats, tau: Floats) -> tuple[float, Floats]:
@@ -104,7 +98,7 @@ class RobustRule(MinimaxRule):
 
     @property
     def mean_row(self) -> Floats:
-        return np.zeros(self.expansion.width)
+        return np.zeros(self.feature_map.width)
 
     @property
     def _learned_rows(self) -> Floats:
@@ -117,84 +111,79 @@ class RobustRule(MinimaxRule):
         return np.maximum(scores - core.phi(scores)[:, None], 0)
 
 
-@dataclass(frozen=True)
-class _LoanKey(RuleKey):
-    """Of what that rule borrows."""
+@dataclass(frozen=True, eq=False)
+class Robust(Method):
+    """It keeps nothing of its own: every classifier follows from the rows that are held."""
 
+    settings: Settings
+    instability = INSTABILITY
+    calibrated = False
 
-class RobustLearner(MinimaxLearner):
-    def _next(self, history: History, batch: Batch, scores: Floats | None) -> Buffers:
-        return self.records
+    def learn(self, state: State, history: History, since: Any, scores: Floats | None) -> Self:
+        return self
 
-    def _late(self, history: History, late: Sequence[Batch]) -> Buffers:
-        return self.records
+    def before(self, state: State, position: int) -> Self:
+        return self
 
-    def _rule(self, position: int, using: str) -> RobustRule:
-        return self._solved(position, self._pool(position, self._loan(position, using)))
+    def rule(self, state: State, position: int, using: str, steps: int) -> RobustRule:
+        loan = self._loan(state, position, using)
+        pool = _pool(state.history, position, loan)._replace(ahead=steps * loan.drift)
+        return self._solve(state.history, position, pool)
 
-    def _forecast(self, position: int, steps: int) -> RobustRule:
-        loan = self._loan(position, "forward")
-        pool = self._pool(position, loan)._replace(ahead=steps * loan.drift)
-        return self._solved(position, pool)
+    def held_out(self, state: State, position: int) -> tuple[Indices, Floats]:
+        return state.remembered_for_good(self._cross_fit, position)
 
-    def _refitting(self, position: int) -> Callable[[Array], MinimaxRule]:
-        pool = self._pool(position, self._loan(position, "forward"))
-
-        def rule_from(kept: Array) -> RobustRule:
-            weights = pool.weights.copy()
-            weights[-len(kept) :] *= kept  # the task's own rows come last
-            return self._solved(position, pool._replace(weights=weights))
-
-        return rule_from
-
-    def borrowed(self, position: int, using: str) -> Floats:
-        loan, rows = self._loan(position, using), np.zeros(len(self.history))
-        sizes = self.history.sizes(loan.first, loan.last)
-        weights = self._pool(position, loan).weights
+    def borrowed(self, state: State, position: int, using: str) -> Floats:
+        history, loan = state.history, self._loan(state, position, using)
+        rows, sizes = np.zeros(len(history)), history.sizes(loan.first, loan.last)
+        weights = _pool(history, position, loan).weights
         rows[loan.first : loan.last + 1] = np.add.reduceat(weights, sizes.cumsum() - sizes)
         return rows
 
-    def ess_and_drift(self, position: int) -> tuple[float, float]:
-        loan = self._loan(position, "all")
-        return self._pool(position, loan).ess, loan.drift
+    def ess_and_drift(self, state: State, position: int) -> tuple[float, float]:
+        loan = self._loan(state, position, "all")
+        return _pool(state.history, position, loan).ess, loan.drift
 
-    def choices(self) -> dict[str, Any]:
-        latest: Any = self.rule(len(self.history) - 1)
-        return super().choices() | {"lambda0": latest.lambda0}
+    def choices(self, state: State) -> dict[str, Any]:
+        latest: Any = state.rule(state.last)
+        return vars(self.settings) | {"lambda0": latest.lambda0}
 
-    def bytes_needed(self, classes: int, width: int, largest: int, rows: int, tasks: int) -> int:
+    def bytes_needed(self, history: History, largest: int, rows: int, tasks: int) -> int:
+        classes, width = len(history.classes.labels), len(history.categorical)
         pooled, pooled_tasks = pooling.most_in_reach(largest, rows, tasks)
         # Copies of the pooled features; the solver's arrays by class; and each task's means.
         working = pooled * (5 * width + 9 * classes) + (6 * pooled_tasks + 8) * classes * width
         return 8 * (working + 2 * rows * width)
 
-    def record_shapes(self) -> dict[str, tuple[str, tuple[int, ...]]]:
-        return {}
-
-    def records_are_sound(self) -> bool:
-        return True
-
-    def _loan(self, position: int, using: str) -> pooling.Loan:
+    def _loan(self, state: State, position: int, using: str) -> pooling.Loan:
         earliest = position if using == "single" else 0
-        latest = self._last_seen_by(position) if using == "all" else position
-        key = _LoanKey(position, "forward" if using == "all" and latest == position else using)
-        arguments = self.history, position, earliest, latest, self.settings.window
-        return self.findings.get(key, pooling.borrow, *arguments)
+        latest = self.settings.last_seen_by(position, state.last) if using == "all" else position
+        return state.remembered(pooling.borrow, position, earliest, latest, self.settings.window)
 
-    def _pool(self, position: int, loan: pooling.Loan) -> Pool:
-        """Later tasks' rows of a class that does not exist yet have no weight."""
-        history, present = self.history, self.history.present(position)
-        span = history.span(loan.first, loan.last)
-        y = np.searchsorted(present, history.rows["y"][span])
-        exists = present.take(y, mode="clip") == history.rows["y"][span]
-        weights = pooling.row_weights(history, loan.first, loan.rows) * exists
-        return Pool(history.rows["X"][span], y, weights, len(present), history.categorical, 0.0)
-
-    def _solved(self, position: int, pool: Pool) -> RobustRule:
-        settings, classes = self.settings, self.history.classes
-        expansion, problem, lambda0 = pool.posed(settings.lambda0, settings.loss)
-        mu, objective = problem.solve(settings.solver, settings.max_iter)
+    def _solve(self, history: History, position: int, pool: Pool) -> RobustRule:
+        settings, classes = self.settings, history.classes
+        feature_map, problem, lambda0 = pool.posed(settings.lambda0, settings.loss)
+        mu, objective = problem.solve(settings)
         mu[:, 0] += _TIE_BREAK * problem.tau[:, 0]
-        columns = classes.columns[self.history.present(position)]
-        common = mu, max(objective, 0.0), pool.ess, columns, len(classes.labels), expansion
+        columns = classes.columns[history.present(position)]
+        common = mu, max(objective, 0.0), pool.ess, columns, len(classes.labels), feature_map
         return RobustRule(*common, pool, settings.lambda0, lambda0, settings.loss)
+
+    def _cross_fit(self, state: State, position: int) -> tuple[Indices, Floats]:
+        pool = _pool(state.history, position, self._loan(state, position, "forward"))
+
+        def rule_from(kept: Array) -> RobustRule:
+            weights = pool.weights.copy()
+            weights[-len(kept) :] *= kept  # the task's own rows come last
+            return self._solve(state.history, position, pool._replace(weights=weights))
+
+        return cross_fit(state.history, position, rule_from)
+
+
+def _pool(history: History, position: int, loan: pooling.Loan) -> Pool:
+    """Later tasks' rows of a class that does not exist yet have no weight."""
+    present, span = history.present(position), history.span(loan.first, loan.last)
+    y = np.searchsorted(present, history.rows["y"][span])
+    exists = present.take(y, mode="clip") == history.rows["y"][span]
+    weights = pooling.row_weights(history, loan.first, loan.rows) * exists
+    return Pool(history.rows["X"][span], y, weights, len(present), history.categorical, 0.0)

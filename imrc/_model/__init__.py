@@ -1,1 +1,1 @@
-"""The public methods that both estimators share."""
+"""The immutable state of a model, and how rows change it, whichever method learns from them."""

@@ -18,7 +18,7 @@ from .base import Stateful
 if TYPE_CHECKING:
     from .._guarantees.bounds import Question
     from .._guarantees.findings import Check
-    from .._learning.state import Place, State
+    from .._model.state import State
     from .summary import Summary
 
 
@@ -60,17 +60,12 @@ class Assuring(Stateful):
         1 − `confidence` of the labels in the long run, under any drift. A set always has the most
         probable class. `task` is one label, or one for each row.
         """
-        from .._guarantees.sets import label_sets
-
         state, confidence = self._fitted(), parameters.confidence_level(confidence)
-        rows, learner = state.mapped(X), state.learner
-        members = np.empty((rows.shape[0], len(learner.history.classes.labels)), bool)
-        latest: list[tuple[Place, Any]] = [(state.place(None), slice(None))]
+        rows = state.mapped(X)
+        members = np.empty((rows.shape[0], len(state.history.classes.labels)), bool)
         with allowing(self.n_jobs):
-            for (position, steps), some in (
-                latest if task is None else state.places(task, len(members))
-            ):
-                members[some] = label_sets(learner, position, steps, rows[some], confidence)
+            for place, some in state.places(task, len(members)):
+                members[some] = state.label_sets(place, rows[some], confidence)
         return members
 
     def check(self, X: Any, task: Any = None) -> Check:
@@ -96,14 +91,16 @@ class Assuring(Stateful):
         from .summary import Summary, TaskSummary
 
         state, confidence = self._fitted(), parameters.confidence_level(confidence)
-        learner, history, rows = state.learner, state.learner.history, []
+        history, rows = state.history, []
         question = self._question(state, None, confidence)
         with allowing(self.n_jobs):
             for position, size in enumerate(history.sizes(0, len(history) - 1).tolist()):
-                ess, drift = learner.ess_and_drift(position)
-                error, bound = bounds.verdict(learner, question._replace(position=position))
+                ess, drift = state.method.ess_and_drift(state, position)
+                error, bound = bounds.verdict(state, question._replace(position=position))
                 rows.append(TaskSummary(history.label(position), size, ess, error, bound, drift))
-        choices = learner.choices() | {"mean_error_bound": _mean_error_bound(state, confidence)}
+        choices = state.method.choices(state) | {
+            "mean_error_bound": _mean_error_bound(state, confidence)
+        }
         return Summary(tuple(rows), confidence, choices)
 
     def _question(
@@ -111,12 +108,12 @@ class Assuring(Stateful):
     ) -> Question:
         from .._guarantees.bounds import Question
         from .._guarantees.evidence import Mistake
-        from .._learning.track_record import decision_code
+        from .._model.track import decision_code
 
         position, steps = state.place(task)
         if task is not None and not steps:  # inside a gap, an old rule serves as a forecast does
             steps = state.steps_past(task)
-        code = None if of_class is None else _class_code(state.learner.history.classes, of_class)
+        code = None if of_class is None else _class_code(state.history.classes, of_class)
         decision = decision_code(checked_class_weight(self.class_weight))
         mistake = Mistake(decision, code, self._class_weights(state))
         return Question(position, steps, mistake, confidence)
@@ -135,7 +132,7 @@ def _class_code(classes: Classes, label: Any) -> int:
 def _mean_error_bound(state: State, confidence: float) -> float:
     from .._guarantees.martingale import mean_error_bound
 
-    track = state.learner.track
+    track = state.track
     return mean_error_bound(track.tested, track.mistakes, confidence)
 
 

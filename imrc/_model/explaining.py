@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .._learning.rule import decide
+from .._model.rule import decide
 from .._system import allowing
 from .base import Stateful
 
@@ -41,7 +41,7 @@ class Explaining(Stateful):
         from .._explanation.reasons import reasons, rule_at
 
         state = self._fitted()
-        features, labels = state.features, state.learner.history.classes.labels
+        features, labels = state.features, state.history.classes.labels
         cells = features.checked(rows)
         count, per_row = cells.shape[0], features.width * len(labels)
         if count * per_row > _MOST_REASONS:

@@ -14,8 +14,8 @@ from .._data.axis import Axis
 from .._data.odd_times import check_for_slips
 from .._data.one_hot import OneHotRecipe
 from .._errors import collecting
-from .._learning.state import Place
-from .estimator import Estimator
+from .._estimator import Estimator
+from .._model.state import Place
 
 Model = Estimator[Any]
 
@@ -59,7 +59,7 @@ def method(model: Any) -> str:
 
 def check_settings(model: Model) -> None:
     """Refuse bad parameters, before there are any rows."""
-    model._settings(), model._policy(), model._every()
+    model._method(), model._policy()
 
 
 def columns(model: Model) -> list[ColumnFacts]:
@@ -90,12 +90,12 @@ def places(model: Model, task: Any, rows: int) -> list[tuple[Place, Indices | sl
 
 def positions(model: Model, task: Any, rows: int | None = None) -> Indices:
     """For each label, the position of the held task that is exactly its own, or −1."""
-    return _for_each_row(model._fitted().learner.history.positions(task, rows), rows)
+    return _for_each_row(model._fitted().history.positions(task, rows), rows)
 
 
 def check_task(model: Model, task: Any, previous: Any) -> None:
     """Refuse a label that learning would refuse as a slip, after rows of `previous`."""
-    history = model._fitted().learner.history
+    history = model._fitted().history
     axis, keys = Axis.placing(history.axis, [previous, task], 2)
     held = np.union1d(axis.moved(history.keys, history.axis), keys[:1])
     with collecting():  # learning gives its own warnings
@@ -104,37 +104,39 @@ def check_task(model: Model, task: Any, previous: Any) -> None:
 
 def precedes_first(model: Model, task: Any, rows: int | None = None) -> Array:
     """For each label, whether it lies before the first held task, where no classifier serves."""
-    history = model._fitted().learner.history
+    history = model._fitted().history
     return _for_each_row(history.axis.locate(task, rows) < history.keys[0], rows)
 
 
 def places_by_row(model: Model, task: Any, rows: int | None = None) -> tuple[Indices, Indices]:
     """As `place`, for each label; the position is −1 for a label before the first held task."""
-    history = model._fitted().learner.history
+    history = model._fitted().history
     keys = _for_each_row(history.axis.locate(task, rows), rows)
     return history.keys.searchsorted(keys, "right") - 1, history.steps(len(history) - 1, keys)
 
 
 def task_names(model: Model) -> list[str]:
     """The held tasks as people write them, such as 2024-Q1."""
-    history = model._fitted().learner.history
+    history = model._fitted().history
     return [history.axis.name(key) for key in history.keys]
 
 
 def borrowed(model: Model, position: int, using: str = "all") -> Floats:
     """How many rows each held task is worth to the classifier of one."""
-    return model._fitted().learner.borrowed(position, using)
+    state = model._fitted()
+    return state.method.borrowed(state, position, using)
 
 
 def drifts(model: Model) -> Floats:
     """The drift at each held task, as `summary` gives it."""
-    learner = model._fitted().learner
-    return np.array([learner.ess_and_drift(at)[1] for at in range(len(learner.history))])
+    state = model._fitted()
+    return np.array([state.method.ess_and_drift(state, at)[1] for at in range(len(state.history))])
 
 
 def breaks(model: Model) -> list[Any]:
     """The labels of the tasks at which the rule changed at once."""
-    return list(model._fitted().learner.choices().get("breaks", ()))
+    state = model._fitted()
+    return list(state.method.choices(state).get("breaks", ()))
 
 
 def class_factors(model: Model) -> Floats | None:
@@ -149,7 +151,7 @@ def coded(model: Model, X: Any) -> Any:
 
 def held(model: Model, position: int | None = None) -> Held:
     """The held rows of one task, or of all."""
-    history = model._fitted().learner.history
+    history = model._fitted().history
     first, last = (0, len(history) - 1) if position is None else (position, position)
     names = "X", "y", "w", "id", "copies"
     X, y, w, ids, copies = (history.rows[name][history.span(first, last)] for name in names)

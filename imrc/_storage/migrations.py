@@ -1,7 +1,6 @@
 """The one place where files of earlier formats are brought up to the present one.
 
-A step turns the keys of one format into those of the next. What only a learner can work out again
-is left under "migrated", for `decoding` to hand to it.
+A step turns the keys of one format into those of the next.
 """
 
 from collections.abc import Callable
@@ -10,12 +9,16 @@ from typing import Any
 import numpy as np
 
 from .._arrays import Array
+from .._data.axis import Axis
 from .._data.copies import first_copies
 from .._data.dates import on_midnights
+from .._data.history import times_of
+from .._model.ledger import Ledger
+from .._model.track import UNTESTED_ROW
 from .container import VERSION, Contents
 
 
-def migrated(version: int, contents: Contents) -> Contents:
+def migrate(version: int, contents: Contents) -> Contents:
     for step in range(version, VERSION):
         contents = _STEPS[step](*contents)
     return contents
@@ -47,14 +50,33 @@ def _from_1(model: dict[str, Any], arrays: dict[str, Array]) -> Contents:
             "forgotten": model["forgotten"],
         },
         "labels": model.get("labels"),
-        "migrated": {"from": 1, "total": model["total"]},
+        "track": model["total"],
     }
     renamed = {_ARRAYS_OF_1.get(name, name): array for name, array in arrays.items()}
+    # A doubt of 0 stands for none recorded, and sets start afresh.
+    keys, y, ledger = arrays["keys"], arrays["y"], Ledger()
+    axis = Axis(
+        axis["kind"], axis["unit"], tuple(axis["categories"]), None, content["tasks"]["local"]
+    )
+    renamed |= {
+        "tasks.times": times_of(axis, keys, np.empty(0)),
+        "track.tested": arrays["tested"].astype(float),
+        "track.mistakes": arrays["mistakes"].astype(float),
+        "track.doubt": np.zeros(len(keys)),
+        "track.decision": np.zeros(len(keys), np.uint32),
+        "track.outcomes": np.full(len(y), UNTESTED_ROW, np.uint8),
+        "track.class_totals": (y[:, None] == np.arange(len(arrays["columns"]))).sum(0, float),
+        "track.debts": ledger.debts,
+        "track.recent_ranks": ledger.recent,
+    }
+    if model["estimator"] == "AutoIMRC":  # it was another model, so the rows are learned again
+        renamed = {name: a for name, a in renamed.items() if not name.startswith("record.")}
     if transformer is not None:
         # The probe was the first task's mean row. Without it, 0 stands in for a gap.
         width = arrays["probe" if "omitted" in transformer else "frequencies"].shape[1]
         renamed["transformer.means"] = arrays.get("probe", np.zeros((1, width)))[0]
         renamed["transformer.indicators"] = np.zeros(width, np.int64)
+        renamed.pop("probe", None)
     return Contents(content, renamed)
 
 
@@ -81,6 +103,25 @@ def _from_2(content: dict[str, Any], arrays: dict[str, Array]) -> Contents:
     return Contents(content | {"parameters": parameters}, arrays)
 
 
+def _from_3(content: dict[str, Any], arrays: dict[str, Array]) -> Contents:
+    """Format 3 had AutoIMRC's decisions by task, and may hold levels that no row has any more."""
+    if "record.reach" in arrays:
+        mark, reach, tuning, untuned, tunings = (
+            arrays.pop(f"record.{name}")
+            for name in ("mark", "reach", "tuning", "untuned", "tunings")
+        )
+        rebuilt = np.union1d(0, np.flatnonzero(reach))
+        arrays["record.key"], arrays["record.mark"] = arrays["tasks.keys"][rebuilt], mark[rebuilt]
+        arrays["record.untuned"] = untuned[rebuilt]
+        arrays["record.tuning"] = tunings[tuning[rebuilt] - tuning[0]]
+    if "rows.levels" in arrays:
+        categories = [entry for entry in content["columns"]["kinds"] if entry["kind"] == "category"]
+        for entry, codes in zip(categories, arrays["rows.levels"].T, strict=True):
+            held = set(codes.tolist())
+            entry["levels"] = [t if c + 1 in held else None for c, t in enumerate(entry["levels"])]
+    return Contents(content, arrays)
+
+
 def _with_copies_merged(arrays: dict[str, Array]) -> dict[str, Array]:
     """Each row once, with how often it came."""
     X, y, sizes = arrays["rows.numbers"], arrays["rows.classes"], arrays["tasks.sizes"]
@@ -89,7 +130,7 @@ def _with_copies_merged(arrays: dict[str, Array]) -> dict[str, Array]:
     w, stops = arrays.get("rows.weights", np.ones(len(y))), sizes.cumsum()
     sound = sizes.ndim == 1 and sizes.min() > 0 and stops[-1] == len(y) == len(X) == len(w)
     if not (sound and X.ndim == 2 and X.dtype == np.float64 and y.ndim == w.ndim == 1):
-        return arrays  # `decoding` says what is wrong
+        return arrays  # `schema` says what is wrong
     codes = np.unique(y, return_inverse=True)[1]
     spans = [slice(stop - size, stop) for stop, size in zip(stops, sizes, strict=True)]
     first = np.concatenate([s.start + first_copies(X[s], codes[s], w[s]) for s in spans])
@@ -113,8 +154,8 @@ _ARRAYS_OF_1 = {
     "labels": "classes.labels",
     "columns": "classes.positions",
     "since": "classes.first_tasks",
-    "tested": "migrated.tested",
-    "mistakes": "migrated.mistakes",
+    "tested": "track.tested",
+    "mistakes": "track.mistakes",
     "frequencies": "transformer.frequencies",
     "phases": "transformer.phases",
     "mapped_probe": "transformer.mapped_means",
@@ -122,4 +163,5 @@ _ARRAYS_OF_1 = {
 _STEPS: dict[int, Callable[[dict[str, Any], dict[str, Array]], Contents]] = {
     1: _from_1,
     2: _from_2,
+    3: _from_3,
 }

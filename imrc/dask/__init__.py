@@ -10,8 +10,8 @@ import numpy as np
 
 from .._arrays import groups
 from .._errors import NotFittedError, collecting
+from .._estimator import Estimator
 from .._model import inside
-from .._model.estimator import Estimator
 
 try:
     import dask

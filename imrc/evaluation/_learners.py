@@ -14,7 +14,7 @@ import numpy as np
 from .._arrays import Floats, Indices
 from .._data.classes import Classes as KnownClasses
 from .._data.libraries import take_rows
-from .._model.estimator import Estimator
+from .._estimator import Estimator
 from ._estimates import Tested
 from ._scores import Answers, Classes
 from ._splits import Split

@@ -20,18 +20,18 @@ from imrc._auto.sample import Sample
 
 
 def fitted(tasks=7, n=12, seed=0, **parameters):
-    """A learner of three classes, on numbers, gaps and a category, with uneven weights."""
+    """The state of three classes, on numbers, gaps and a category, with uneven weights."""
     random, rows = np.random.default_rng(seed), tasks * n
     X = pd.DataFrame(random.normal(size=(rows, 3)), columns=list("abc"))
     X["kind"] = random.choice(list("pqrs"), rows)
     y = np.digitize(X.a + (X.kind == "p") + random.normal(size=rows) / 2, [-0.3, 0.6])
     X.loc[random.random(rows) < 0.2, "b"] = np.nan
     task, weights = np.arange(rows) // n, random.uniform(0.5, 2, rows)
-    return AutoIMRC(**parameters).fit(X, y, task=task, sample_weight=weights)._state.learner
+    return AutoIMRC(**parameters).fit(X, y, task=task, sample_weight=weights)._state
 
 
-def everything(learner):
-    history = learner.history
+def everything(state):
+    history = state.history
     return Sample.at(history, history.present(-1), np.arange(len(history.rows)))
 
 
@@ -82,15 +82,15 @@ def test_evidence_that_grows_equals_one_dense_solve(tasks, random):
 
 @pytest.mark.parametrize("season", [0.0, 3.0])
 def test_the_likelihoods_gradient_equals_finite_differences(season):
-    learner = fitted()
-    sample, tuning = everything(learner), replace(learner.records.tuning(-1), season=season)
-    scales, targets = scales_of(sample, learner.settings), sample.targets(sample.shares())
+    state = fitted()
+    sample, tuning = everything(state), replace(state.method._tuning(-1), season=season)
+    scales, targets = scales_of(sample, state.method.settings), sample.targets(sample.shares())
     uneven = np.linspace(0.5, 2, len(sample))
     block = likelihood.Block(scales.points(sample.X, sample.times), targets, sample.weights, uneven)
 
     def covariance(logs):
         other = replace(tuning, logs=logs)
-        return Covariance.of(scales, other, Memory.free(other, learner.settings, False))
+        return Covariance.of(scales, other, Memory.free(other, state.method.settings, False))
 
     def exact(logs):
         noise = covariance(logs).memory.noise
@@ -108,23 +108,23 @@ def test_the_likelihoods_gradient_equals_finite_differences(season):
 
 @pytest.mark.parametrize(("position", "steps"), [(0, 0), (3, 0), (6, 0), (6, 2)])
 def test_one_extended_solve_gives_the_dense_solve_at_every_time(position, steps):
-    learner = fitted()
-    assert learner.records["reach"][-1] == 0
-    solve, sample = learner._forward(6), everything(learner)
+    state = fitted()
+    assert state.method.epochs["key"][-1] < 6
+    solve, sample = state.method.solve, everything(state)
     covariance, rows = solve.covariance, solve.covariance.points(sample)
     noise = covariance.memory.noise * solve.unit_weight / sample.weights
     K = written_out(covariance, rows, rows) + np.diag(noise)
     queries = replace(rows, times=np.full(len(rows), position + steps))
     dual = np.linalg.solve(K, sample.targets(solve.calibration.shares))
-    found = learner.rule(position, "all", steps).expansion.scores(sample.X)
+    found = state.rule(position, "all", steps).expansion.scores(sample.X)
     assert_allclose(found, written_out(covariance, queries, rows) @ dual, rtol=0, atol=0.01)
 
 
 @pytest.mark.parametrize("max_support", ["auto", 60])
 @pytest.mark.parametrize("position", [2, 5, 6])
 def test_leaving_a_row_out_equals_a_refit_without_it(max_support, position):
-    learner = fitted(max_support=max_support)
-    local, sample = learner._local(position, "all")[0], everything(learner)
+    state = fitted(max_support=max_support)
+    local, sample = state.method._local(state, position, "all", 1500)[0], everything(state)
     solve, centres = local.posterior, local.posterior.centres
     assert centres.complete == (max_support == "auto")
     points, targets = solve.covariance.points(sample), sample.targets(solve.calibration.shares)
@@ -149,7 +149,9 @@ def test_leaving_a_row_out_equals_a_refit_without_it(max_support, position):
 def test_the_ess_follows_the_papers_recursion_for_a_random_walk():
     from imrc.theory import effective_sample_size
 
-    learner = fitted(tasks=30, drift=0.001, regularization=0.001)
-    sizes = learner._borrowing(range(30)).sizes
+    state = fitted(tasks=30, drift=0.001, regularization=0.001)
+    sizes = state.method._borrowing(state, range(30)).sizes
     expected = effective_sample_size(sizes, change=0.001, using="all")
-    assert_allclose([learner.ess_and_drift(j)[0] for j in range(30)], expected, rtol=0.02, atol=0)
+    assert_allclose(
+        [state.method.ess_and_drift(state, j)[0] for j in range(30)], expected, rtol=0.02, atol=0
+    )

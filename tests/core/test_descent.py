@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose
 from scipy.stats import multivariate_normal
 
 from imrc import _core, _reference
-from imrc._minimax.problem import Problem
+from imrc._minimax.rule import Problem
 
 LOSSES = pytest.mark.parametrize("loss", ["0-1", "log"])
 

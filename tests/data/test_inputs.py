@@ -268,7 +268,7 @@ def test_max_tasks_keeps_the_size_flat(estimator, tmp_path):
         model.partial_fit(rows[part], y[part], task=task[part]).save(tmp_path / "model.imrc")
         sizes.append((tmp_path / "model.imrc").stat().st_size)
     assert sizes[1] < sizes[0] + 200
-    assert len(model._state.learner.history.rows["X"].base) < 100
+    assert len(model._state.history.rows["X"].base) < 100
     assert model.tasks_.tolist() == list(range(195, 200))
     with pytest.raises(ValueError, match="forgotten"):
         model.predict(X, task=194)

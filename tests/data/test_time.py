@@ -28,7 +28,7 @@ def learn(model, task):
 
 
 def times(model):
-    return model._state.learner.history.times
+    return model._state.history.times
 
 
 @pytest.mark.parametrize(
@@ -113,7 +113,7 @@ def test_times_are_not_moved_by_later_or_forgotten_tasks():
     assert_array_equal(times(fitted(labels[:5])), whole[:5])
     assert_array_equal(times(learn(fitted(labels[:2] + labels[3:]), 4)), whole)
     assert_array_equal(times(fitted(labels[:5], max_tasks=4)), whole[1:5])
-    between = fitted(labels[:4])._state.learner.history.time_of(np.array([-2, 3, 14]))
+    between = fitted(labels[:4])._state.history.time_of(np.array([-2, 3, 14]))
     assert_allclose(between, [-1, 1.5, 7], rtol=1e-12, atol=0)
 
 

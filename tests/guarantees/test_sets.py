@@ -8,7 +8,7 @@ from numpy.testing import assert_array_equal
 from streams import blobs, task_by_task
 
 import imrc
-from imrc._learning.ledger import ALLOWANCES, CONFIDENCES, MOST_DEBT, Ledger, Ranked, ranks
+from imrc._model.ledger import ALLOWANCES, CONFIDENCES, MOST_DEBT, Ledger, Ranked, ranks
 
 # Each delivery: the probabilities of its labels, or None for the highest one that a set leaves out;
 # and for late labels their share of their task.

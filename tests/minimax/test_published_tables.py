@@ -158,10 +158,10 @@ def test_equal_weights_are_no_weights(weight):
 def test_the_rows_that_a_rule_borrows_add_up_to_its_ess():
     X, y, task = blobs()
     weights = np.random.default_rng(0).exponential(size=len(y))
-    learner = published().fit(X, y, task=task, sample_weight=weights)._fitted().learner
+    state = published().fit(X, y, task=task, sample_weight=weights)._fitted()
     for using in ("single", "forward", "all"):
-        ess = learner.rule(2, using).ess
-        assert learner.borrowed(2, using).sum() == pytest.approx(ess, rel=1e-9)
+        ess = state.rule(2, using).ess
+        assert state.method.borrowed(state, 2, using).sum() == pytest.approx(ess, rel=1e-9)
 
 
 def test_a_class_weight_moves_the_decision_alone():
@@ -187,9 +187,9 @@ def test_held_out_rows_are_new_to_their_rule_in_every_copy():
     random = np.random.default_rng(0)
     X, y = random.normal(size=(40, 60)), random.integers(2, size=40)
     model = published(lambda0=0.1).fit(np.tile(X, (5, 1)), np.tile(y, 5))
-    learner = model._fitted().learner
-    rows, probabilities = learner.held_out(0)
-    truth = learner.history.classes.columns[learner.history.batch(0).y[rows]]
+    state = model._fitted()
+    rows, probabilities = state.method.held_out(state, 0)
+    truth = state.history.classes.columns[state.history.batch(0).y[rows]]
     assert model.score(X, y) > 0.9
     assert len(rows) == 40
     assert np.mean(probabilities.argmax(axis=1) == truth) < 0.7

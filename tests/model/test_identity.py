@@ -42,7 +42,7 @@ def test_a_row_that_is_sent_again_changes_nothing(estimator, ids):
 def test_again_takes_them_as_new():
     model = AutoIMRC().fit(TABLE, Y, task=TASK)
     assert rows_of(model.partial_fit(TABLE, Y, task=TASK, again=True)) == [40] * 5
-    with pytest.raises(ValueError, match="with row_id, a row counts once"):
+    with pytest.raises(ValueError, match="one with an id counts once"):
         model.partial_fit(TABLE, Y, task=TASK, row_id=IDS, again=True)
 
 

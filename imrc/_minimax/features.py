@@ -21,7 +21,7 @@ _MOST_CELLS, _FEWEST_LEVELS = 50_000_000, 20
 _ROUNDING = 1e-13
 
 
-class Expansion(NamedTuple):
+class FeatureMap(NamedTuple):
     """What each feature is. All four have an entry for each.
 
     Attributes:
@@ -66,12 +66,12 @@ class Expansion(NamedTuple):
         features -= means
         centre, scale = found.centre + means, np.sqrt(weights @ np.square(features))
         scale[scale <= _ROUNDING * np.abs(centre)] = 0
-        expansion = found._replace(centre=centre, scale=scale)
-        features *= expansion.factor
-        return expansion, features
+        mapping = found._replace(centre=centre, scale=scale)
+        features *= mapping.factor
+        return mapping, features
 
     def after(self, X: Floats, categorical: Array) -> Self:
-        """The expansion that has also seen a task's rows.
+        """The map that has also seen a task's rows.
 
         A number keeps its mean in the first task that had it as its centre. Its scale is its
         largest root mean square in any task so far. Moments are tracked before that division,

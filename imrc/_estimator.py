@@ -1,42 +1,36 @@
-"""The methods that `IMRC` and `AutoIMRC` share.
-
-The first `fit` imports the state and all that reads tables, which keeps `import imrc` fast.
-"""
-
-from __future__ import annotations
+"""The public methods that `IMRC` and `AutoIMRC` share."""
 
 import inspect
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import asdict
-from functools import partial
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypeVar
+from typing import Any, ClassVar, Generic, Self, TypeVar
 
 import numpy as np
 
-from .. import _arguments as parameters
-from .._arrays import Array, Floats, Indices, read_only
-from .._data.classes import checked_class_weight
-from .._data.fourier import RandomFourierFeatures
-from .._data.input import vector, weights
-from .._data.periods import EVERY
-from .._learning.rule import Rule, decide
-from .._system import Turns, allowing, each
-from .assuring import Assuring
-from .explaining import Explaining
-from .task_model import TaskModel
-
-if TYPE_CHECKING:
-    from .._learning.learner import Learner
-    from .._learning.lesson import Lesson, Policy
-    from .._learning.state import Place, State
+from . import _arguments as check
+from ._arrays import Array, Floats, Indices, read_only
+from ._data.axis import Axis
+from ._data.classes import checked_class_weight
+from ._data.features import Features
+from ._data.input import vector, weights
+from ._data.periods import EVERY
+from ._errors import InputError, NotFittedError
+from ._model import learning, reading
+from ._model.assuring import Assuring
+from ._model.explaining import Explaining
+from ._model.reading import Policy
+from ._model.rule import Rule, TaskModel, decide
+from ._model.state import Method, Place, State
+from ._storage import container, schema
+from ._system import Turns, allowing, each
 
 _T = TypeVar("_T", bound=TaskModel)
-_CELLS_AT_ONCE = 2**18  # 2 MB of rows, which stay in the cache between check and score
-_SCORES_AT_ONCE = 2**21  # 16 MB, so that working arrays stay small however many the classes
-_ROWS_AT_ONCE = 2**14  # so that a large query has blocks for every thread
+# A query is answered in blocks of 2 MB, which stay in the cache between check and score. They have
+# enough rows to be worth a call, yet few enough that every thread gets some, and that their scores
+# stay within 16 MB however many the classes.
+_CELLS_AT_ONCE, _FEWEST_ROWS, _MOST_ROWS, _SCORES_AT_ONCE = 2**18, 1024, 2**14, 2**21
 
 
 class Estimator(Assuring, Explaining, ABC, Generic[_T]):
@@ -50,9 +44,8 @@ class Estimator(Assuring, Explaining, ABC, Generic[_T]):
     """
 
     _name: ClassVar[str]  # in model files
-    _learner_type: ClassVar[Callable[..., Learner]]
     _task_model_type: type[_T]
-    _keeps_sparse: ClassVar[bool] = False  # whether its learner takes wide rows as a `csr_array`
+    _keeps_sparse: ClassVar[bool] = False  # whether its method takes wide rows as a `csr_array`
 
     def __init__(
         self,
@@ -120,9 +113,7 @@ class Estimator(Assuring, Explaining, ABC, Generic[_T]):
             row_id: A number or text for each row, by which it can be replaced or forgotten. An id
                 may come once in each task. The model holds only a digest of it.
         """
-        from .._learning.lesson import Lesson
-
-        return self._learn(Lesson(X, y, task, sample_weight, row_id), afresh=True)
+        return self._start(X, y, task, sample_weight, row_id)
 
     def partial_fit(
         self,
@@ -149,10 +140,15 @@ class Estimator(Assuring, Explaining, ABC, Generic[_T]):
             again: Take rows without ids as new, even where their task holds copies of them.
             replace: These rows are all that their tasks have, so any others of those tasks go.
         """
-        from .._learning.lesson import Lesson
-
-        lesson = Lesson(X, y, task, sample_weight, row_id, classes, add_columns, again, replace)
-        return self._learn(lesson, afresh=False)
+        given = y, task, sample_weight, row_id, classes, again, replace
+        with self._turns, allowing(self.n_jobs):
+            if self._state is None:
+                return self._start(X, *given)
+            state, policy = self._state, self._policy()
+            self._check_unchanged(state)
+            features = reading.add_columns(state.features, add_columns)
+            lesson = reading.read(features, state.history, policy, features.opened(X), *given)
+            return self._adopt(learning.learn(state, lesson, policy))
 
     def forget(self, *, row_id: Any = None, task: Any = None) -> Self:
         """Become the model that `fit` makes of the other rows. That takes as long as such a `fit`.
@@ -162,17 +158,12 @@ class Estimator(Assuring, Explaining, ABC, Generic[_T]):
             task: Alone, the tasks to forget whole. With `row_id`, the one task to forget those ids
                 in, or a task for each; without it, they are forgotten in every task.
         """
-        from .._learning.forgetting import rows_meant
-
-        policy = self._policy()
         with self._turns, allowing(self.n_jobs):
-            state = self._fitted()
-            meant = rows_meant(state.learner.history, row_id, task)
+            state, policy = self._fitted(), self._policy()
+            meant = reading.rows_to_forget(state.history, row_id, task)
             if meant.all():
-                raise ValueError("these are all the rows that the model has; delete it instead")
-            if meant.any():
-                self._adopt(state.keeping(~meant, policy), afresh=False)
-        return self
+                raise InputError("these are all the rows that the model has; delete it instead")
+            return self._adopt(learning.keep(state, ~meant, policy)) if meant.any() else self
 
     def decision_function(self, X: Any, *, task: Any = None) -> Floats:
         """A score for each row and class. `task` is one label, or one for each row."""
@@ -185,24 +176,15 @@ class Estimator(Assuring, Explaining, ABC, Generic[_T]):
     def predict(self, X: Any, *, task: Any = None) -> Array:
         """The class with the highest score, or the probability times `class_weight`."""
         state = self._fitted()
-        labels, factors = state.learner.history.classes.labels, self._class_weights(state)
-
-        def best(rule: Rule, rows: Floats) -> Array:
-            return labels.take(decide(rule, rows, factors))
-
-        is_large = type(X) is np.ndarray and X.ndim == 2 and X.size > _CELLS_AT_ONCE
-        if is_large and task is None and self.n_jobs is None:
-            # Each block is checked and then scored while it is still in the cache.
-            blocks = np.array_split(X, min(X.size // _CELLS_AT_ONCE, len(X) // 1024 + 1))
-            with suppress(ValueError):  # checking X whole then names the fault's true row
-                return np.concatenate([self._answers(state, best, b, None) for b in blocks])
-        return self._answers(state, best, X, task)
+        factors = self._class_weights(state)
+        chosen = self._answers(state, lambda rule, rows: decide(rule, rows, factors), X, task)
+        return state.history.classes.labels.take(chosen)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, *, task: Any = None) -> float:
         """The share of rows that `predict` gets right."""
         predicted = self.predict(X, task=task)
         truth, w = vector(y, "y", len(predicted)), weights(sample_weight, len(predicted))
-        self._fitted().learner.history.classes.check_comparable(truth)
+        self._fitted().history.classes.check_comparable(truth)
         if not w.sum() > 0:
             raise ValueError("score needs rows, and their sample_weight must not be all zero")
         return float(np.average(predicted.astype(object) == truth.astype(object), weights=w))
@@ -216,14 +198,14 @@ class Estimator(Assuring, Explaining, ABC, Generic[_T]):
                 to it, "all" for later ones too. A forecast has no "single".
         """
         state = self._fitted()
-        using = parameters.option("using", using, "single", "forward", "all")
-        learner, (position, steps) = state.learner, state.place(task)
+        using = check.option("using", using, "single", "forward", "all")
+        position, steps = state.place(task)
         if steps and using == "single":
-            raise ValueError(f"task {task} has no rows yet, so it cannot be learned alone")
+            raise InputError(f"task {task} has no rows yet, so it cannot be learned alone")
         with allowing(self.n_jobs):
-            rule = learner.rule(position, using, steps)
-        label = task if steps else learner.history.label(position)
-        labels = read_only(learner.history.classes.labels)
+            rule = state.rule(position, using, steps)
+        label = task if steps else state.history.label(position)
+        labels = read_only(state.history.classes.labels)
         return self._task_model_type(
             label, using, labels, rule, state.features, state.width, self._class_weights(state)
         )
@@ -235,35 +217,31 @@ class Estimator(Assuring, Explaining, ABC, Generic[_T]):
         but `RandomFourierFeatures`. For any other, keep `features_` yourself, save with
         `omit_transformer=True`, and hand it to `load`.
         """
-        from .._storage import container, encoding
-
         state = self._fitted()
-        transformer = state.features.transformer
-        if not (
-            omit_transformer or transformer is None or type(transformer) is RandomFourierFeatures
-        ):
-            raise ValueError(
-                "a model file holds no code, so it cannot hold the transformer "
-                f"{type(transformer).__name__}. Pickle the model; or keep model.features_ "
-                "yourself, save with omit_transformer=True, and open with "
-                "imrc.load(path, features=...)"
-            )
         self._class_weights(state)  # refuses a slip that `load` would refuse
-        values = self._fixed(state) | self._policy()._asdict()
-        values["n_jobs"] = parameters.jobs(self.n_jobs)
+        values = self._fixed(state) | self._policy()._asdict() | {"n_jobs": check.jobs(self.n_jobs)}
         saved = {name: values[name] for name in self.get_params()}  # under their public names
         prefitted = hasattr(self.features, "phases_")
-        container.write(path, encoding.encoded(self._name, saved, self.metadata, state, prefitted))
+        contents = schema.encode(self._name, saved, self.metadata, state, prefitted)
+        if (
+            kept_out := (contents.content["transformer"] or {}).get("omitted")
+        ) and not omit_transformer:
+            raise InputError(
+                f"a model file holds no code, so it cannot hold the transformer {kept_out}. Pickle "
+                "the model; or keep model.features_ yourself, save with omit_transformer=True, "
+                "and open with imrc.load(path, features=...)"
+            )
+        container.write(path, contents)
 
     @property
     def classes_(self) -> Array:
         """The class labels, sorted."""
-        return self._fitted().learner.history.classes.labels.copy()
+        return self._fitted().history.classes.labels.copy()
 
     @property
     def tasks_(self) -> Array:
         """The labels of the tasks that are held, in time order."""
-        history = self._fitted().learner.history
+        history = self._fitted().history
         return history.axis.labels(history.keys)
 
     @property
@@ -283,79 +261,111 @@ class Estimator(Assuring, Explaining, ABC, Generic[_T]):
         """The model's own fitted transformer, or None."""
         return self._fitted().features.transformer
 
-    @abstractmethod
-    def _settings(self) -> Any:
-        """The checked parameters that stay fixed from one `fit` to the next."""
+    @property
+    def class_weight_(self) -> Floats | None:
+        """By what `predict` multiplies the probability of each of `classes_`, if it does."""
+        return self._class_weights(self._fitted())
 
-    def _every(self) -> str | None:
-        return parameters.option("every", self.every, *EVERY, None)
+    @abstractmethod
+    def _method(self) -> Method:
+        """With the checked parameters that stay fixed until the next `fit`, and nothing learned."""
+
+    def _fitted(self) -> State:
+        """A query reads the state once, through here, and so needs no lock."""
+        if (state := self._state) is None:
+            name = type(self).__name__
+            raise NotFittedError(f"this {name} is not fitted yet; call fit or partial_fit first")
+        return state
+
+    def _class_weights(self, state: State) -> Floats | None:
+        class_weight = checked_class_weight(self.class_weight)
+        state.history.classes.check_weighted(class_weight)
+        return state.class_factors(class_weight)
 
     def _policy(self) -> Policy:
-        from .._learning.lesson import Policy
-
-        parameters.jobs(self.n_jobs)
-        max_tasks = parameters.count("max_tasks", self.max_tasks, or_else=(None,))
+        check.jobs(self.n_jobs)
+        check.option("every", self.every, *EVERY, None)
+        max_tasks = check.count("max_tasks", self.max_tasks, or_else=(None,))
         if not isinstance(self.allow_far_tasks, bool | np.bool_):
-            raise ValueError(f"allow_far_tasks must be True or False; got {self.allow_far_tasks!r}")
-        return Policy(
-            max_tasks, checked_class_weight(self.class_weight), bool(self.allow_far_tasks)
-        )
+            check.option("allow_far_tasks", self.allow_far_tasks, besides="True or False")
+        class_weight = checked_class_weight(self.class_weight)
+        return Policy(max_tasks, class_weight, bool(self.allow_far_tasks))
 
     def _fixed(self, state: State) -> dict[str, Any]:
         """The parameters that a state was learned with, and that only `fit` can change."""
-        return asdict(state.learner.settings) | {"every": state.learner.history.axis.every}
+        return asdict(state.method.settings) | {"every": state.history.axis.every}
 
-    def _learn(self, lesson: Lesson, afresh: bool) -> Self:
-        from .._learning.state import State
+    def _check_unchanged(self, state: State) -> None:
+        settings = self._method().settings
+        if settings != state.method.settings or self.every != state.history.axis.every:
+            was, now = self._fixed(state), asdict(settings) | {"every": self.every}
+            name = next(name for name in was if now[name] != was[name])
+            raise InputError(f"{name} has changed from {was[name]!r}; restore it, or call fit")
 
-        settings, every, policy = self._settings(), self._every(), self._policy()
+    def _start(self, X: Any, *given: Any) -> Self:
+        method, policy = self._method(), self._policy()
+        transformer = None if isinstance(self.features, str) else self.features
         with self._turns, allowing(self.n_jobs):
-            state = None if afresh else self._state
-            if state is None:
-                state = State.first(
-                    partial(self._learner_type, settings),
-                    lesson,
-                    policy,
-                    transformer=None if isinstance(self.features, str) else self.features,
-                    every=every,
-                    keeps_sparse=self._keeps_sparse,
-                )
-                self._adopt(state, afresh=True)
-                return self
-            if settings != state.learner.settings or every != state.learner.history.axis.every:
-                was, now = self._fixed(state), asdict(settings) | {"every": every}
-                name = next(name for name in was if now[name] != was[name])
-                raise ValueError(f"{name} has changed from {was[name]!r}; restore it, or call fit")
-            self._adopt(state.updated(lesson, policy), afresh=False)
-        return self
+            features, table = Features.first(
+                X, self.every, self._keeps_sparse and transformer is None
+            )
+            lesson = reading.read(features, None, policy, table, *given)
+            return self._adopt(learning.start(method, lesson, policy, transformer), afresh=True)
 
-    def _adopt(self, state: State, afresh: bool) -> None:
+    def _adopt(self, state: State, afresh: bool = False) -> Self:
         """The one assignment by which a model learns."""
         self._state = state
+        return self
 
     def _answers(
         self, state: State, ask: Callable[[Rule, Floats], Array], X: Any, task: Any
     ) -> Array:
-        """Ask the rule of each row's task."""
-        rows, labels = state.mapped(X), state.learner.history.classes.labels
-        size, step = rows.shape[0], min(_SCORES_AT_ONCE // len(labels), _ROWS_AT_ONCE)
-        shared = [] if task is None else state.places(task, size)
-        shared = shared or [(state.place(None), slice(None))]
-        if len(shared) == 1 and size <= step and self.n_jobs is None:  # the usual case, quickly
-            position, steps = shared[0][0]
-            return ask(state.learner.rule(position, "all", steps), rows)
+        """Ask the rule of each row's task, block by block."""
+        unchecked = type(X) is np.ndarray and X.ndim == 2 and task is None
+        rows, labels = X if unchecked else state.mapped(X), state.history.classes.labels
+        step = min(max(_CELLS_AT_ONCE // state.width, _FEWEST_ROWS), _MOST_ROWS)
+        size, step = rows.shape[0], min(step, _SCORES_AT_ONCE // len(labels))
 
-        def answer(group: tuple[Place, Any]) -> list[tuple[Any, Array]]:
+        def answer_block(rule: Rule, block: Any) -> tuple[Any, Array]:
+            try:
+                return block, ask(rule, state.mapped(rows[block]) if unchecked else rows[block])
+            except InputError as error:
+                raise error.shifted(block.start if unchecked else 0) from None
+
+        def answer_task(group: tuple[Place, Any]) -> list[tuple[Any, Array]]:
             (position, steps), members = group
-            rule, blocks = state.learner.rule(position, "all", steps), _blocks(members, size, step)
-            return each(lambda block: (block, ask(rule, rows[block])), blocks)
+            rule = state.rule(position, "all", steps)
+            return each(lambda block: answer_block(rule, block), _blocks(members, size, step))
 
         with allowing(self.n_jobs):
-            parts = [part for some in each(answer, shared) for part in some]
+            parts = [part for some in each(answer_task, state.places(task, size)) for part in some]
+        if len(parts) == 1:
+            return parts[0][1]
         answers = np.empty((size, *parts[0][1].shape[1:]), parts[0][1].dtype)
         for block, part in parts:
             answers[block] = part
         return answers
+
+
+def task_index(
+    task: Any, *, every: str | None = None, like: Estimator[Any] | None = None
+) -> Indices:
+    """For each task label, the position of its task in time order, as a model would see it.
+
+    Args:
+        task: Labels of any kind that `fit` takes. One label gives an array of one.
+        every: Group dates into such periods.
+        like: A fitted model. The positions are then those in its `tasks_` of the task that serves
+            each label, and −1 for a label before the first.
+
+    >>> imrc.task_index(["wave 10", "wave 9", "wave 10"]).tolist()
+    [1, 0, 1]
+    """
+    if like is None:
+        keys = Axis.placing(None, task, None, check.option("every", every, *EVERY, None))[1]
+        return np.unique(keys, return_inverse=True)[1]
+    history = like._fitted().history
+    return history.keys.searchsorted(history.axis.locate(task, None), "right") - 1
 
 
 def _blocks(members: Indices | slice, size: int, step: int) -> list[Any]:

@@ -1,13 +1,15 @@
-"""What the rest of the library may ask of one task's classifier."""
+"""One task's classifier: the `Rule` that the library asks, and the `TaskModel` that users get."""
 
 from abc import ABC, abstractmethod
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from .._arrays import Array, Floats, Indices, has_gaps
+from .._arrays import Array, Floats, Indices, has_gaps, read_only
 from .._builds import core
+from .._data.features import Features
 
 IMPOSSIBLE = -1e20  # below this, a score only says that the class does not exist yet
 ROWS_COMPARED = 5000  # of a rule's own, nearest to its task, that show which gaps it has learned
@@ -109,3 +111,66 @@ def decide(rule: Rule, X: Any, factors: Floats | None) -> Indices:
     if factors is None:
         return core.best_class(rule.scores(X))
     return core.best_class(rule.probabilities(X) * factors)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class TaskModel:
+    """A classifier that stays as it is when its model learns more.
+
+    Attributes:
+        task: The label of the task that was asked for.
+        using: "single", "forward" or "all".
+        classes_: The labels, in the order of all per-class results.
+
+    >>> model = imrc.AutoIMRC().fit([[0], [1], [0], [1]], list("abab"), task=[1, 1, 2, 2])
+    >>> model.task_model(1).predict([[1]]).tolist()
+    ['b']
+    """
+
+    task: Any
+    using: str
+    classes_: Array
+    _rule: Any
+    _features: Features
+    _width: int
+    _class_weights: Floats | None = None
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}(task={self.task}, using={self.using!r}, ess={self.ess:.1f})"
+
+    @property
+    def ess(self) -> float:
+        """The effective sample size: how many of the task's own rows the classifier is worth."""
+        return self._rule.ess
+
+    @property
+    def coef(self) -> Floats:
+        """Classes × features, in the units of X. Scores are `X @ coef.T + intercept`."""
+        return read_only(self._linear()[0])
+
+    @property
+    def intercept(self) -> Floats:
+        return read_only(self._linear()[1])
+
+    def decision_function(self, X: Any) -> Floats:
+        """A score for each row and class."""
+        return self._rule.scores(self._mapped(X))
+
+    def predict(self, X: Any) -> Array:
+        """The class with the highest score, or the probability times `class_weight`."""
+        return self.classes_[decide(self._rule, self._mapped(X), self._class_weights)]
+
+    def predict_proba(self, X: Any) -> Floats:
+        """A probability for each row and class."""
+        return self._rule.probabilities(self._mapped(X))
+
+    def _mapped(self, X: Any) -> Floats:
+        return self._features.mapped(self._features.checked(X), self._width)
+
+    def _linear(self) -> tuple[Floats, Floats]:
+        if self._features.transformer is not None or self._rule.linear is None:
+            raise AttributeError(
+                'coef and intercept exist only with features="linear" and columns of numbers; '
+                "for any other model, see explain and importance"
+            )
+        return self._rule.linear

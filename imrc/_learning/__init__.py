@@ -1,1 +1,0 @@
-"""The immutable state, and what both methods do with arriving rows."""

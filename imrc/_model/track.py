@@ -1,0 +1,138 @@
+"""How each task's forecast did when its labels came."""
+
+import zlib
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from .._arrays import Array, Buffers, Floats
+from .._data.history import Batch, History
+from .ledger import Ledger, Ranked
+
+UNTESTED_ROW, RIGHT, WRONG = 0, 1, 2  # a row's outcome
+
+
+class Trial(NamedTuple):
+    """How a rule did on rows that it had not learned from, counted in effective rows.
+
+    `doubt` is the number of mistakes that the rule's own probabilities expected.
+    """
+
+    tested: float
+    mistakes: float
+    doubt: float = 0.0
+
+    @classmethod
+    def of(cls, wrong: Array, doubt: Floats, weights: Floats) -> "Trial":
+        """Rows of unequal weight are worth (Σw)² / Σw² of equal weight, which is Kish's rule."""
+        if not len(weights):
+            return UNTESTED
+        relative = weights / weights.max()
+        worth = relative * (relative.sum() / (relative @ relative))
+        return cls(float(worth.sum()), float(worth @ wrong), float(worth @ doubt))
+
+
+UNTESTED = Trial(0.0, 0.0, 0.0)
+
+
+class Forecast(NamedTuple):
+    """What the tasks before a batch made of each of its rows.
+
+    Attributes:
+        scores: Rows × labels.
+        wrong: Whether `predict` missed the label.
+        doubt: 1 − the probability of the class that it gave.
+        decision: The `decision_code` under which it chose.
+    """
+
+    scores: Floats
+    wrong: Array
+    doubt: Floats
+    decision: int
+    ranked: Ranked
+
+
+def decision_code(class_weight: Any) -> int:
+    """A number that tells one `class_weight` from another; 0 for none."""
+    if isinstance(class_weight, dict):
+        class_weight = sorted((str(label), float(w)) for label, w in class_weight.items())
+    return 0 if class_weight is None else zlib.crc32(repr(class_weight).encode())
+
+
+@dataclass(frozen=True, eq=False)
+class TrackRecord:
+    """All that bounds and sets need to know of past forecasts.
+
+    Attributes:
+        tasks: For each held task the fields of its forecast's `Trial`, and its "decision".
+        rows: For each held row its "outcome".
+        tested, mistakes: Over all tasks, forgotten ones too. A row counts as its weight over the
+            largest of its batch, which is what the martingale's proof needs.
+        class_totals: The weight of all rows learned, by class code.
+    """
+
+    tasks: Buffers = field(default_factory=lambda: Buffers({}))
+    rows: Buffers = field(default_factory=lambda: Buffers({}))
+    tested: float = 0.0
+    mistakes: float = 0.0
+    class_totals: Floats = field(default_factory=lambda: np.zeros(0))
+    ledger: Ledger = field(default_factory=Ledger)
+
+    def after(self, history: History, batch: Batch, forecast: Forecast | None) -> Self:
+        """With a batch that is about to join `history`. A first task has no forecast.
+
+        Late batches may come one after another, the latest first, with the same `history`.
+        """
+        outcomes, trial, decision = np.full(len(batch.y), UNTESTED_ROW, np.uint8), UNTESTED, 0
+        if forecast is not None:
+            outcomes[:] = np.where(forecast.wrong, WRONG, RIGHT)
+            trial, decision = Trial.of(forecast.wrong, forecast.doubt, batch.w), forecast.decision
+        entry = trial._asdict() | {"decision": np.uint32(decision)}
+        if not len(history) or batch.key > history.keys[-1]:
+            tasks, rows = self.tasks.appended(**entry), self.rows.extended(outcome=outcomes)
+            return self._counting(batch, forecast, tasks, rows, None)
+
+        position = int(history.keys.searchsorted(batch.key))
+        span, columns = history.span(position, position), self.tasks.columns()
+        if history.keys[position] != batch.key:  # a new task between others
+            span = slice(span.start, span.start)
+            columns = {name: np.insert(columns[name], position, entry[name]) for name in entry}
+        elif columns["decision"][position] == decision or not columns["tested"][position]:
+            columns = {name: column.copy() for name, column in columns.items()}
+            columns["decision"][position] = decision
+            for name, count in trial._asdict().items():
+                columns[name][position] += count
+        rows = Buffers({"outcome": np.insert(self.rows["outcome"], span.stop, outcomes)})
+        share = len(outcomes) / (len(outcomes) + span.stop - span.start)
+        return self._counting(batch, forecast, Buffers(columns), rows, share)
+
+    def within(self, history: History) -> Self:
+        """Without the tasks and rows that `history` has forgotten."""
+        tasks, rows = self.tasks.last(len(history)), self.rows.last(len(history.rows))
+        return replace(self, tasks=tasks, rows=rows)
+
+    def before(self, history: History, position: int) -> Self:
+        """Without a task and those after it."""
+        first = history.span(position, position).start
+        y, w = history.rows["y"][first:], history.rows["w"][first:]
+        totals = np.maximum(self.class_totals - np.bincount(y, w, len(self.class_totals)), 0)
+        tasks, rows = self.tasks.sliced(0, position), self.rows.sliced(0, first)
+        return replace(self, tasks=tasks, rows=rows, class_totals=totals)
+
+    def _counting(
+        self,
+        batch: Batch,
+        forecast: Forecast | None,
+        tasks: Buffers,
+        rows: Buffers,
+        late_share: float | None,
+    ) -> Self:
+        totals = np.bincount(batch.y, batch.w, len(self.class_totals)).astype(float)
+        totals[: len(self.class_totals)] += self.class_totals
+        tested, mistakes, ledger = self.tested, self.mistakes, self.ledger
+        if forecast is not None:
+            relative = batch.w / batch.w.max()
+            tested, mistakes = tested + relative.sum(), mistakes + relative[forecast.wrong].sum()
+            ledger = ledger.settled(forecast.ranked, relative, late_share)
+        return type(self)(tasks, rows, float(tested), float(mistakes), totals, ledger)
