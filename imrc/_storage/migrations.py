@@ -4,6 +4,7 @@ A step turns the keys of one format into those of the next.
 """
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -81,10 +82,7 @@ def _from_1(model: dict[str, Any], arrays: dict[str, Array]) -> Contents:
 
 
 def _from_2(content: dict[str, Any], arrays: dict[str, Array]) -> Contents:
-    """Up to format 2, `IMRC` was the published method and no other.
-
-    The command line also kept digests of rows, and the levels once more, which `forget` would miss.
-    """
+    """Up to format 2, `IMRC` was the published method and no other, and copies were held."""
     parameters = content["parameters"] | {"allow_far_tasks": False}
     if content["estimator"] == "IMRC":
         parameters |= {"variant": "published", "loss": "0-1"}
@@ -93,11 +91,6 @@ def _from_2(content: dict[str, Any], arrays: dict[str, Array]) -> Contents:
         labels, named = content["labels"] or arrays["classes.labels"].tolist(), dict(weights)
         if named.keys() - set(labels):
             parameters["class_weight"] = weights + [[c, 1.0] for c in labels if c not in named]
-    recipe = content["metadata"].get("imrc.cli")
-    if isinstance(recipe, dict) and "columns" in recipe:
-        recipe["columns"] = [column | {"levels": []} for column in recipe["columns"]]
-    if isinstance(recipe, dict):
-        recipe.pop("register", None)
     if content["transformer"] is None and "rows.numbers" in arrays:
         arrays = _with_copies_merged(arrays)
     return Contents(content | {"parameters": parameters}, arrays)
@@ -114,12 +107,75 @@ def _from_3(content: dict[str, Any], arrays: dict[str, Array]) -> Contents:
         arrays["record.key"], arrays["record.mark"] = arrays["tasks.keys"][rebuilt], mark[rebuilt]
         arrays["record.untuned"] = untuned[rebuilt]
         arrays["record.tuning"] = tunings[tuning[rebuilt] - tuning[0]]
+    with suppress(LookupError, TypeError):  # the metadata is the user's, and need hold no recipe
+        recipe = content["metadata"]["imrc.cli"]
+        if recipe["version"] == 1:
+            content, arrays = _with_raw_columns(content, arrays, recipe["features"])
+        content["metadata"]["imrc.cli"] = _upgraded_recipe(recipe)
     if "rows.levels" in arrays:
         categories = [entry for entry in content["columns"]["kinds"] if entry["kind"] == "category"]
         for entry, codes in zip(categories, arrays["rows.levels"].T, strict=True):
             held = set(codes.tolist())
             entry["levels"] = [t if c + 1 in held else None for c, t in enumerate(entry["levels"])]
     return Contents(content, arrays)
+
+
+def _upgraded_recipe(recipe: dict[str, Any]) -> dict[str, Any]:
+    """How the command line read a model's first file.
+
+    It had digests of rows and the levels once more, which `forget` would miss. Durations were
+    learned in seconds unless it says otherwise.
+    """
+    described = recipe["features" if recipe["version"] == 1 else "columns"]
+    kept = "name", "kind", "unit", "size"
+    columns = [{key: column[key] for key in kept if key in column} for column in described]
+    habits = {"durations": "seconds"} | recipe.get("habits", {})
+    rest = {key: value for key, value in recipe.items() if key not in ("features", "register")}
+    return rest | {"version": 2, "columns": columns, "habits": habits}
+
+
+def _with_raw_columns(
+    content: dict[str, Any], arrays: dict[str, Array], columns: list[dict[str, Any]]
+) -> Contents:
+    """The first command line gave a model one-hot rows. This turns them back into its columns.
+
+    A number was (value − centre) / scale, perhaps with a flag for gaps. A category had `width`
+    indicators: its levels, some spare ones, and a last for all others.
+    """
+    features, kinds = [], []  # each feature as a `FeatureMap` has it: −2 is a number, −3 a gap
+    for j, column in enumerate(columns):
+        if column["kind"] == "number":
+            features += [(j, -2, column["centre"], column["scale"])] + [(j, -3, 0, 1)] * column[
+                "flagged"
+            ]
+        else:
+            features += [(j, code, 0, 1) for code in range(column["width"])]
+            others = [f"(other {code})" for code in range(len(column["levels"]), column["width"])]
+            kinds.append({"position": j, "kind": "category", "levels": column["levels"] + others})
+    source, level, centre, scale = map(np.array, zip(*features, strict=True))
+    X = arrays["rows.numbers"]
+    if content["columns"]["names"] or content["transformer"] or X.shape[1] != len(features):
+        return Contents(content, arrays)  # Python has fitted it anew since
+    cells = np.where(level == -2, centre + scale * X, np.where(X > 0.5, level + 1, 0))
+    cells[(level == -3) & (X > 0.5)] = np.nan
+    raw = np.add.reduceat(cells, source.searchsorted(np.arange(len(columns))), axis=1)
+    is_category = np.isin(np.arange(len(columns)), [kind["position"] for kind in kinds])
+    rows = {"rows.numbers": raw[:, ~is_category], "rows.levels": raw[:, is_category].astype(int)}
+
+    # The published variant keeps its solutions. AutoIMRC, without records, learns the rows again.
+    records = {name: array for name, array in arrays.items() if name.startswith("record.")}
+    arrays = {name: array for name, array in arrays.items() if name not in records} | rows
+    if "record.mu" in records:
+        tasks, units = len(records["record.mu"]), np.append(1, scale)
+        maps = {"column": source, "level": level, "centre": 1.0 * centre, "scale": 1.0 * scale}
+        arrays |= records | {
+            f"record.{name}": np.tile(one, (tasks, 1)) for name, one in maps.items()
+        }
+        arrays["record.width"] = np.full(tasks, len(features))
+        for name, power in ("mean", 1), ("tau", 1), ("s", 2):
+            arrays[f"record.{name}"] = records[f"record.{name}"] * units**power
+    named = {"count": len(columns), "names": [column["name"] for column in columns], "kinds": kinds}
+    return Contents(content | {"columns": named}, arrays)
 
 
 def _with_copies_merged(arrays: dict[str, Array]) -> dict[str, Array]:

@@ -166,7 +166,7 @@ def test_what_cannot_be_forgotten_is_reported():
         with pytest.raises(ValueError, match=match):
             model.forget(**what)
     assert rows_of(model) == [19] * 5
-    with pytest.raises(ValueError, match="no row with a row_id"):
+    with pytest.raises(ValueError, match="no row with an id"):
         AutoIMRC().fit(TABLE, Y).forget(row_id=1)
 
 

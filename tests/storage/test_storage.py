@@ -126,6 +126,8 @@ def test_files_of_every_version_open_whole(file):
     assert model.classes_.tolist() == then["classes"]
     assert [[str(row.task), row.rows] for row in model.summary()] == then["tasks"]
     assert model.mean_error_bound() == pytest.approx(then["mean_error_bound"])
+    if (file.parent.name, file.stem) == ("v1", "command_line"):
+        return  # its rows were one-hot, and have tests of their own
     probabilities, expected = model.predict_proba(then["X"]), np.array(then["probabilities"])
     if isinstance(model, AutoIMRC) and file.parent.name == "v1":
         # Another model is now fitted to the same rows, so only clear decisions must stand.
@@ -137,7 +139,7 @@ def test_files_of_every_version_open_whole(file):
     assert model.summary()[-1].rows == then["tasks"][-1][1] + len(then["X"])
 
 
-@pytest.mark.parametrize("name", ["auto", "command_line", "fourier", "published"])
+@pytest.mark.parametrize("name", ["auto", "fourier", "published"])
 def test_a_migrated_model_keeps_its_rows_and_saves_as_itself(name, path):
     file = FIXTURES / "v1" / f"{name}.imrc"
     model, (_, (content, arrays)) = imrc.load(file), container.read(file)
@@ -149,20 +151,27 @@ def test_a_migrated_model_keeps_its_rows_and_saves_as_itself(name, path):
     assert loaded.summary() == model.summary()
 
 
-def test_a_one_hot_model_of_the_command_line_takes_the_raw_table_too(path):
-    model = reloaded(imrc.load(FIXTURES / "v1" / "command_line.imrc"), path)
-    number = {entry["name"]: entry for entry in model.metadata["imrc.cli"]["features"]}
-    numbers = ("data_gb", "monthly_fee", "support_wait", "tenure_months")
-    table = pd.DataFrame({name: [number[name]["centre"]] * 2 for name in numbers})
-    table["monthly_fee"] += number["monthly_fee"]["scale"]
-    table = table.assign(customer=[1, 2], plan=["Plus ", None], channel=["fax", "app"])
-    table.loc[1, "data_gb"] = None
-    fill = (number["data_gb"]["fill"] - number["data_gb"]["centre"]) / number["data_gb"]["scale"]
-    encoded = np.zeros((2, 17))
-    encoded[0, [5, 8, 10]], encoded[1, [0, 6, 7, 8]] = 1, [1, fill, 1, 1]
-    assert_allclose(model.predict_proba(table), model.predict_proba(encoded), rtol=0, atol=1e-9)
-    model.partial_fit(table, model.classes_, task=model.tasks_[-1] + 1)
-    assert_allclose(inside.held(model, 3).X.sum(axis=0), encoded.sum(axis=0), rtol=0, atol=1e-12)
+def test_a_one_hot_model_of_the_command_line_gets_its_columns_back():
+    file = FIXTURES / "v1" / "command_line.imrc"
+    model, (_, (content, arrays)) = imrc.load(file), container.read(file)
+    channel, data, *_ = recipe = content["metadata"]["imrc.cli"]["features"]
+    assert model.feature_names_in_.tolist() == [column["name"] for column in recipe]
+    X, one_hot = model._state.history.rows["X"], arrays["X"]
+    assert list(model._state.features.columns.levels[0]) == channel["levels"]
+    assert_array_equal(X[:, 0], one_hot[:, :6].argmax(axis=1))
+    gigabytes = np.where(one_hot[:, 7], np.nan, data["centre"] + data["scale"] * one_hot[:, 6])
+    assert_allclose(X[:, 1], gigabytes, rtol=1e-12, atol=0)
+
+
+def test_a_published_one_hot_model_answers_a_raw_table_as_it_did(path):
+    model = reloaded(imrc.load(FIXTURES / "one_hot_in_v3.imrc"), path)
+    then = json.loads((FIXTURES / "one_hot_in_v3.json").read_text())
+    table = pd.DataFrame(then["table"])
+    assert_allclose(model.decision_function(table), then["scores"], rtol=0, atol=1e-9)
+    model.partial_fit(
+        table.assign(plan="a new one"), model.predict(table), task=model.tasks_[-1] + 1
+    )
+    assert [row.rows for row in model.summary()] == [12, 12, 12, len(table)]
 
 
 @pytest.mark.parametrize(
