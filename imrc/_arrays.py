@@ -62,14 +62,15 @@ class Buffers:
     Each is a window on buffers with spare room, shared with the windows that grow from it.
     Only the window that ends where the buffers are filled may write to them; any other copies.
     So every window keeps its contents, and an update that fails halfway leaves no trace.
+    A column may be a `csr_array`.
     """
 
     __slots__ = ("_buffers", "_expected", "_filled", "_start", "_stop")
 
-    def __init__(self, columns: Mapping[str, Array]) -> None:
+    def __init__(self, columns: Mapping[str, Any]) -> None:
         """Take over the arrays, which nobody else may change."""
-        self._buffers = dict(columns)
-        self._start, self._stop = 0, len(next(iter(columns.values()), ()))
+        self._buffers = {name: _as_buffer(column) for name, column in columns.items()}
+        self._start, self._stop = 0, len(next(iter(self._buffers.values()), ()))
         self._filled = [self._stop]  # in a list, so that all windows on the buffers share it
         self._expected = 0  # the room to make once the first rows show the columns
 
@@ -85,6 +86,9 @@ class Buffers:
     def columns(self) -> dict[str, Array]:
         return {name: self[name] for name in self._buffers}
 
+    def is_sparse(self, name: str) -> bool:
+        return isinstance(self._buffers.get(name), _SparseBuffer)
+
     def sliced(self, start: int, stop: int | None = None) -> Self:
         start, stop, _ = slice(start, stop).indices(len(self))
         window = object.__new__(type(self))
@@ -98,9 +102,10 @@ class Buffers:
     def extended(self, **columns: Any) -> Self:
         """These rows and a copy of more rows."""
         if not len(self):
-            first = type(self)({name: np.array(values) for name, values in columns.items()})
+            # A sparse column is copied as it becomes a buffer.
+            first = type(self)({n: c if _is_csr(c) else np.array(c) for n, c in columns.items()})
             return first.expecting(max(self._expected - len(first), 0))
-        added = len(next(iter(columns.values())))
+        added = np.shape(next(iter(columns.values())))[0]
         window = self.sliced(0) if self._has_room(added) else self._with_room(added + len(self))
         window._filled[0] = stop = window._stop + added
         for name, values in columns.items():
@@ -130,10 +135,55 @@ class Buffers:
         return self._filled[0] == self._stop and self._stop + room <= capacity
 
     def _with_room(self, room: int) -> Self:
-        buffers = {}
-        for name, column in self.columns().items():
-            buffers[name] = np.empty((len(self) + room, *column.shape[1:]), column.dtype)
-            buffers[name][: len(self)] = column
-        window = type(self)(buffers)
+        window = type(self)({n: _as_buffer(c, room) for n, c in self.columns().items()})
         window._stop = window._filled[0] = len(self)
         return window
+
+
+class _SparseBuffer:
+    """Room for the rows of a `csr_array`, which are read and written by slices, front to back."""
+
+    def __init__(self, like: Any, rows: int) -> None:
+        self._type, self._width = type(like), like.shape[1]
+        self._starts = np.zeros(rows + 1, np.int64)
+        self._values, self._columns = np.empty(0), np.empty(0, np.int32)
+
+    def __len__(self) -> int:
+        return len(self._starts) - 1
+
+    def __getitem__(self, rows: slice) -> Any:
+        starts = self._starts[rows.start : rows.stop + 1]
+        cells = slice(starts[0], starts[-1])
+        # With wider offsets than it needs, SciPy would copy the columns to match them.
+        starts = (starts - starts[0]).astype(np.int32 if starts[-1] < 2**31 else np.int64)
+        parts = self._values[cells], self._columns[cells], starts
+        return self._type(parts, shape=(len(starts) - 1, self._width))
+
+    def __setitem__(self, rows: slice, X: Any) -> None:
+        first = self._starts[rows.start]
+        cells = slice(first, first + X.nnz)
+        if cells.stop > len(self._values):  # doubled, so that a cell costs a constant
+            size = first + cells.stop
+            self._values, self._columns = (
+                np.resize(self._values, size),
+                np.resize(self._columns, size),
+            )
+        self._values[cells], self._columns[cells] = X.data, X.indices
+        self._starts[rows.start : rows.stop + 1] = first + X.indptr.astype(np.int64)
+
+
+def _as_buffer(column: Any, room: int = 0) -> Any:
+    """A buffer that starts with these rows, and has room for more."""
+    if not room and not _is_csr(column):
+        return column
+    size = column.shape[0]
+    if _is_csr(column):
+        buffer: Any = _SparseBuffer(column, size + room)
+    else:
+        buffer = np.empty((size + room, *column.shape[1:]), column.dtype)
+    buffer[0:size] = column
+    return buffer
+
+
+def _is_csr(column: Any) -> bool:
+    return hasattr(column, "indptr")

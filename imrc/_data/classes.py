@@ -8,23 +8,21 @@ from typing import Any, Self
 
 import numpy as np
 
-from .. import _arguments as parameters
-from .._arrays import Array, Indices, numbered
-from .input import plain_value
+from .. import _arguments as arguments
+from .._arrays import Array, Indices
+from .._errors import InputError, Row, listed
+from .frames import as_list
+from .values import plain_value, shown
 
 MOST_CLASSES = 5_000  # beyond this, y is almost surely a measurement or an identifier
-_LABELS_SHOWN = 20
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Classes:
-    """The known labels, sorted, and for each code the position of its label.
+    """The known labels, sorted, and for each code the position of its label among them.
 
     Codes count classes in the order in which their tasks came, so a new class moves no other. A
-    label that was only declared has no code yet.
-
-    Attributes:
-        columns: For each code, the position of its label, and so its column in any result.
+    label that was only declared has no code yet. Arguments named `y` have passed `vector`.
     """
 
     labels: Array
@@ -34,28 +32,27 @@ class Classes:
     def none(cls) -> Self:
         return cls(np.empty(0), np.empty(0, np.intp))
 
-    @cached_property
-    def _codes(self) -> dict[Any, int]:
-        return {label: code for code, label in enumerate(self.labels[self.columns].tolist())}
-
-    @cached_property
-    def _positions(self) -> dict[Any, int]:
-        return {label: position for position, label in enumerate(self.labels.tolist())}
-
     def including(self, y: Array, name: str = "y") -> Self:
         """These classes and any others in `y`."""
-        if not len(y) or (y.dtype == self.labels.dtype and self._has_all(y)):
+        if not len(y) or (y.dtype == self.labels.dtype and self._at.keys() >= set(y.tolist())):
             return self
-        _check_kinds(y, self.labels, name)
+        self.check_comparable(y, name)
+        dtype = np.result_type(self.labels, y) if len(self.labels) else y.dtype
+        # NumPy joins int64 and uint64 as floats, which would round large labels.
+        if dtype.kind == "f" and {self.labels.dtype.kind, y.dtype.kind} == {"i", "u"}:
+            dtype = np.dtype(
+                np.int64 if max(int(self.labels[-1]), int(y.max())) < 2**63 else object
+            )
+        known = self.labels.astype(dtype)
+        met = np.fromiter(dict.fromkeys(y), object) if y.dtype == object else y  # fewer to sort
         try:
-            known, met = _common(self.labels, np.unique(_distinct(y)))
-            labels = np.unique(np.concatenate([known, met]))
+            labels = np.unique(np.concatenate([known, met.astype(dtype)]))
         except TypeError as error:
-            raise ValueError(f"the labels in {name} cannot be sorted: {error}") from None
-        if len(labels) == len(self.labels) and labels.dtype == self.labels.dtype:
+            raise InputError(f"the labels in {name} cannot be sorted: {error}") from None
+        if len(labels) == len(self.labels) and dtype == self.labels.dtype:
             return self
         if len(labels) > MOST_CLASSES:
-            raise ValueError(
+            raise InputError(
                 f"{name} brings the classes to {len(labels):,}, and the limit is {MOST_CLASSES:,}; "
                 "is it a measurement or an identifier rather than a class?"
             )
@@ -63,8 +60,7 @@ class Classes:
 
     def positions(self, y: Array) -> Indices:
         """Where labels that are included stand among `labels`."""
-        distinct, ids = numbered(y.astype(self.labels.dtype, copy=False).tolist())
-        return np.array([self._positions[label] for label in distinct], np.intp)[ids]
+        return np.fromiter(map(self._at.__getitem__, y.astype(self.labels.dtype).tolist()), np.intp)
 
     def coding(self, positions: Indices) -> tuple[Self, Indices]:
         """With codes for the new classes among one task's label positions; and its rows' codes."""
@@ -75,10 +71,29 @@ class Classes:
         grown = type(self)(self.labels, np.append(self.columns, new)) if len(new) else self
         return grown, codes[positions]
 
+    def known(self, y: Array) -> Indices:
+        """The codes of labels that must all have had rows."""
+        by_label = {label: code for code, label in enumerate(self.labels[self.columns].tolist())}
+        codes = np.array([by_label.get(label, -1) for label in y.tolist()], np.intp)
+        if np.any(codes < 0):
+            row = Row(codes.argmin())
+            raise InputError(f"y holds '{y[row]}' in row ", row, ", a class that has had no rows")
+        return codes
+
+    def listed(self) -> str:
+        return listed(self.labels.tolist(), 20, shown)
+
     def check_comparable(self, y: Array, name: str = "y") -> None:
-        """Refuse labels of another kind, which could equal none of these."""
-        if len(y):
-            _check_kinds(y, self.labels, name)
+        """Refuse labels of another kind than the known ones or each other, which none can equal."""
+        types = list(map(type, y if y.dtype == object else y[:1]))
+        for row in sorted(map(types.index, set(types))):  # the first row of each type
+            first = self.labels[0] if len(self.labels) else y[0]
+            if _kind(y[row]) != _kind(first):
+                raise InputError(
+                    f"{name} holds the {_kind(y[row])} '{y[row]}' in row ",
+                    Row(row),
+                    f", beside the {_kind(first)} '{first}'; class labels must be of one kind",
+                )
 
     def check_weighted(self, class_weight: Any) -> None:
         """Refuse a weight for an unknown label, which is a slip unless that class is yet to come.
@@ -87,77 +102,32 @@ class Classes:
         """
         if not isinstance(class_weight, dict):
             return
-        labels = list(self.labels) if self.labels.dtype.kind == "M" else self.labels.tolist()
+        labels = as_list(self.labels)
         may_come = len(labels) == 1 or all(label in class_weight for label in labels)
         for label in class_weight:
-            if label not in labels and not (may_come and _kind(label) == _kind(self.labels[0])):
-                raise ValueError(
+            if label not in labels and not (may_come and _kind(label) == _kind(labels[0])):
+                raise InputError(
                     f"class_weight names the {_kind(label)} {label!r}, but the classes are "
                     f"{self.listed()}; if it is yet to come, give each of those a weight too"
                 )
 
-    def listed(self) -> str:
-        shown = [repr(label) for label in self.labels[:_LABELS_SHOWN].tolist()]
-        return ", ".join(shown + ["…"] * (len(self.labels) > _LABELS_SHOWN))
-
-    def known(self, y: Array) -> Indices:
-        """The codes of labels that must all have had rows."""
-        codes = np.array([self._codes.get(label, -1) for label in y.tolist()], np.intp)
-        if np.any(codes < 0):
-            row = codes.argmin()
-            raise ValueError(f"y holds '{y[row]}' in row {row}, a class that has had no rows")
-        return codes
-
-    def _has_all(self, y: Array) -> bool:
-        try:
-            return self._positions.keys() >= set(y.tolist())
-        except TypeError:
-            return False
+    @cached_property
+    def _at(self) -> dict[Any, int]:
+        return {label: position for position, label in enumerate(self.labels.tolist())}
 
 
 def checked_class_weight(value: Any) -> Any:
     """None, "balanced", or a dict of plain labels and their weights."""
-    if value is None or (isinstance(value, str) and value == "balanced"):
-        return value
     if not isinstance(value, Mapping):
-        raise ValueError(
-            f"class_weight must be None, 'balanced' or a dict of label: weight; got {value!r}"
-        )
+        wanted = "a dict of label: weight"
+        return arguments.option("class_weight", value, "balanced", None, besides=wanted)
     return {
-        plain_value(label): parameters.number(f"class_weight[{label!r}]", weight, zero=True)
+        plain_value(label): arguments.number(f"class_weight[{label!r}]", weight, zero=True)
         for label, weight in value.items()
     }
-
-
-def _check_kinds(y: Array, known: Array, name: str) -> None:
-    """Refuse labels that are unhashable, or of another kind than the known ones or each other."""
-    first = known[0] if len(known) else y[0]
-    types = list(map(type, y if y.dtype == object else y[:1]))
-    for row in sorted(map(types.index, set(types))):  # the first row of each type
-        if type(y[row]).__hash__ is None:
-            raise ValueError(f"{name} holds {y[row]!r} in row {row}, which cannot be a class label")
-        if _kind(y[row]) != _kind(first):
-            raise ValueError(
-                f"{name} holds the {_kind(y[row])} '{y[row]}' in row {row}, beside the "
-                f"{_kind(first)} '{first}'; class labels must be of one kind"
-            )
-
-
-def _distinct(y: Array) -> Array:
-    """Fewer labels to sort, where sorting is slow."""
-    return np.fromiter(dict.fromkeys(y), object) if y.dtype == object else y
 
 
 def _kind(label: Any) -> str:
     if isinstance(label, str):
         return "text"
     return "number" if isinstance(label, Real | np.bool_) else type(label).__name__
-
-
-def _common(known: Array, met: Array) -> tuple[Array, Array]:
-    """Both arrays in one type that holds every label exactly."""
-    dtype = np.result_type(known, met) if len(known) else met.dtype
-    # NumPy joins int64 and uint64 as floats, which would round large labels.
-    if dtype.kind == "f" and {known.dtype.kind, met.dtype.kind} == {"i", "u"}:
-        dtype = np.dtype(np.int64 if max(known[-1].item(), met[-1].item()) < 2**63 else object)
-    return known.astype(dtype), met.astype(dtype)

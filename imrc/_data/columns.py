@@ -3,30 +3,40 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import count
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from .._arrays import Array, Floats, Indices
-from . import levels as levelling
-from .cells import MISSING, date_in, is_code, is_gap, kind_of, level_of, number_in, stray_word
-from .input import LARGEST_VALUE, all_finite, cell_name, is_missing, shown
-from .levels import Levels
-from .libraries import Coded, Name
-from .periods import DAYS_A_YEAR, shares_of_period
-from .tables import Cells
+from .._errors import InputError
+from .frames import Cells, Coded, Name, as_list, cell_error
+from .time import DAYS_A_YEAR, shares_of_period
+from .values import (
+    LARGEST_VALUE,
+    MISSING,
+    date_in,
+    is_code,
+    is_gap,
+    kind_of,
+    level_of,
+    meaning_of,
+    number_in,
+    stray_word,
+)
 
 KINDS = ("number", "category", "date", "clock", "empty")
+UNKNOWN_LEVEL = -1
 
-_FIRST_DAY = np.datetime64("2000-01-01")  # dates count years from here, which keeps them small
+Levels = Mapping[str, int]  # the code of each level
 
 
 class Reading(NamedTuple):
-    """A table as numbers, NaN for a gap.
+    """A table as numbers, before its levels have codes: they get those task by task.
 
     Attributes:
         columns: The model's columns, with a kind for each that has had its first value.
-        X: A category's cell holds the position of its text in `texts`.
+        X: NaN for a gap. A category's cell holds the position of its text in `texts`.
         texts: For each categorical column, the distinct texts of its levels, sorted.
     """
 
@@ -42,32 +52,26 @@ class Columns:
     kind        a cell is held as
     "number"    itself; a boolean as 0 or 1, a duration in days
     "category"  the code of its level
-    "date"      years since 2000
+    "date"      years since 2000, which keeps it small
     "clock"     how far into its period the date lies, from 0 to 1; 0 without periods
     "empty"     NaN, since the column has had no value yet
 
     A clock is a column of dates that are the task labels. As a plain date it would only tell the
     time a second time, and put every new row outside the range of the old.
-
-    Attributes:
-        names: Text or numbers; None if the first rows had none.
-        kinds: By position, the kind of each column that is not a number.
-        levels: By position, the code of each level of a category.
-        every: The periods into which a clock is divided.
     """
 
     width: int
     names: tuple[Name, ...] | None = None
-    kinds: Mapping[int, str] = field(default_factory=dict)
-    levels: Mapping[int, Levels] = field(default_factory=dict)
-    every: str | None = None
+    kinds: Mapping[int, str] = field(default_factory=dict)  # by position, unless "number"
+    levels: Mapping[int, Levels] = field(default_factory=dict)  # by position
+    every: str | None = None  # the periods into which a clock is divided
 
     @classmethod
     def unfilled(cls, cells: Cells, every: str | None) -> Self:
         """The columns of a first table, before their values are read."""
         undecided = np.isnan(cells.numbers[:1]).nonzero()[1].tolist()
         kinds = dict.fromkeys(sorted({*undecided, *cells.others}), "empty")
-        return cls(cells.numbers.shape[1], cells.names, kinds, {}, every)
+        return cls(cells.shape[1], cells.names, kinds, {}, every)
 
     def kind(self, column: int) -> str:
         return self.kinds.get(column, "number")
@@ -82,16 +86,9 @@ class Columns:
         """The positions of the categorical columns."""
         return np.array(sorted(self.levels), np.intp)
 
-    def are_plain(self, X: Any) -> bool:
-        """Whether X is an array of finite numbers that a query can take just as it is."""
-        return (
-            type(X) is np.ndarray
-            and not self.kinds
-            and X.shape[1:] == (self.width,)
-            and X.dtype == np.float64
-            and X.flags.c_contiguous
-            and all_finite(X)
-        )
+    def check_width(self, width: int) -> None:
+        if width != self.width:
+            raise InputError(f"X has {width} features, but the model was fitted on {self.width}")
 
     def rows(self, cells: Cells) -> Floats:
         """The rows of a query. A column that the model has seen no value of is all gaps."""
@@ -99,47 +96,62 @@ class Columns:
         self.code(X, texts)
         return X
 
-    def code(self, X: Floats, texts: Mapping[int, list[str]]) -> None:
-        """Give rows of a `Reading` the codes of the known levels, in place."""
-        for column, own in texts.items():
-            codes = levelling.codes_of(own, self.levels.get(column, {}), self._called(column))
-            X[:, column] = recoded(X[:, column], codes) if column in self.levels else np.nan
-
     def reading(self, cells: Cells, is_clock: Callable[[Array], bool] | None) -> Reading:
         """Rows to learn from, given whether a column's dates are their tasks; or with None, not."""
-        self.check_width(cells.numbers.shape[1])
+        self.check_width(cells.shape[1])
         X = cells.numbers.copy() if self.kinds and not cells.others else cells.numbers
-        kinds, texts, to_learn = dict(self.kinds), {}, is_clock is not None
-        for position in sorted({*self.kinds, *cells.others}):
-            column = Column(position, self.names, cells.others.get(position, X[:, position]))
-            kind = self.kind(position)
+        kinds, texts, learns = dict(self.kinds), {}, is_clock is not None
+        for j in sorted({*self.kinds, *cells.others}):
+            column, kind = _Reader(cells.others.get(j, X[:, j]), j, self.names), self.kind(j)
             if kind == "empty" and is_clock is not None:
                 kind = column.first_kind(is_clock)
                 # A category is none until a row that is learned has given it a level.
-                kinds[position] = "empty" if kind == "category" else kind
+                kinds[j] = "empty" if kind == "category" else kind
             if kind == "category":
-                X[:, position], texts[position] = column.texts(
-                    self.levels.get(position, {}), to_learn
-                )
-            else:
-                X[:, position] = self._numbers(column, kind, to_learn)
-        _check_finite(X, self.names)
-        if kinds == self.kinds:
-            return Reading(self, X, texts)
-        kinds = {position: kind for position, kind in kinds.items() if kind != "number"}
-        return Reading(replace(self, kinds=kinds), X, texts)
+                X[:, j], texts[j] = column.texts(self.levels.get(j, {}), learns)
+            elif kind == "number":
+                X[:, j] = column.numbers(learns)
+            elif kind == "date":
+                days = (column.dates() - np.datetime64("2000-01-01")) / np.timedelta64(1, "D")
+                X[:, j] = days / DAYS_A_YEAR
+            elif kind == "clock":
+                X[:, j] = shares_of_period(column.dates(), self.every)
+            else:  # infinity stays, to be refused as in any column
+                X[(j in cells.others) | (np.abs(X[:, j]) <= LARGEST_VALUE), j] = np.nan
+
+        # These two pass over gaps.
+        if (
+            max(-np.fmin.reduce(X, None, initial=0), np.fmax.reduce(X, None, initial=0))
+            > LARGEST_VALUE
+        ):
+            row, j = np.argwhere(np.abs(X) > LARGEST_VALUE)[0]
+            why = f"; a number must be finite and within ±{LARGEST_VALUE:g}, or NaN for no value"
+            raise cell_error(X[row, j], row, j, self.names, why)
+        kinds = {j: kind for j, kind in kinds.items() if kind != "number"}
+        return Reading(self if kinds == self.kinds else replace(self, kinds=kinds), X, texts)
+
+    def code(self, X: Floats, texts: Mapping[int, list[str]]) -> None:
+        """Give rows of a `Reading` the codes of the known levels, in place."""
+        for j, own in texts.items():
+            X[:, j] = _recoded(X[:, j], self._codes(j, own)) if j in self.levels else np.nan
 
     def coding(self, X: Floats, texts: Mapping[int, list[str]]) -> Self:
-        """With the new levels in one task's rows of a `Reading`, whose cells get their codes."""
+        """With the new levels in one task's rows of a `Reading`, whose cells get their codes.
+
+        New levels take the lowest free codes, in sorted order.
+        """
         grown = {}
-        for column, own in texts.items():
-            cells, known = X[:, column], self.levels.get(column, {})
-            used = np.flatnonzero(np.bincount(cells[cells >= 0].astype(np.intp)))
-            given, codes = [own[position] for position in used.tolist()], np.empty(len(own))
-            levels, codes[used] = levelling.learned(given, known, self._called(column))
-            X[:, column] = recoded(cells, codes)
-            if levels is not known:
-                grown[column] = levels
+        for j, own in texts.items():
+            used = np.flatnonzero(np.bincount(X[X[:, j] >= 0, j].astype(np.intp)))
+            codes = np.zeros(len(own), np.intp)
+            codes[used] = self._codes(j, [own[i] for i in used.tolist()], apart=True)
+            if new := np.flatnonzero(codes == UNKNOWN_LEVEL).tolist():
+                known = self.levels.get(j, {})
+                taken = set(known.values())
+                free = (code for code in count() if code not in taken)
+                codes[new] = [next(free) for _ in new]
+                grown[j] = {**known, **{own[i]: int(codes[i]) for i in new}}
+            X[:, j] = _recoded(X[:, j], codes)
         if not grown:
             return self
         kinds = {**self.kinds, **dict.fromkeys(grown, "category")}
@@ -147,30 +159,28 @@ class Columns:
 
     def uncoded(self, X: Floats) -> Reading:
         """Held rows as they were read, by columns that know no level. X is changed in place."""
-        texts = {column: sorted(levels) for column, levels in self.levels.items()}
-        for column, own in texts.items():
-            positions = np.zeros(max(self.levels[column].values(), default=0) + 1)
-            positions[[self.levels[column][text] for text in own]] = np.arange(len(own))
-            X[:, column] = recoded(X[:, column], positions)
-        empty = (
-            np.flatnonzero(np.isnan(X).all(axis=0)).tolist() if isinstance(X, np.ndarray) else []
-        )
-        kinds = {**self.kinds, **dict.fromkeys([*texts, *empty], "empty")}
-        return Reading(replace(self, kinds=kinds, levels={}), X, texts)
+        texts = {j: sorted(levels) for j, levels in self.levels.items()}
+        for j, own in texts.items():
+            positions = np.zeros(max(self.levels[j].values(), default=0) + 1)
+            positions[[self.levels[j][text] for text in own]] = np.arange(len(own))
+            X[:, j] = _recoded(X[:, j], positions)
+        is_empty = np.isnan(X).all(axis=0) if isinstance(X, np.ndarray) else False
+        empty = dict.fromkeys([*texts, *np.flatnonzero(is_empty).tolist()], "empty")
+        return Reading(replace(self, kinds={**self.kinds, **empty}, levels={}), X, texts)
 
     def within(self, X: Floats) -> Self:
         """Without the levels that none of these held rows has."""
         levels = {}
-        for column, known in self.levels.items():
-            used = set(np.unique(X[:, column]).tolist())
-            levels[column] = {text: code for text, code in known.items() if code in used}
+        for j, known in self.levels.items():
+            used = set(np.unique(X[:, j]).tolist())
+            levels[j] = {text: code for text, code in known.items() if code in used}
         return replace(self, levels=levels)
 
     def adding(self, names: Sequence[Name]) -> Self:
         """With more columns, which are empty. Without names, they are the next positions."""
         positions = range(self.width, self.width + len(names))
         if self.names is None and list(names) != list(positions):
-            raise ValueError(
+            raise InputError(
                 "the model's columns have no names, so add_columns must give the next positions, "
                 f"{list(positions)}; got {list(names)}"
             )
@@ -178,138 +188,111 @@ class Columns:
         all_names = self.names and (*self.names, *names)
         return replace(self, width=positions.stop, names=all_names, kinds=kinds)
 
-    def check_width(self, width: int) -> None:
-        if width != self.width:
-            raise ValueError(f"X has {width} features, but the model was fitted on {self.width}")
+    def _codes(self, column: int, texts: list[str], apart: bool = False) -> list[int]:
+        """Each text's code: its own, or that of the level which means the same, or UNKNOWN_LEVEL.
 
-    def _called(self, column: int) -> str:
-        return f"column {self.labels[column]!r}"
+        With `apart`, two spellings among the texts, such as "01" and "1", are two levels.
+        """
+        known, label = self.levels.get(column, {}), self.labels[column]
+        by_meaning: dict[str, list[str]] = {}
+        if not all(text in known for text in texts):
+            for level in sorted(known.keys() - set(texts if apart else ())):
+                by_meaning.setdefault(meaning_of(level), []).append(level)
+        codes = []
+        for text in texts:
+            alike = [text] if text in known else by_meaning.get(meaning_of(text), [])
+            if len(alike) > 1:
+                raise InputError(
+                    f"X holds {text!r} in column {label!r}, which may be the level {alike[0]!r} "
+                    f"or {alike[1]!r}; write it as one of those",
+                    column=label,
+                )
+            codes.append(known[alike[0]] if alike else UNKNOWN_LEVEL)
+        return codes
 
-    def _numbers(self, column: "Column", kind: str, to_learn: bool) -> Floats | float:
-        if kind == "number":
-            return column.numbers(to_learn)
-        if kind == "empty":
-            return column.gaps()
-        dates = column.dates()
-        if kind == "date":
-            return (dates - _FIRST_DAY) / np.timedelta64(1, "D") / DAYS_A_YEAR
-        if self.every is None:
-            return np.where(np.isnat(dates), np.nan, 0.0)
-        return shares_of_period(dates, self.every)
 
+@dataclass
+class _Reader:
+    """Reads one column of `Cells` as any kind, or names the cell that is not of that kind."""
 
-class Column(NamedTuple):
-    """One column of a table, which can be read as any kind or says why not."""
-
+    content: Array | Coded
     position: int
     names: tuple[Name, ...] | None
-    content: Array | Coded
+
+    @cached_property
+    def coded(self) -> Coded:
+        if isinstance(self.content, Coded):
+            return self.content
+        values, ids = np.unique(self.content, return_inverse=True)
+        return Coded(as_list(values), ids)
 
     def first_kind(self, is_clock: Callable[[Array], bool]) -> str:
         if isinstance(self.content, Coded):
-            values, ids, declared = self.content
-            used = [values[i] for i in np.unique(ids).tolist() if i >= 0]
-            kind = "category" if declared else kind_of(used)
-            if kind == "category" and not declared and (word := stray_word(used)) is not None:
-                raise ValueError(
-                    f"X holds {self._cell(values.index(word))}, among numbers; for no value, give "
-                    "None or NaN, and for categories, give the column a categorical type"
-                )
+            values, _, declared, _ = self.content
+            kind = "category" if declared else kind_of(values)
+            if kind == "category" and not declared and (word := stray_word(values)) is not None:
+                raise self._error([value is word for value in values], "numbers")
         elif np.isnan(self.content).all():
             kind = "empty"
         else:
             kind = "date" if self.content.dtype.kind == "M" else "number"
         return "clock" if kind == "date" and is_clock(self.dates()) else kind
 
-    def gaps(self) -> Floats | float:
-        """NaN, but for the values that are refused in any column."""
-        if isinstance(self.content, Coded) or self.content.dtype.kind == "M":
-            return np.nan
-        return np.where(np.abs(self.content) > LARGEST_VALUE, self.content, np.nan)
-
-    def numbers(self, to_learn: bool = False) -> Floats:
+    def numbers(self, learns: bool) -> Floats:
         """A code such as "007" is not learned as one: among the first rows it makes a category."""
         if not isinstance(self.content, Coded) and self.content.dtype.kind != "M":
             return self.content
-
-        def convert(value: Any) -> float | None:
-            return None if to_learn and is_code(value) else number_in(value)
-
-        return self._converted(convert, np.nan, "numbers")
+        return self._convert(lambda v: None if learns and is_code(v) else number_in(v), "numbers")
 
     def dates(self) -> Array:
-        if not isinstance(self.content, Coded) and self.content.dtype.kind == "M":
-            dates = self.content
-        else:
-            dates = self._converted(date_in, np.datetime64("NaT", "D"), "dates")
+        dates = self.content
+        if isinstance(dates, Coded) or dates.dtype.kind != "M":
+            dates = self._convert(date_in, "dates", np.datetime64("NaT", "D"))
         return dates.astype("datetime64[us]", copy=False)  # one unit, so one rounding
 
-    def texts(self, known: Levels, to_learn: bool) -> tuple[Floats, list[str]]:
+    def texts(self, known: Levels, learns: bool) -> tuple[Floats, list[str]]:
         """The cells and the texts, as `Reading` has them."""
-        values, ids, declared = self.coded()
+        values, ids, declared, _ = self.coded
+        words = () if declared and learns else MISSING  # a categorical type may have the level "NA"
 
         def text_of(value: Any) -> str | None:
-            if str(value) in known and (type(value) is str or not is_missing(value)):
+            if str(value) in known and (type(value) is str or not is_gap(value)):
                 return str(value)
-            return (
-                None if not (declared and to_learn) and is_gap(value, MISSING) else level_of(value)
-            )
+            return None if is_gap(value, words) else level_of(value)
 
         own = [text_of(value) for value in values]
         texts = sorted({text for text in own if text is not None})
         if not all(text in known for text in texts):
-            if known and texts and not isinstance(self.content, Coded):
-                self._check_may_be_levels(known)
-            if not declared and (np.inf in values or -np.inf in values):
-                self._refuse(values.index(np.inf if np.inf in values else -np.inf), "categories")
-        positions: dict[str | None, int] = {text: position for position, text in enumerate(texts)}
+            # Numbers where all levels are words are codes of the user's own, or another column.
+            are_words = (number_in(level) is None and date_in(level) is None for level in known)
+            if known and not isinstance(self.content, Coded) and all(are_words):
+                wanted = f"categories such as {next(iter(known))!r}"
+                raise self._error([text is not None for text in own], wanted)
+            infinite = [isinstance(value, float) and abs(value) == np.inf for value in values]
+            if any(infinite) and not declared:
+                raise self._error(infinite, "categories")
+        positions: dict[str | None, int] = {text: i for i, text in enumerate(texts)}
         return np.array([positions.get(text, np.nan) for text in [*own, None]])[ids], texts
 
-    def _check_may_be_levels(self, known: Levels) -> None:
-        """Numbers where all levels are words are codes of the user's own, or another column."""
-        if all(number_in(level) is None and date_in(level) is None for level in known):
-            values = self.coded().values
-            first = next(i for i, value in enumerate(values) if not is_gap(value))
-            self._refuse(first, f"categories such as {next(iter(known))!r}")
+    def _convert(self, convert: Callable[[Any], Any], wanted: str, gap: Any = np.nan) -> Array:
+        converted = [gap if is_gap(value) else convert(value) for value in self.coded.values]
+        faults = [value is None for value in converted]
+        if np.array([*faults, False])[self.coded.ids].any():  # an unused category is no fault
+            raise self._error(faults, wanted)
+        return np.array([gap if value is None else value for value in [*converted, gap]])[
+            self.coded.ids
+        ]
 
-    def coded(self) -> Coded:
-        if isinstance(self.content, Coded):
-            return self.content
-        values, ids = np.unique(self.content, return_inverse=True)
-        return Coded(list(values) if values.dtype.kind == "M" else values.tolist(), ids)
-
-    def _converted(self, convert: Callable[[Any], Any], gap: Any, wanted: str) -> Array:
-        values, ids, _ = self.coded()
-        converted = [gap if is_gap(value) else convert(value) for value in values]
-        faults = np.array([value is None for value in converted] + [False])[ids]
-        if faults.any():
-            self._refuse(ids[faults.argmax()], wanted)
-        return np.array([gap if value is None else value for value in converted] + [gap])[ids]
-
-    def _refuse(self, value_id: int, wanted: str) -> None:
-        raise ValueError(
-            f"X holds {self._cell(value_id)}, where the model has learned {wanted}; "
-            "for no value, give None or NaN"
-            + ("; for categories, fit on a categorical type" if wanted == "numbers" else "")
+    def _error(self, faults: list[bool], wanted: str) -> InputError:
+        """For the first row that has one of the values marked as `faults`."""
+        row = np.array([*faults, False])[self.coded.ids].argmax()
+        why = f", among {wanted}; for no value, give None or NaN"
+        why += "; for categories, fit on a categorical type" * (wanted == "numbers")
+        return cell_error(
+            self.coded.values[self.coded.ids[row]], row, self.position, self.names, why
         )
 
-    def _cell(self, value_id: int) -> str:
-        """A value and the first cell that has it, for a message."""
-        values, ids, _ = self.coded()
-        cell = cell_name((ids == value_id).argmax(), self.position, self.names)
-        return f"{shown(values[value_id])} in {cell}"
 
-
-def recoded(cells: Floats, codes: Any) -> Floats:
+def _recoded(cells: Floats, codes: Any) -> Floats:
     """`codes[cell]` for each cell that is no gap."""
     return np.concatenate([codes, [np.nan]])[np.fmax(cells, -1).astype(np.intp)]
-
-
-def _check_finite(X: Floats, names: tuple[Name, ...] | None) -> None:
-    lowest, highest = (extreme.reduce(X, None, initial=0) for extreme in (np.fmin, np.fmax))
-    if max(-lowest, highest) > LARGEST_VALUE:  # these two pass over gaps
-        row, column = divmod(int((np.abs(X) > LARGEST_VALUE).argmax()), X.shape[1])
-        raise ValueError(
-            f"X holds {shown(X[row, column])} in {cell_name(row, column, names)}; a number must be "
-            f"finite and within ±{LARGEST_VALUE:g}, or NaN for no value"
-        )

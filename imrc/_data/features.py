@@ -3,48 +3,34 @@
 import copy
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from .. import _arguments as arguments
 from .._arrays import Array, Floats, spread
+from .._builds import core
+from .._errors import InputError, NotFittedError
 from .columns import Columns, Reading
-from .input import column_names, matrix
-from .libraries import is_sparse
-from .sparse import is_wide, sparse_rows
-from .tables import cells_of
+from .frames import MOST_FEATURES, cells_of, is_sparse, matrix, sparse_rows
 
-if TYPE_CHECKING:
-    from .one_hot import OneHotRecipe
-
+_WIDEST_MADE_DENSE = 2_000  # up to here dense rows cost at most 16 kB each, and are faster
 _SAMPLE_ROWS = 50  # enough to average a column's effect over, and small in a file
 
 
 def feature_option(features: Any, *words: str) -> str:
     """One of `words`, or "transformer" for an object that can be one."""
-    if isinstance(features, str) and features in words:
-        return features
     if hasattr(features, "transform") and not isinstance(features, type):
         return "transformer"
-    raise ValueError(
-        f"features must be {', '.join(map(repr, words))} or a transformer such as "
-        f"imrc.RandomFourierFeatures(); got {features!r}"
-    )
+    wanted = "a transformer such as imrc.RandomFourierFeatures(),"
+    return arguments.option("features", features, *words, besides=wanted)
 
 
 class Filling(NamedTuple):
-    """How rows with gaps and codes become the plain numbers that a transformer takes.
+    """How rows become the plain numbers that a transformer takes. The first task fixes it."""
 
-    Both parts are fixed by the first task, as the transformer is.
-
-    Attributes:
-        means: For each column, what stands in for a gap.
-        indicators: For each column, how many of its levels get a 0/1 column each in its place;
-            0 for a column of numbers.
-    """
-
-    means: Floats
-    indicators: Array
+    means: Floats  # for each column, what stands in for a gap
+    indicators: Array  # for each column, how many of its levels get a 0/1 column in its place
 
     @classmethod
     def of(cls, X: Floats, columns: Columns) -> Self:
@@ -74,26 +60,20 @@ class Filling(NamedTuple):
 class Features:
     """The columns that a model expects, and the fitted transformer that they pass through.
 
-    Attributes:
-        sparse: Whether rows are held as a `csr_array`.
-        sample: With a transformer, some rows of the latest task from before it, for explanations.
-        filling: Set with a transformer. Its means are also the row by which the transformer is
-            recognised after loading.
-        recipe: Only in a model that the command line of format 1 has made.
+    A transformer that sets `takes_tables` gets rows as `Columns` holds them, with gaps and codes.
     """
 
     columns: Columns
-    sparse: bool = False
+    sparse: bool = False  # whether rows are held as a `csr_array`
     transformer: Any = None
-    filling: Filling | None = None
-    sample: Floats | None = None
-    recipe: "OneHotRecipe | None" = None
+    filling: Filling | None = None  # with a transformer, which its means identify after loading
+    sample: Floats | None = None  # rows of the latest task before the transformer, for explanations
 
     @classmethod
     def first(cls, X: Any, every: str | None, keeps_sparse: bool) -> tuple[Self, Any]:
         """The features of a first table, and that table as `opened` gives it."""
-        if keeps_sparse and is_wide(X):
-            return cls(Columns(X.shape[1]), sparse=True), sparse_rows(X)
+        if keeps_sparse and is_sparse(X) and X.shape[-1] > _WIDEST_MADE_DENSE:
+            return cls(Columns(X.shape[-1]), sparse=True), sparse_rows(X)
         cells = cells_of(X)
         return cls(Columns.unfilled(cells, every)), cells
 
@@ -113,8 +93,6 @@ class Features:
             rows = sparse_rows(X if is_sparse(X) else self.columns.rows(cells_of(X)))
             self.columns.check_width(rows.shape[1])
             return rows
-        if self.recipe is not None and self.recipe.reads(column_names(X)):
-            X = self.recipe.encoded(X)
         return cells_of(X, self.columns.names)
 
     def reading(self, table: Any, is_clock: Callable[[Array], bool]) -> Reading:
@@ -125,17 +103,16 @@ class Features:
 
     def checked(self, X: Any) -> Any:
         """The rows of a query as `Columns` holds them, if their columns are the expected ones."""
-        if self.columns.are_plain(X) and not self.sparse:
-            return X
         table = self.opened(X)
         return table if self.sparse else self.columns.rows(table)
 
     def transforming(self, transformer: Any, X: Floats, y: Array) -> Self:
         """With a copy of a transformer, which is fitted on the first task's rows if it needs it."""
-        transformer, filling = copy.deepcopy(transformer), Filling.of(X, self.columns)
+        transformer = copy.deepcopy(transformer)
+        features = replace(self, transformer=transformer, filling=Filling.of(X, self.columns))
         if hasattr(transformer, "fit") and not _is_fitted(transformer):
-            transformer.fit(filling.numbers(X, self.columns), y.copy())
-        return replace(self, transformer=transformer, filling=filling)
+            transformer.fit(features._input(X), y.copy())
+        return features
 
     def coding(self, X: Any, texts: dict[int, list[str]]) -> Self:
         """After one task's rows of a `Reading`, whose cells get their codes in place.
@@ -160,12 +137,17 @@ class Features:
             return rows
         if not len(rows):
             return np.empty((0, width or 0))
-        output = self.transformer.transform(self.filling.numbers(rows, self.columns))
-        mapped = matrix(output, "the transformer's output")
+        mapped = matrix(self.transformer.transform(self._input(rows)), "the transformer's output")
         expected = (len(rows), width or mapped.shape[1])
         if mapped.shape != expected:
-            raise ValueError(f"the transformer's output has shape {mapped.shape}, not {expected}")
+            raise InputError(f"the transformer's output has shape {mapped.shape}, not {expected}")
         return mapped
+
+    def _input(self, rows: Floats) -> Floats:
+        """What the transformer gets: a new array, which it may change."""
+        if self.filling is None or getattr(self.transformer, "takes_tables", False):
+            return rows.copy()
+        return self.filling.numbers(rows, self.columns)
 
 
 def _is_fitted(transformer: Any) -> bool:
@@ -173,3 +155,72 @@ def _is_fitted(transformer: Any) -> bool:
         return bool(transformer.__sklearn_is_fitted__())
     names = getattr(transformer, "__dict__", ())
     return any(name.endswith("_") and not name.startswith("_") for name in names)
+
+
+class RandomFourierFeatures:
+    """Random features whose inner products approach the kernel exp(−‖x − x'‖² / 2σ²).
+
+    Args:
+        n_components: The number of features that come out.
+        bandwidth: σ, or "auto" for the median distance between the rows given to `fit`, over √2.
+        random_state: One seed gives one map.
+
+    Distances add up all columns, so give them comparable units first.
+
+    >>> X = np.random.default_rng(0).normal(size=(30, 2))
+    >>> imrc.RandomFourierFeatures(n_components=50).fit_transform(X).shape
+    (30, 50)
+    """
+
+    def __init__(
+        self, *, n_components: int = 200, bandwidth: float | str = "auto", random_state: int = 0
+    ) -> None:
+        self.n_components = n_components
+        self.bandwidth = bandwidth
+        self.random_state = random_state
+
+    def __repr__(self) -> str:
+        settings = ", ".join(f"{name}={value!r}" for name, value in self.get_params().items())
+        return f"RandomFourierFeatures({settings})"
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in ("n_components", "bandwidth", "random_state")}
+
+    def set_params(self, **settings: Any) -> Self:
+        if unknown := settings.keys() - self.get_params().keys():
+            raise InputError(f"RandomFourierFeatures has no parameter {min(unknown)!r}")
+        vars(self).update(settings)
+        return self
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Draw `frequencies_` (components × features) and `phases_`."""
+        size = arguments.count("n_components", self.n_components)
+        if size > MOST_FEATURES:
+            raise InputError(f"n_components must be at most {MOST_FEATURES:,}; got {size:,}")
+        bandwidth = arguments.number("bandwidth", self.bandwidth, or_else=("auto",))
+        rng = np.random.default_rng(arguments.count("random_state", self.random_state, 0))
+        X = matrix(X)
+        bandwidth = _median_bandwidth(X) if bandwidth == "auto" else bandwidth
+        self.frequencies_ = rng.standard_normal((size, X.shape[1])) / bandwidth
+        self.phases_ = rng.uniform(0, 2 * np.pi, size)
+        return self
+
+    def transform(self, X: Any) -> Floats:
+        """√(2 / components) · cos(X frequenciesᵀ + phases), rows × components."""
+        if not hasattr(self, "phases_"):
+            raise NotFittedError("this RandomFourierFeatures is not fitted; call fit first")
+        X, (size, width) = matrix(X), self.frequencies_.shape
+        if X.shape[1] != width:
+            raise InputError(f"X has {X.shape[1]} features, but the map was fitted on {width}")
+        return np.cos(core.linear_scores(X, self.frequencies_, self.phases_)) * np.sqrt(2 / size)
+
+    def fit_transform(self, X: Any, y: Any = None) -> Floats:
+        return self.fit(X).transform(X)
+
+
+def _median_bandwidth(X: Floats) -> float:
+    """The median heuristic, or with no two rows apart its value for standardised columns."""
+    X = X[spread(len(X), 200)]  # their 20,000 distances give a steady median
+    distances = np.array([np.linalg.norm(X - row, axis=1) for row in X])
+    apart = distances[distances > 0]
+    return float(np.median(apart) / np.sqrt(2) if len(apart) else np.sqrt(X.shape[1]))

@@ -2,44 +2,39 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from .._arrays import Array, Buffers, Floats, Indices
-from .axis import Axis
+from .._errors import InputError, Row
 from .classes import Classes
-from .periods import Pace
-from .sparse import SparseBuffers, stacked
-from .task_labels import plain
+from .frames import sparse_rows, stacked
+from .time import RECENT_GAPS, Axis, task_labels
 
-RECENT_GAPS = 1000  # the usual gap is taken over these, so that it costs the same at any length
 MOST_STEPS = 10**9  # farther than any model remembers, and safe as an integer
 _WHOLE = 1e-6  # a count of steps this near to a whole number is off by rounding alone
 NO_ID = 0
-_BY_ROW = ("X", "y", "w", "id", "copies")
 
 
 class Batch(NamedTuple):
-    """Rows of one task, as `History.rows` holds them."""
+    """Rows of one task."""
 
     key: Any
-    X: Any
-    y: Indices
-    w: Floats
-    id: Array
-    copies: Indices
+    X: Any  # as `Columns` or a transformer gives it, dense or sparse
+    y: Indices  # the class codes
+    w: Floats  # the weights, all above 0
+    id: Array  # a digest, or NO_ID
+    copies: Indices  # how many rows each came as
 
     def columns(self) -> dict[str, Any]:
-        return dict(zip(_BY_ROW, self[1:], strict=True))
+        return dict(zip(self._fields[1:], self[1:], strict=True))
 
     def only(self, rows: Indices) -> "Batch":
-        return Batch(self.key, **{name: part[rows] for name, part in self.columns().items()})
+        return Batch(self.key, *(part[rows] for part in self.columns().values()))
 
     def joined(self, more: "Batch") -> "Batch":
-        rest = (np.concatenate(pair) for pair in zip(self[2:], more[2:], strict=True))
-        return Batch(self.key, stacked(self.X, more.X), *rest)
+        return Batch(self.key, *map(stacked, self[1:], more[1:]))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -48,9 +43,7 @@ class History:
 
     Attributes:
         since: For each class code, the key of its first task.
-        rows: "X" as `Columns` or a transformer gives it, dense or sparse; "y", the class codes;
-            "w", the weights, all above 0; "id", a digest or NO_ID; and "copies", how many rows
-            each came as.
+        rows: The columns of a `Batch`.
         tasks: "key", "time", and the task's rows from "start" to "stop", forgotten ones counted.
         categorical: For each column of X, whether it holds the codes of levels.
         forgotten: How many tasks have been dropped.
@@ -59,14 +52,14 @@ class History:
     axis: Axis
     classes: Classes
     since: Array
-    rows: Buffers | SparseBuffers
+    rows: Buffers
     tasks: Buffers
     categorical: Array
     forgotten: int = 0
 
     @classmethod
     def empty(cls, axis: Axis, classes: Classes, width: int, sparse: bool = False) -> Self:
-        rows = SparseBuffers.empty(width) if sparse else Buffers({})
+        rows = Buffers({"X": sparse_rows(np.empty((0, width))) if sparse else np.empty((0, width))})
         return cls(axis, classes, np.empty(0, np.int64), rows, Buffers({}), np.zeros(width, bool))
 
     def __len__(self) -> int:
@@ -74,7 +67,7 @@ class History:
 
     @property
     def is_sparse(self) -> bool:
-        return isinstance(self.rows, SparseBuffers)
+        return self.rows.is_sparse("X")
 
     @property
     def keys(self) -> Array:
@@ -115,37 +108,30 @@ class History:
 
     def batch(self, position: int) -> Batch:
         span = self.span(position, position)
-        return Batch(self.keys[position], *(self.rows[name][span] for name in _BY_ROW))
+        return Batch(self.keys[position], *(self.rows[name][span] for name in Batch._fields[1:]))
 
     def present(self, position: int) -> Indices:
         """The codes of the classes that exist at a task."""
         return (self.since <= self.keys[position]).nonzero()[0]
 
-    def pace(self, position: int) -> Pace:
-        """The pace of the tasks up to this one."""
-        if position == len(self) - 1:
-            return self._latest_pace
-        return _pace(self.axis, self.keys, position)
-
     def steps(self, position: int, keys: Array) -> Indices:
-        """How many usual gaps each key lies ahead of a task, rounded up; 0 if it is not ahead."""
-        ahead = keys - self.keys[position]
-        steps = (ahead > 0).astype(np.intp)
-        if steps.any():
-            exact = np.minimum(self.pace(position).steps(np.maximum(ahead, 0)), MOST_STEPS)
-            steps = np.maximum(steps, np.ceil(exact - _WHOLE).astype(np.intp))
-        return steps
+        """How many steps each key lies ahead of a task, rounded up; 0 if it is not ahead."""
+        ahead = np.maximum(keys - self.keys[position], 0)
+        if not ahead.any():
+            return ahead.astype(np.intp)
+        exact = np.minimum(self.axis.steps(ahead, self.keys[: position + 1]), MOST_STEPS)
+        return np.maximum(ahead > 0, np.ceil(exact - _WHOLE)).astype(np.intp)
 
     def whole_steps(self, position: int, key: Any) -> int:
-        """How many usual gaps a key lies past a task, rounded down."""
-        pace = self.pace(max(position, min(len(self) - 1, RECENT_GAPS)))
-        return int(min(float(pace.steps(key - self.keys[position])) + _WHOLE, MOST_STEPS))
+        """How many steps a key lies past a task, rounded down. Later tasks help to set the step."""
+        keys = self.keys[: max(position, RECENT_GAPS) + 1]
+        return int(min(float(self.axis.steps(key - keys[position], keys)) + _WHOLE, MOST_STEPS))
 
     def time_of(self, keys: Array) -> Floats:
         """As `times`, for any keys: between the tasks in proportion, and beyond at their pace."""
-        first, last, pace = self.keys[0], self.keys[-1], self._latest_pace
+        first, last = self.keys[0], self.keys[-1]
         within = np.interp(keys - first, self.keys - first, self.times)
-        beyond = pace.steps(keys - np.clip(keys, first, last))
+        beyond = self.axis.steps(keys - np.clip(keys, first, last), self.keys)
         return within + np.clip(beyond, -MOST_STEPS, MOST_STEPS)
 
     def place(self, keys: Array, task: Any = None) -> Indices:
@@ -154,16 +140,15 @@ class History:
         `task` has the labels that the keys came from, for those that the axis cannot name.
         """
         positions = np.searchsorted(self.keys, keys, side="right") - 1
-        if len(positions) and positions.min() < 0:
-            row = positions.argmin()
+        if np.any(positions < 0):
+            row, first = positions.argmin(), self.axis.name(self.keys[0])
             is_text = self.axis.unit == "natural" and task is not None
-            label = plain(task, None)[row] if is_text else self.axis.name(keys[row])
-            why = (
-                "was forgotten, as max_tasks asks; the oldest task held is"
-                if self.forgotten
-                else "lies before the first task, which is"
-            )
-            raise ValueError(f"task {label} {why} {self.axis.name(self.keys[0])}")
+            label = task_labels(task, None)[row] if is_text else self.axis.name(keys[row])
+            where = (" in row ", Row(row)) if len(keys) > 1 else ()
+            why = f" lies before the first task, which is {first}"
+            if self.forgotten:
+                why = f" was forgotten, as max_tasks asks; the oldest task held is {first}"
+            raise InputError(f"task {label}", *where, why)
         return positions
 
     def positions(self, task: Any, rows: int | None) -> Indices:
@@ -187,16 +172,12 @@ class History:
         start, time = 0, 0.0
         if len(self):
             start = self.tasks["stop"][-1]
-            time = self.times[-1] + _stride(self._latest_pace, batch.key - self.keys[-1])
-        return type(self)(
-            self.axis,
-            self.classes,
-            _since(self.since, batch),
-            self.rows.extended(**batch.columns()),
-            self.tasks.appended(key=batch.key, time=time, start=start, stop=start + len(batch.y)),
-            self.categorical,
-            self.forgotten,
+            time = self.times[-1] + _stride(self.axis, self.keys, batch.key)
+        tasks = self.tasks.appended(
+            key=batch.key, time=time, start=start, stop=start + len(batch.y)
         )
+        rows = self.rows.extended(**batch.columns())
+        return replace(self, since=_since(self.since, batch), rows=rows, tasks=tasks)
 
     def merged(self, late: Sequence[Batch]) -> Self:
         """With late rows, in time order, each behind the earlier rows of its task."""
@@ -216,12 +197,8 @@ class History:
     def last(self, count: int) -> Self:
         """Without all but the latest tasks."""
         first = len(self) - count
-        return replace(
-            self,
-            rows=self.rows.sliced(self.span(first, first).start),
-            tasks=self.tasks.sliced(first),
-            forgotten=self.forgotten + first,
-        )
+        rows, tasks = self.rows.sliced(self.span(first, first).start), self.tasks.sliced(first)
+        return replace(self, rows=rows, tasks=tasks, forgotten=self.forgotten + first)
 
     def before(self, position: int, again: Sequence[Batch]) -> Self:
         """Without a task and those after it, which are to come `again` with these rows.
@@ -234,10 +211,6 @@ class History:
         rows = self.rows.taken(np.arange(self.span(position, position).start))
         return replace(self, since=since, rows=rows, tasks=self.tasks.sliced(0, position))
 
-    @cached_property
-    def _latest_pace(self) -> Pace:
-        return _pace(self.axis, self.keys, len(self) - 1)
-
 
 def task_table(keys: Array, times: Floats, sizes: Indices) -> Buffers:
     stops = sizes.cumsum()
@@ -247,19 +220,13 @@ def task_table(keys: Array, times: Floats, sizes: Indices) -> Buffers:
 def times_of(axis: Axis, keys: Array, known: Floats) -> Floats:
     """`History.times` for these keys, given those of the first few."""
     times = np.concatenate([known, np.zeros(len(keys) - len(known))])
-    for last in range(max(len(known) - 1, 0), len(keys) - 1):
-        times[last + 1] = times[last] + _stride(
-            _pace(axis, keys, last), keys[last + 1] - keys[last]
-        )
+    for task in range(max(len(known), 1), len(keys)):
+        times[task] = times[task - 1] + _stride(axis, keys[:task], keys[task])
     return times
 
 
-def _pace(axis: Axis, keys: Array, position: int) -> Pace:
-    return Pace.of(keys[max(position - RECENT_GAPS, 0) : position + 1], axis.keys_a_day)
-
-
-def _stride(pace: Pace, distance: Any) -> float:
-    return min(float(pace.steps(distance)), MOST_STEPS)
+def _stride(axis: Axis, earlier: Array, key: Any) -> float:
+    return min(float(axis.steps(key - earlier[-1], earlier)), MOST_STEPS)
 
 
 def _since(since: Array, batch: Batch) -> Array:

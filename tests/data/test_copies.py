@@ -5,7 +5,7 @@ import pytest
 from scipy import sparse
 
 from imrc import IMRC, RandomFourierFeatures
-from imrc._data.copies import first_copies
+from imrc._data.identity import first_copies
 from imrc.evaluation import copy_groups
 
 RANDOM = np.random.default_rng(0)

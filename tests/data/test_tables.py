@@ -101,7 +101,7 @@ def test_any_other_word_among_the_first_numbers_is_refused(rows, word):
     table = TABLE.astype(object)
     table.loc[4, "spend"] = word
     with pytest.raises(
-        ValueError, match=rf"'{word}' in row 4, column 0 \('spend'\), among numbers"
+        ValueError, match=rf"'{word}' in row 4, column 'spend', among numbers"
     ):
         quick().fit(table[:rows], Y[:rows])
 
@@ -198,10 +198,10 @@ def test_the_task_column_may_stay_in_the_table(every, form):
 @pytest.mark.parametrize(
     ("column", "value", "match"),
     [
-        ("spend", np.inf, r"infinity in row 3, column 0 \('spend'\)"),
-        ("spend", "tbd", r"'tbd' in row 3, column 0 \('spend'\).* numbers"),
-        ("joined", "soon", r"'soon' in row 3, column 5 \('joined'\).* dates"),
-        ("plan", -np.inf, r"-infinity in row 3, column 2 \('plan'\)"),
+        ("spend", np.inf, r"infinity in row 3, column 'spend'"),
+        ("spend", "tbd", r"'tbd' in row 3, column 'spend'.* numbers"),
+        ("joined", "soon", r"'soon' in row 3, column 'joined'.* dates"),
+        ("plan", -np.inf, r"-infinity in row 3, column 'plan'"),
         ("plan", ["a"], r"\['a'\] in row 3"),
     ],
 )
@@ -217,7 +217,7 @@ def test_a_bad_cell_is_named_and_nothing_is_learned(column, value, match):
 
 
 def test_numbers_are_not_taken_for_the_words_that_they_stand_for():
-    with pytest.raises(ValueError, match=r"column 2 \('plan'\).* categories such as"):
+    with pytest.raises(ValueError, match=r"column 'plan'.* categories such as"):
         quick().fit(TABLE, Y).predict(TABLE.assign(plan=1))
 
 

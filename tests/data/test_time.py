@@ -10,7 +10,7 @@ from streams import blobs
 
 import imrc
 from imrc import IMRC, TimeWarning
-from imrc._data.natural import natural_order
+from imrc._data.time import natural_order
 from imrc._model import inside
 
 pytestmark = pytest.mark.filterwarnings("error::imrc.TimeWarning")

@@ -1,4 +1,4 @@
-"""What a value means as a gap, a number, a date or the level of a category.
+"""What one value means: a gap, a number, a date or the level of a category.
 
 This is decided here alone, for every container, file and adapter. A value and its usual text mean
 the same, since a file or another library turns one into the other.
@@ -15,8 +15,8 @@ from typing import Any
 
 import numpy as np
 
-from .dates import as_date, is_period
-from .input import is_missing
+LARGEST_VALUE = 1e100  # so that sums of squares stay finite
+EXACT_IN_FLOAT = 2**53  # up to here a float holds every integer
 
 _SPREADSHEET_ERRORS = ("#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "#nv")
 MISSING = ("na", "n/a", "n.a.", "nan", "nat", "<na>", "null", "\\n", "?", ".", *_SPREADSHEET_ERRORS)
@@ -25,15 +25,26 @@ PERHAPS_MISSING = ("none", "nil", "missing", "unknown", "-", "--", "–", "—")
 
 _NUMERAL = r"[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?|inf(?:inity)?)"
 _CLOCK = r"(?:(-?\d+) days?,? \+?)?(\d\d?):(\d\d)(?::(\d\d(?:\.\d+)?))?"  # after days, a duration
-_INTERVAL = rf"([\[(])({_NUMERAL}), ?({_NUMERAL})([\])])"
-_TRUTHS = {"true": 1.0, "false": 0.0}
-# Words such as "tbd" are strays if they are this few, beside more numbers than a code list has.
-_MOST_STRAY_WORDS, _MOST_CODES = 3, 20
 
 
 def is_gap(value: Any, words: tuple[str, ...] = MISSING + PERHAPS_MISSING) -> bool:
-    """Whether a cell is missing or blank, or one of the `words` for no value."""
-    return value.strip().lower() in ("", *words) if isinstance(value, str) else is_missing(value)
+    """Whether a cell is None, NaN, NaT, pandas.NA, blank, or one of the `words` for no value."""
+    if isinstance(value, str):
+        return value.strip().lower() in ("", *words)
+    try:
+        return value is None or bool(value != value)
+    except (TypeError, ValueError):  # pandas.NA has no truth value
+        return True
+
+
+def is_code(value: Any) -> bool:
+    """Whether these are digits with a leading zero, as no one writes a quantity: "00501"."""
+    return isinstance(value, str) and re.fullmatch(r"\s*0\d+\s*", value) is not None
+
+
+def is_period(value: Any) -> bool:
+    """Whether this is a pandas Period."""
+    return hasattr(value, "ordinal") and hasattr(value, "freqstr")
 
 
 def kind_of(values: list[Any]) -> str:
@@ -47,32 +58,32 @@ def kind_of(values: list[Any]) -> str:
     return "number" if is_number else "category"
 
 
-def is_code(value: Any) -> bool:
-    """Whether these are digits with a leading zero, as no one writes a quantity: "00501"."""
-    return isinstance(value, str) and re.fullmatch(r"\s*0\d+\s*", value) is not None
-
-
 def stray_word(values: list[Any]) -> Any:
     """Among distinct values that are all but measurements, the first that is none; else None."""
     read = [(value, number_in(value)) for value in values if not is_gap(value)]
     numbers = [number for value, number in read if number is not None and not is_code(value)]
-    has_fractions = any(number % 1 for number in numbers)  # beside which "05" is no code either
-    words = [
-        value for value, number in read if number is None or (has_fractions and is_code(value))
-    ]
-    measured = has_fractions or len(numbers) > _MOST_CODES
-    is_stray = measured and 0 < len(words) <= min(_MOST_STRAY_WORDS, len(numbers) / 4)
-    return words[0] if is_stray else None
+    fractions = any(number % 1 for number in numbers)  # beside which "05" is no code either
+    words = [value for value, number in read if number is None or (fractions and is_code(value))]
+    are_measured = fractions or len(numbers) > 20  # more than a list of codes usually has
+    are_few = 0 < len(words) <= min(3, len(numbers) / 4)  # as are notes such as "tbd"
+    return words[0] if are_measured and are_few else None
 
 
 def number_in(value: Any) -> float | None:
     """A number, a truth as 0 or 1, a duration in days or a time of day in hours; else None."""
+    if isinstance(value, datetime.time):
+        value = value.replace(tzinfo=None).isoformat()
     if isinstance(value, str):
-        return _number_in_text(value.strip().lower())
+        text = value.strip().lower()
+        if re.fullmatch(_NUMERAL, text):
+            return float(text)
+        if clock := re.fullmatch(_CLOCK, text):
+            days, hours, minutes, seconds = (float(part or 0) for part in clock.groups())
+            seconds += 3600 * hours + 60 * minutes
+            return seconds / 3600 if clock[1] is None else (86400 * days + seconds) / 86400
+        return {"true": 1.0, "false": 0.0}.get(text)
     if isinstance(value, datetime.timedelta | np.timedelta64):
         return float(np.timedelta64(value) / np.timedelta64(1, "D"))
-    if isinstance(value, datetime.time):
-        return _number_in_text(value.replace(tzinfo=None).isoformat())
     if isinstance(value, complex) or not isinstance(value, Number | np.bool_):
         return None
     try:
@@ -81,19 +92,22 @@ def number_in(value: Any) -> float | None:
         return math.inf
 
 
-def _number_in_text(text: str) -> float | None:
-    if re.fullmatch(_NUMERAL, text):
-        return float(text)
-    if clock := re.fullmatch(_CLOCK, text):
-        days, hours, minutes, seconds = (float(part or 0) for part in clock.groups())
-        seconds += 3600 * hours + 60 * minutes
-        return seconds / 3600 if clock[1] is None else (86400 * days + seconds) / 86400
-    return _TRUTHS.get(text)
+def date_in(value: Any, local: bool = True) -> np.datetime64 | None:
+    """A date, a time, its ISO text or the start of a period; else None.
 
-
-def date_in(value: Any) -> np.datetime64 | None:
-    """A date, a time by its local clock, or the start of a period; else None."""
-    return as_date(value.start_time if is_period(value) else value)
+    A time with a zone becomes what the clocks show there, or without `local` what they do in UTC.
+    """
+    try:
+        if isinstance(value, str) and re.fullmatch(r"\d{4}-\d\d(-\d\d)?", value):
+            return np.datetime64(value)
+        if isinstance(value, str) and re.fullmatch(r"\d{4}-\d\d-\d\d[T ]\d\d.*", value):
+            value = datetime.datetime.fromisoformat(value)
+    except ValueError:
+        return None
+    if isinstance(value, datetime.datetime) and value.tzinfo is not None:
+        value = (value if local else value.astimezone(datetime.UTC)).replace(tzinfo=None)
+    value = plain_value(value.start_time if is_period(value) else value)
+    return np.datetime64(value) if isinstance(value, datetime.date | np.datetime64) else None
 
 
 def level_of(value: Any) -> str | None:
@@ -122,7 +136,23 @@ def meaning_of(level: str) -> str:
     if (number := number_in(text)) is not None:
         # Seven digits are all that a value keeps in single precision.
         return str(int(number)) if number % 1 == 0 else f"{number:.7g}"
-    if interval := re.fullmatch(_INTERVAL, text):
+    if interval := re.fullmatch(rf"([\[(])({_NUMERAL}), ?({_NUMERAL})([\])])", text):
         return f"{interval[1]}{float(interval[2])}, {float(interval[3])}{interval[4]}"
-    date = as_date(text)
+    date = date_in(text)
     return text if date is None else str(date.astype("datetime64[us]"))
+
+
+def plain_value(value: Any) -> Any:
+    """An Enum's member as its value; a Decimal, or a pandas time without zone, as NumPy has it."""
+    if isinstance(value, Decimal):
+        return int(value) if value.is_finite() and value == int(value) else float(value)
+    if hasattr(value, "asm8") and getattr(value, "tzinfo", None) is None:
+        return value.asm8
+    return value.value if isinstance(value, Enum) else value
+
+
+def shown(value: Any) -> str:
+    """A value in a message, where text stands in quotes and a number does not."""
+    if isinstance(value, np.generic | float) and not isinstance(value, str):
+        return {"nan": "NaN", "inf": "infinity", "-inf": "-infinity"}.get(str(value), str(value))
+    return repr(value.item() if isinstance(value, np.str_) else value)[:80]

@@ -1,0 +1,370 @@
+"""Tables and columns of any library, taken apart into NumPy arrays. Nothing here knows the model.
+
+No library is imported: one that is not loaded has made no value. Each is read by its own calls,
+since narwhals takes longer than learning a small task does, and hides pandas' periods.
+"""
+
+import sys
+from collections import Counter
+from collections.abc import Hashable, Iterable, Sequence
+from contextlib import suppress
+from decimal import Decimal
+from enum import Enum
+from numbers import Integral, Real
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._arrays import Array, Floats, Indices, numbered
+from .._errors import InputError, Row, listed
+from .values import EXACT_IN_FLOAT, LARGEST_VALUE, is_gap, plain_value, shown
+
+MOST_FEATURES = 200_000  # of rows that are held dense
+MOST_SPARSE_FEATURES = 2**24  # sixteen times scikit-learn's default for hashed features
+_MOST_CELLS_MADE_DENSE = 250_000_000  # 2 GB
+
+Name = str | int | float  # of a column
+
+
+class Frame(NamedTuple):
+    """A table's names, and its columns as its library holds them."""
+
+    names: tuple[Name, ...]
+    columns: Iterable[Any]
+
+
+class Coded(NamedTuple):
+    """A column whose row i holds `values[ids[i]]`, or nothing where `ids[i]` is −1."""
+
+    values: list[Any]
+    ids: Indices
+    declared: bool = False  # its type is a categorical one
+    ordered: bool = False  # and `values` are all its categories, in their order
+
+
+class Cells(NamedTuple):
+    """A table's content.
+
+    Attributes:
+        names: None for an array.
+        numbers: Rows × columns, NaN for a gap. If `others` is empty it may be the user's own
+            array; else it is new, and their columns in it are unset.
+        others: By position, the columns that are not numbers: datetime64, or coded.
+    """
+
+    names: tuple[Name, ...] | None
+    numbers: Floats
+    others: dict[int, Array | Coded]
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.numbers.shape
+
+
+def cells_of(X: Any, names: tuple[Name, ...] | None = None) -> Cells:
+    """Of all columns; or given `names`, of those of a table that has names, in that order."""
+    if (frame := as_frame(X)) is not None:
+        columns = frame.columns if names in (None, frame.names) else _pick(frame, names)
+        names = names or frame.names
+        shape: tuple[int, ...] = len(X), len(names)
+        _check_shape(shape, "X")
+    else:
+        array = as_array(X, "X")
+        _check_shape(array.shape, "X")
+        if _fits_floats(array):
+            return Cells(None, np.ascontiguousarray(array, np.float64), {})
+        names, shape, columns = None, array.shape, array.T
+
+    cells = Cells(names, np.empty(shape), {})
+    for position, column in enumerate(map(read_column, columns)):
+        if isinstance(column, Coded) or column.dtype.kind == "M":
+            cells.others[position] = column
+        elif column.dtype.kind in "cV":
+            raise InputError(f"X must hold real numbers, text or dates; got {column.dtype}")
+        elif column.dtype.kind == "m":
+            cells.numbers[:, position] = column / np.timedelta64(1, "D")
+        elif _fits_floats(column) or all(type(value) is float for value in column):
+            cells.numbers[:, position] = column
+        else:
+            try:
+                cells.others[position] = Coded(*numbered(column.tolist()))
+            except TypeError:
+                row = int(np.argmin([isinstance(value, Hashable) for value in column]))
+                why = "; a cell must be a number, text or a date"
+                raise cell_error(column[row], row, position, names, why) from None
+    return cells
+
+
+def matrix(X: Any, name: str = "X") -> Floats:
+    """Finite float64 rows, for what takes no text or gaps. They may share memory with `X`."""
+    rows = _as_floats(as_array(X, name), name)
+    _check_shape(rows.shape, name)
+    if not -LARGEST_VALUE <= rows.min(initial=0) <= rows.max(initial=0) <= LARGEST_VALUE:
+        row, column = np.argwhere(~(np.abs(rows) <= LARGEST_VALUE))[0]
+        why = f"; every value must be a finite number within ±{LARGEST_VALUE:g}"
+        raise cell_error(rows[row, column], row, column, None, why, name)
+    return rows
+
+
+def sparse_rows(X: Any) -> Any:
+    """A new float64 `csr_array` with sorted columns, no repeats and no zeros."""
+    _check_shape(X.shape, "X", MOST_SPARSE_FEATURES)
+    if X.dtype.kind not in "biuf":
+        raise InputError(f"X must hold real numbers; got {X.dtype}")
+    rows = sys.modules["scipy.sparse"].csr_array(X, dtype=np.float64, copy=True)
+    rows.sum_duplicates()
+    for cell in np.flatnonzero(~(np.abs(rows.data) <= LARGEST_VALUE)):
+        row = rows.indptr.searchsorted(cell, side="right") - 1
+        why = f"; rows that stay sparse take no gap, and no number beyond ±{LARGEST_VALUE:g}"
+        raise cell_error(rows.data[cell], row, rows.indices[cell], None, why)
+    rows.eliminate_zeros()
+    return rows
+
+
+def vector(values: Any, name: str, rows: int | None = None, local: bool = True) -> Array:
+    """One value per row, none of them missing. Values of mixed kinds are left as objects."""
+    array = read_column(values, local, name)
+    if isinstance(array, Coded):
+        gap = [None] if np.any(array.ids < 0) else []
+        distinct = as_array([*map(plain_value, array.values), *gap], name)
+        array = (distinct.astype(object) if distinct.dtype.kind == "U" else distinct)[array.ids]
+    if array.ndim == 2 and array.shape[1] == 1:
+        array = array[:, 0]
+    if array.ndim != 1:
+        raise InputError(f"{name} must hold one value per row; got shape {array.shape}")
+    if rows is not None and len(array) != rows:
+        raise InputError(f"{name} has {len(array)} values for {rows} rows")
+
+    types = set(map(type, array)) if array.dtype == object else set()
+    if any(issubclass(kind, Enum | Decimal) for kind in types):
+        return vector([plain_value(value) for value in array], name)
+    usable = np.isfinite(array) if array.dtype.kind in "fcMm" else np.True_
+    if types - {str}:
+        usable = np.fromiter(map(_is_usable, array), bool)
+    if not usable.all():
+        row = usable.argmin()
+        fault = "is missing or not finite" if isinstance(array[row], Hashable) else "is nested"
+        raise InputError(f"{name} {fault} in row ", Row(row), f": {shown(array[row])}")
+    return array
+
+
+def weights(sample_weight: Any, rows: int) -> Floats:
+    """A finite weight of at least 0 for each row. None weighs all by 1, and a number all by it."""
+    if sample_weight is None:
+        return np.ones(rows)
+    given = np.full(rows, sample_weight) if np.isscalar(sample_weight) else sample_weight
+    w = _as_floats(vector(given, "sample_weight", rows), "sample_weight").copy()
+    if np.any(outside := ~((w >= 0) & (w <= LARGEST_VALUE))):
+        row, why = Row(outside.argmax()), f"; no weight may be negative or above {LARGEST_VALUE:g}"
+        raise InputError(f"sample_weight holds {shown(w[row])} in row ", row, why)
+    return w
+
+
+def cell_error(
+    value: Any, row: Any, column: Any, names: Any, why: str, of: str = "X"
+) -> InputError:
+    label = names[column] if names else int(column)
+    parts = f"{of} holds {shown(value)} in row ", Row(row), f", column {label!r}{why}"
+    return InputError(*parts, column=label)
+
+
+def as_frame(X: Any) -> Frame | None:
+    """None for what is not a table. The columns are read only as they are asked for."""
+    if type(X) is np.ndarray:
+        return None
+    if _is(X, "pandas", "DataFrame"):
+        # The first is private, but twenty times faster than a Series for each column.
+        columns = getattr(X, "_iter_column_arrays", lambda: (series for _, series in X.items()))
+        return Frame(tuple(map(plain_name, X.columns.tolist())), columns())
+    if _is(X, "polars", "DataFrame"):
+        return Frame(tuple(X.columns), X.get_columns())
+    if _is(X, "pyarrow", "Table", "RecordBatch"):
+        return Frame(tuple(X.schema.names), X.columns)
+    if _is(X, "polars", "LazyFrame"):
+        raise InputError("X is a lazy table, which has no rows yet; collect it first")
+    if _is(X, "narwhals", "DataFrame"):
+        return as_frame(X.to_native())
+    if hasattr(X, "columns") and hasattr(X, "__array__"):  # any other library's table
+        return Frame(tuple(map(plain_name, X.columns)), np.asarray(X).T)
+    return None
+
+
+def as_array(X: Any, name: str) -> Array:
+    """A dense array that has changed the type of no value. A masked cell becomes NaN."""
+    if is_sparse(X):
+        if np.prod(X.shape, dtype=float) > _MOST_CELLS_MADE_DENSE:
+            raise InputError(
+                f"these sparse rows are made dense, up to {_MOST_CELLS_MADE_DENSE:,} cells a call, "
+                f"and {name} has shape {X.shape}; pass fewer rows at a time, or reduce the features"
+            )
+        return X.toarray()
+    if hasattr(type(X), "filled") and np.any(X.mask):
+        return np.asarray(X.astype(float if X.dtype.kind in "biuf" else object).filled(np.nan))
+    try:
+        array = np.asarray(X)
+    except ValueError:
+        row = Row(np.argmax([np.size(values) != np.size(X[0]) for values in X]))
+        raise InputError(f"the rows of {name} are not all of one length, from row ", row) from None
+    if isinstance(X, Sequence) and array.dtype.kind in "USMm":
+        # NumPy makes text of the numbers, or dates of the integers, in a mixed list.
+        objects = np.asarray(X, object)
+        types = set(map(type, objects.flat))
+        return objects if len(types) > 1 or any(issubclass(t, Enum) for t in types) else array
+    return array.astype(object) if array.dtype.kind == "T" else array
+
+
+def read_column(column: Any, local: bool = True, name: str = "X") -> Array | Coded:
+    """A column, or a table of one. Times with a zone show their local clock, or else UTC."""
+    if (frame := as_frame(column)) is not None and len(frame.names) == 1:
+        (column,) = frame.columns
+    if _is(column, "pandas", "Series", "Index") and not isinstance(column.dtype, np.dtype):
+        column = column.array
+    if _is(column, "pandas.api.extensions", "ExtensionArray"):
+        return _read_pandas(column, local)
+    if _is(column, "polars", "Series"):
+        return _read_polars(column, local)
+    if _is(column, "pyarrow", "Array", "ChunkedArray"):
+        return _read_arrow(column, local)
+    return as_array(column, name)
+
+
+def take_rows(X: Any, positions: Indices) -> Any:
+    """Some rows of a table, or values of a column, in a container of the same kind."""
+    if _is(X, "pandas", "DataFrame", "Series"):
+        return X.iloc[positions]
+    if _is(X, "pyarrow", "Table", "RecordBatch", "Array", "ChunkedArray"):
+        return X.take(positions)
+    if is_sparse(X):
+        return X.tocsr()[positions]
+    return [X[row] for row in positions.tolist()] if isinstance(X, Sequence) else X[positions]
+
+
+def stacked(first: Any, second: Any) -> Any:
+    """Rows under rows, both dense or both sparse."""
+    if is_sparse(first):
+        return sys.modules["scipy.sparse"].vstack([first, second], format="csr")
+    return np.concatenate([first, second])
+
+
+def as_list(array: Array) -> list[Any]:
+    """`tolist`, but for times, of which that may make integers."""
+    return list(array) if array.dtype.kind in "Mm" else array.tolist()
+
+
+def is_sparse(X: Any) -> bool:
+    return _is(X, "scipy.sparse", "sparray", "spmatrix")
+
+
+def is_single(value: Any) -> bool:
+    """Whether an argument is one value rather than one for each row."""
+    return isinstance(value, str | bytes) or getattr(value, "ndim", hasattr(value, "__len__")) == 0
+
+
+def plain_name(name: Any) -> Name:
+    """A column's name as a model file can hold it."""
+    if isinstance(name, str) or not isinstance(name, Real) or name != name:
+        return str(name)
+    return int(name) if isinstance(name, Integral) else float(name)
+
+
+def _is(value: Any, library: str, *classes: str) -> bool:
+    if module := sys.modules.get(library):
+        return isinstance(value, tuple(getattr(module, name, ()) for name in classes))
+    return False
+
+
+def _read_pandas(array: Any, local: bool) -> Array | Coded:
+    if _is(array, "pandas", "Categorical"):
+        if len(array.categories) > max(len(array), 100) and not array.ordered:
+            array = array.remove_unused_categories()  # few rows of a table that has many levels
+        return Coded(array.categories.tolist(), array.codes, True, bool(array.ordered))
+    if _is(array, "pandas.arrays", "ArrowExtensionArray"):
+        return _read_arrow(array.__arrow_array__(), local)
+    if getattr(array.dtype, "tz", None):
+        array = array.tz_localize(None) if local else array.tz_convert(None)
+    if array.dtype.kind != "O":
+        return np.asarray(array)
+    ids, values = array.factorize()
+    return Coded(values.tolist(), ids)
+
+
+def _read_polars(series: Any, local: bool) -> Array | Coded:
+    polars, dtype = sys.modules["polars"], series.dtype
+    if getattr(dtype, "ext_name", str)().startswith("pandas."):
+        return _read_arrow(series.to_arrow(), local)
+    if dtype in (polars.String, polars.Categorical, polars.Enum):
+        declared, ordered = dtype != polars.String, dtype == polars.Enum
+        if len(series) <= 2000 and not ordered:  # which a dict numbers faster than Polars does
+            return Coded(*numbered(series.to_list()), declared)
+        text = series.cast(polars.String)
+        values = dtype.categories if ordered else text.drop_nulls().unique()
+        ids = text.cast(polars.Enum(values)).to_physical().cast(polars.Int32).fill_null(-1)
+        return Coded(values.to_list(), ids.to_numpy(), declared, ordered)
+    if getattr(dtype, "time_zone", None) and local:
+        series = series.dt.replace_time_zone(None)
+    if getattr(dtype, "scale", 0):  # decimals with fractions; whole ones may be ids, and stay exact
+        series = series.cast(polars.Float64)
+    if dtype.is_nested() or str(dtype).endswith("Int128"):  # which NumPy has no type for
+        return np.fromiter(series.to_list(), object)
+    return series.to_numpy()
+
+
+def _read_arrow(column: Any, local: bool) -> Array | Coded:
+    kind = column.type
+    if getattr(kind, "extension_name", "").startswith("pandas."):  # periods or intervals
+        return _read_pandas(kind.to_pandas_dtype().__from_arrow__(column), local)
+    declared = hasattr(kind, "index_type")
+    if declared or str(kind) in ("string", "large_string"):
+        coded = column if declared else column.dictionary_encode()
+        coded = coded.combine_chunks() if hasattr(coded, "chunks") else coded  # one dictionary
+        values, ids = coded.dictionary, coded.indices
+        is_extension = hasattr(values.type, "extension_name")
+        values = vector(values, "X").tolist() if is_extension else values.to_pylist()
+        ids = ids.cast("int64").fill_null(-1) if ids.null_count else ids
+        return Coded(values, ids.to_numpy(), declared, declared and kind.ordered)
+    if getattr(kind, "tz", None) and local:
+        from pyarrow.compute import local_timestamp
+
+        column = local_timestamp(column)
+    if getattr(kind, "scale", 0):  # as in Polars
+        column = column.cast("float64")
+    return column.to_numpy(zero_copy_only=False)
+
+
+def _pick(frame: Frame, names: Any) -> list[Any]:
+    own, wanted = Counter(frame.names), Counter(names)
+    if missing := [name for name in wanted if name not in own]:
+        message = f"X lacks columns that the model needs: {listed(missing, 10, repr)}"
+        raise InputError(message, column=missing[0])
+    if twice := [name for name in wanted if own[name] > 1 or wanted[name] > 1]:
+        message = f"two columns are named {twice[0]!r}, so they cannot be picked by name"
+        raise InputError(message, column=twice[0])
+    by_name = dict(zip(frame.names, frame.columns, strict=True))
+    return [by_name[name] for name in names]
+
+
+def _check_shape(shape: tuple[int, ...], name: str, widest: int = MOST_FEATURES) -> None:
+    if len(shape) != 2:
+        hint = "; use [row] for one row, or reshape(-1, 1) for one feature" * (len(shape) == 1)
+        raise InputError(f"{name} must be a table of rows × features; got shape {shape}{hint}")
+    if not 0 < shape[1] <= widest:
+        raise InputError(f"{name} must have 1 to {widest:,} features; got {shape[1]:,}")
+
+
+def _as_floats(array: Array, name: str) -> Floats:
+    if array.dtype.kind in "biufO":
+        with suppress(TypeError, ValueError, OverflowError):
+            return np.asarray(array, np.float64, order="C")
+    raise InputError(f"{name} must hold numbers, and real ones; got values of type {array.dtype}")
+
+
+def _fits_floats(array: Array) -> bool:
+    """Long integers do not: they would lose digits, and find another level than their own."""
+    kind = array.dtype.kind
+    return kind in "bf" or (kind in "iu" and array.max(initial=0) <= EXACT_IN_FLOAT)
+
+
+def _is_usable(value: Any) -> bool:
+    if isinstance(value, float):
+        return bool(np.isfinite(value))
+    return isinstance(value, str) or (isinstance(value, Hashable) and not is_gap(value))
