@@ -58,10 +58,7 @@ class Filling(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Features:
-    """The columns that a model expects, and the fitted transformer that they pass through.
-
-    A transformer that sets `takes_tables` gets rows as `Columns` holds them, with gaps and codes.
-    """
+    """The columns that a model expects, and the fitted transformer that they pass through."""
 
     columns: Columns
     sparse: bool = False  # whether rows are held as a `csr_array`
@@ -108,11 +105,10 @@ class Features:
 
     def transforming(self, transformer: Any, X: Floats, y: Array) -> Self:
         """With a copy of a transformer, which is fitted on the first task's rows if it needs it."""
-        transformer = copy.deepcopy(transformer)
-        features = replace(self, transformer=transformer, filling=Filling.of(X, self.columns))
+        transformer, filling = copy.deepcopy(transformer), Filling.of(X, self.columns)
         if hasattr(transformer, "fit") and not _is_fitted(transformer):
-            transformer.fit(features._input(X), y.copy())
-        return features
+            transformer.fit(filling.numbers(X, self.columns), y.copy())
+        return replace(self, transformer=transformer, filling=filling)
 
     def coding(self, X: Any, texts: dict[int, list[str]]) -> Self:
         """After one task's rows of a `Reading`, whose cells get their codes in place.
@@ -137,17 +133,12 @@ class Features:
             return rows
         if not len(rows):
             return np.empty((0, width or 0))
-        mapped = matrix(self.transformer.transform(self._input(rows)), "the transformer's output")
+        output = self.transformer.transform(self.filling.numbers(rows, self.columns))
+        mapped = matrix(output, "the transformer's output")
         expected = (len(rows), width or mapped.shape[1])
         if mapped.shape != expected:
             raise InputError(f"the transformer's output has shape {mapped.shape}, not {expected}")
         return mapped
-
-    def _input(self, rows: Floats) -> Floats:
-        """What the transformer gets: a new array, which it may change."""
-        if self.filling is None or getattr(self.transformer, "takes_tables", False):
-            return rows.copy()
-        return self.filling.numbers(rows, self.columns)
 
 
 def _is_fitted(transformer: Any) -> bool:

@@ -121,13 +121,13 @@ def sparse_rows(X: Any) -> Any:
     return rows
 
 
-def vector(values: Any, name: str, rows: int | None = None, local: bool = True) -> Array:
+def vector(values: Any, name: str, rows: int | None = None, local: bool | None = None) -> Array:
     """One value per row, none of them missing. Values of mixed kinds are left as objects."""
     array = read_column(values, local, name)
     if isinstance(array, Coded):
-        gap = [None] if np.any(array.ids < 0) else []
-        distinct = as_array([*map(plain_value, array.values), *gap], name)
-        array = (distinct.astype(object) if distinct.dtype.kind == "U" else distinct)[array.ids]
+        distinct = [*map(plain_value, array.values)] + [None] * bool(np.any(array.ids < 0))
+        are_numbers = all(isinstance(value, Real | np.datetime64) for value in distinct)
+        array = (np.array(distinct) if are_numbers else np.fromiter(distinct, object))[array.ids]
     if array.ndim == 2 and array.shape[1] == 1:
         array = array[:, 0]
     if array.ndim != 1:
@@ -213,8 +213,11 @@ def as_array(X: Any, name: str) -> Array:
     return array.astype(object) if array.dtype.kind == "T" else array
 
 
-def read_column(column: Any, local: bool = True, name: str = "X") -> Array | Coded:
-    """A column, or a table of one. Times with a zone show their local clock, or else UTC."""
+def read_column(column: Any, local: bool | None = True, name: str = "X") -> Array | Coded:
+    """A column, or a table of one.
+
+    Times with a zone are read by their `local` clock, else in UTC; with None, as NumPy gets them.
+    """
     if (frame := as_frame(column)) is not None and len(frame.names) == 1:
         (column,) = frame.columns
     if _is(column, "pandas", "Series", "Index") and not isinstance(column.dtype, np.dtype):
@@ -273,14 +276,14 @@ def _is(value: Any, library: str, *classes: str) -> bool:
     return False
 
 
-def _read_pandas(array: Any, local: bool) -> Array | Coded:
+def _read_pandas(array: Any, local: bool | None) -> Array | Coded:
     if _is(array, "pandas", "Categorical"):
         if len(array.categories) > max(len(array), 100) and not array.ordered:
             array = array.remove_unused_categories()  # few rows of a table that has many levels
         return Coded(array.categories.tolist(), array.codes, True, bool(array.ordered))
     if _is(array, "pandas.arrays", "ArrowExtensionArray"):
         return _read_arrow(array.__arrow_array__(), local)
-    if getattr(array.dtype, "tz", None):
+    if getattr(array.dtype, "tz", None) and local is not None:
         array = array.tz_localize(None) if local else array.tz_convert(None)
     if array.dtype.kind != "O":
         return np.asarray(array)
@@ -288,7 +291,7 @@ def _read_pandas(array: Any, local: bool) -> Array | Coded:
     return Coded(values.tolist(), ids)
 
 
-def _read_polars(series: Any, local: bool) -> Array | Coded:
+def _read_polars(series: Any, local: bool | None) -> Array | Coded:
     polars, dtype = sys.modules["polars"], series.dtype
     if getattr(dtype, "ext_name", str)().startswith("pandas."):
         return _read_arrow(series.to_arrow(), local)
@@ -309,7 +312,7 @@ def _read_polars(series: Any, local: bool) -> Array | Coded:
     return series.to_numpy()
 
 
-def _read_arrow(column: Any, local: bool) -> Array | Coded:
+def _read_arrow(column: Any, local: bool | None) -> Array | Coded:
     kind = column.type
     if getattr(kind, "extension_name", "").startswith("pandas."):  # periods or intervals
         return _read_pandas(kind.to_pandas_dtype().__from_arrow__(column), local)

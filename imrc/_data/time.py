@@ -422,8 +422,9 @@ def _no_order(label: Any, row: Any, beside: str) -> InputError:
 
 def _category(label: Any) -> Any:
     """What a category is known by: a string or number by value, others (intervals) as text."""
-    label = label.item() if isinstance(label, np.number | np.str_) else plain_value(label)
-    return label if isinstance(label, str | int | float) else str(label)
+    label = plain_value(label)
+    label = label.item() if isinstance(label, np.number | np.str_) else label
+    return label if type(label) in (str, int, float) else str(label)
 
 
 def _digit_unit(values: Array) -> str | None:
