@@ -105,7 +105,8 @@ class Buffers:
             # A sparse column is copied as it becomes a buffer.
             first = type(self)({n: c if _is_csr(c) else np.array(c) for n, c in columns.items()})
             return first.expecting(max(self._expected - len(first), 0))
-        added = np.shape(next(iter(columns.values())))[0]
+        some = next(iter(columns.values()))
+        added = some.shape[0] if _is_csr(some) else len(some)
         window = self.sliced(0) if self._has_room(added) else self._with_room(added + len(self))
         window._filled[0] = stop = window._stop + added
         for name, values in columns.items():

@@ -142,16 +142,17 @@ class Columns:
         """
         grown = {}
         for j, own in texts.items():
-            used = np.flatnonzero(np.bincount(X[X[:, j] >= 0, j].astype(np.intp)))
+            cells = X[:, j]
+            used = np.bincount(cells[cells >= 0].astype(np.intp)).nonzero()[0]
             codes = np.zeros(len(own), np.intp)
             codes[used] = self._codes(j, [own[i] for i in used.tolist()], apart=True)
-            if new := np.flatnonzero(codes == UNKNOWN_LEVEL).tolist():
+            if new := (codes == UNKNOWN_LEVEL).nonzero()[0].tolist():
                 known = self.levels.get(j, {})
                 taken = set(known.values())
                 free = (code for code in count() if code not in taken)
                 codes[new] = [next(free) for _ in new]
                 grown[j] = {**known, **{own[i]: int(codes[i]) for i in new}}
-            X[:, j] = _recoded(X[:, j], codes)
+            X[:, j] = _recoded(cells, codes)
         if not grown:
             return self
         kinds = {**self.kinds, **dict.fromkeys(grown, "category")}
@@ -194,10 +195,11 @@ class Columns:
         With `apart`, two spellings among the texts, such as "01" and "1", are two levels.
         """
         known, label = self.levels.get(column, {}), self.labels[column]
+        if all(text in known for text in texts):
+            return [known[text] for text in texts]
         by_meaning: dict[str, list[str]] = {}
-        if not all(text in known for text in texts):
-            for level in sorted(known.keys() - set(texts if apart else ())):
-                by_meaning.setdefault(meaning_of(level), []).append(level)
+        for level in sorted(known.keys() - set(texts if apart else ())):
+            by_meaning.setdefault(meaning_of(level), []).append(level)
         codes = []
         for text in texts:
             alike = [text] if text in known else by_meaning.get(meaning_of(text), [])

@@ -12,7 +12,7 @@ from .._arrays import Array, Floats, spread
 from .._builds import core
 from .._errors import InputError, NotFittedError
 from .columns import Columns, Reading
-from .frames import MOST_FEATURES, cells_of, is_sparse, matrix, sparse_rows
+from .frames import MOST_FEATURES, all_finite, cells_of, is_sparse, matrix, sparse_rows
 
 _WIDEST_MADE_DENSE = 2_000  # up to here dense rows cost at most 16 kB each, and are faster
 _SAMPLE_ROWS = 50  # enough to average a column's effect over, and small in a file
@@ -100,6 +100,9 @@ class Features:
 
     def checked(self, X: Any) -> Any:
         """The rows of a query as `Columns` holds them, if their columns are the expected ones."""
+        is_plain = type(X) is np.ndarray and X.dtype == float and X.shape[1:] == (self.width,)
+        if is_plain and not (self.sparse or self.columns.kinds) and all_finite(X):
+            return np.ascontiguousarray(X)  # the usual large query, a tenth faster
         table = self.opened(X)
         return table if self.sparse else self.columns.rows(table)
 

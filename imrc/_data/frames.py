@@ -1,7 +1,7 @@
 """Tables and columns of any library, taken apart into NumPy arrays. Nothing here knows the model.
 
-No library is imported: one that is not loaded has made no value. Each is read by its own calls,
-since narwhals takes longer than learning a small task does, and hides pandas' periods.
+No library is imported unless it is in use. Each is read by its own calls, since narwhals takes
+longer than learning a small task does, and hides pandas' periods.
 """
 
 import sys
@@ -10,6 +10,7 @@ from collections.abc import Hashable, Iterable, Sequence
 from contextlib import suppress
 from decimal import Decimal
 from enum import Enum
+from functools import lru_cache
 from numbers import Integral, Real
 from typing import Any, NamedTuple
 
@@ -99,11 +100,16 @@ def matrix(X: Any, name: str = "X") -> Floats:
     """Finite float64 rows, for what takes no text or gaps. They may share memory with `X`."""
     rows = _as_floats(as_array(X, name), name)
     _check_shape(rows.shape, name)
-    if not -LARGEST_VALUE <= rows.min(initial=0) <= rows.max(initial=0) <= LARGEST_VALUE:
+    if not all_finite(rows):
         row, column = np.argwhere(~(np.abs(rows) <= LARGEST_VALUE))[0]
         why = f"; every value must be a finite number within ±{LARGEST_VALUE:g}"
         raise cell_error(rows[row, column], row, column, None, why, name)
     return rows
+
+
+def all_finite(X: Floats) -> bool:
+    """Whether every value lies within the limit, which NaN does not."""
+    return bool(-LARGEST_VALUE <= X.min(initial=0) <= X.max(initial=0) <= LARGEST_VALUE)
 
 
 def sparse_rows(X: Any) -> Any:
@@ -125,7 +131,7 @@ def vector(values: Any, name: str, rows: int | None = None, local: bool | None =
     """One value per row, none of them missing. Values of mixed kinds are left as objects."""
     array = read_column(values, local, name)
     if isinstance(array, Coded):
-        distinct = [*map(plain_value, array.values)] + [None] * bool(np.any(array.ids < 0))
+        distinct = [*map(plain_value, array.values)] + [None] * (-1 in array.ids)
         are_numbers = all(isinstance(value, Real | np.datetime64) for value in distinct)
         array = (np.array(distinct) if are_numbers else np.fromiter(distinct, object))[array.ids]
     if array.ndim == 2 and array.shape[1] == 1:
@@ -170,19 +176,17 @@ def cell_error(
 
 def as_frame(X: Any) -> Frame | None:
     """None for what is not a table. The columns are read only as they are asked for."""
-    if type(X) is np.ndarray:
-        return None
-    if _is(X, "pandas", "DataFrame"):
+    if _is(type(X), "pandas", "DataFrame"):
         # The first is private, but twenty times faster than a Series for each column.
         columns = getattr(X, "_iter_column_arrays", lambda: (series for _, series in X.items()))
-        return Frame(tuple(map(plain_name, X.columns.tolist())), columns())
-    if _is(X, "polars", "DataFrame"):
+        return Frame(tuple(map(plain_name, _index_values(X.columns))), columns())
+    if _is(type(X), "polars", "DataFrame"):
         return Frame(tuple(X.columns), X.get_columns())
-    if _is(X, "pyarrow", "Table", "RecordBatch"):
+    if _is(type(X), "pyarrow", "Table", "RecordBatch"):
         return Frame(tuple(X.schema.names), X.columns)
-    if _is(X, "polars", "LazyFrame"):
+    if _is(type(X), "polars", "LazyFrame"):
         raise InputError("X is a lazy table, which has no rows yet; collect it first")
-    if _is(X, "narwhals", "DataFrame"):
+    if _is(type(X), "narwhals", "DataFrame"):
         return as_frame(X.to_native())
     if hasattr(X, "columns") and hasattr(X, "__array__"):  # any other library's table
         return Frame(tuple(map(plain_name, X.columns)), np.asarray(X).T)
@@ -218,24 +222,26 @@ def read_column(column: Any, local: bool | None = True, name: str = "X") -> Arra
 
     Times with a zone are read by their `local` clock, else in UTC; with None, as NumPy gets them.
     """
+    if type(column) is np.ndarray and column.dtype.kind != "T":  # as most are, so quickly
+        return column
     if (frame := as_frame(column)) is not None and len(frame.names) == 1:
         (column,) = frame.columns
-    if _is(column, "pandas", "Series", "Index") and not isinstance(column.dtype, np.dtype):
-        column = column.array
-    if _is(column, "pandas.api.extensions", "ExtensionArray"):
+    if _is(type(column), "pandas", "Series", "Index"):
+        column = column.values if isinstance(column.dtype, np.dtype) else column.array
+    if _is(type(column), "pandas.api.extensions", "ExtensionArray"):
         return _read_pandas(column, local)
-    if _is(column, "polars", "Series"):
+    if _is(type(column), "polars", "Series"):
         return _read_polars(column, local)
-    if _is(column, "pyarrow", "Array", "ChunkedArray"):
+    if _is(type(column), "pyarrow", "Array", "ChunkedArray"):
         return _read_arrow(column, local)
     return as_array(column, name)
 
 
 def take_rows(X: Any, positions: Indices) -> Any:
     """Some rows of a table, or values of a column, in a container of the same kind."""
-    if _is(X, "pandas", "DataFrame", "Series"):
+    if _is(type(X), "pandas", "DataFrame", "Series"):
         return X.iloc[positions]
-    if _is(X, "pyarrow", "Table", "RecordBatch", "Array", "ChunkedArray"):
+    if _is(type(X), "pyarrow", "Table", "RecordBatch", "Array", "ChunkedArray"):
         return X.take(positions)
     if is_sparse(X):
         return X.tocsr()[positions]
@@ -255,7 +261,7 @@ def as_list(array: Array) -> list[Any]:
 
 
 def is_sparse(X: Any) -> bool:
-    return _is(X, "scipy.sparse", "sparray", "spmatrix")
+    return _is(type(X), "scipy.sparse", "sparray", "spmatrix")
 
 
 def is_single(value: Any) -> bool:
@@ -270,18 +276,24 @@ def plain_name(name: Any) -> Name:
     return int(name) if isinstance(name, Integral) else float(name)
 
 
-def _is(value: Any, library: str, *classes: str) -> bool:
-    if module := sys.modules.get(library):
-        return isinstance(value, tuple(getattr(module, name, ()) for name in classes))
-    return False
+@lru_cache(maxsize=1024)
+def _is(kind: type, library: str, *classes: str) -> bool:
+    """Whether a type is one of these. A library that is not loaded has made no value."""
+    return any(issubclass(kind, getattr(sys.modules.get(library), name, ())) for name in classes)
+
+
+def _index_values(index: Any) -> list[Any]:
+    """`index.tolist()`, which is slow for the text that pandas keeps in Arrow."""
+    in_arrow = getattr(index.dtype, "storage", None) == "pyarrow"
+    return index.array.__arrow_array__().to_pylist() if in_arrow else index.tolist()
 
 
 def _read_pandas(array: Any, local: bool | None) -> Array | Coded:
-    if _is(array, "pandas", "Categorical"):
+    if _is(type(array), "pandas", "Categorical"):
         if len(array.categories) > max(len(array), 100) and not array.ordered:
             array = array.remove_unused_categories()  # few rows of a table that has many levels
-        return Coded(array.categories.tolist(), array.codes, True, bool(array.ordered))
-    if _is(array, "pandas.arrays", "ArrowExtensionArray"):
+        return Coded(_index_values(array.categories), array.codes, True, bool(array.ordered))
+    if _is(type(array), "pandas.arrays", "ArrowExtensionArray"):
         return _read_arrow(array.__arrow_array__(), local)
     if getattr(array.dtype, "tz", None) and local is not None:
         array = array.tz_localize(None) if local else array.tz_convert(None)
@@ -313,13 +325,14 @@ def _read_polars(series: Any, local: bool | None) -> Array | Coded:
 
 
 def _read_arrow(column: Any, local: bool | None) -> Array | Coded:
-    kind = column.type
+    kind, types = column.type, sys.modules["pyarrow"].types
     if getattr(kind, "extension_name", "").startswith("pandas."):  # periods or intervals
         return _read_pandas(kind.to_pandas_dtype().__from_arrow__(column), local)
-    declared = hasattr(kind, "index_type")
-    if declared or str(kind) in ("string", "large_string"):
+    declared = types.is_dictionary(kind)
+    if declared or types.is_large_string(kind) or types.is_string(kind):
         coded = column if declared else column.dictionary_encode()
-        coded = coded.combine_chunks() if hasattr(coded, "chunks") else coded  # one dictionary
+        if hasattr(coded, "chunks"):  # each of which has a dictionary of its own
+            coded = coded.chunk(0) if coded.num_chunks == 1 else coded.combine_chunks()
         values, ids = coded.dictionary, coded.indices
         is_extension = hasattr(values.type, "extension_name")
         values = vector(values, "X").tolist() if is_extension else values.to_pylist()

@@ -82,7 +82,7 @@ def _spelling(value: Any) -> str | None:
 
 def without_copies(batch: Batch) -> Batch:
     """The first of each set of copies, with their number. Rows that have ids are no copies."""
-    if np.any(batch.id != NO_ID):
+    if (batch.id != NO_ID).any():
         return batch
     return _merge_copies(batch, first_copies(batch.X, batch.y, batch.w))
 
@@ -151,10 +151,10 @@ def first_copies(X: Any, y: Indices, w: Floats, *, held: int = 0, tasks: int = 1
         tasks: To judge a test, the rows of so many tasks may be searched as one.
     """
     own = np.arange(len(y))
-    if isinstance(X, np.ndarray) and np.diff(np.sort(_bits(X[:, 0]))).all():
+    if isinstance(X, np.ndarray) and _all_differ(_bits(X[:, 0])):
         return own  # the first column tells all rows apart, as it often does
     of_columns = fingerprints(X)
-    if np.diff(np.sort(of_columns)).all():
+    if _all_differ(of_columns):
         return own
     _, firsts, group = np.unique(row_keys(of_columns, y, w), True, True)
     return np.where(meet_by_chance(X, of_columns, y, held, tasks), own, firsts[group])
@@ -174,6 +174,11 @@ def meet_by_chance(X: Any, of_columns: Array, y: Indices, held: int = 0, tasks: 
         return np.ones(rows, bool)
     is_common = equal >= max(rows**0.5, tasks)  # as is the row of all customers who did nothing
     return np.isin(of_columns, of_columns[is_common | (agreeing < equal)])
+
+
+def _all_differ(values: Array) -> bool:
+    ordered = np.sort(values)
+    return bool((ordered[1:] != ordered[:-1]).all())
 
 
 def _equals(values: Array) -> Indices:
@@ -247,9 +252,9 @@ def _dense_keys(X: Floats, categories: Indices) -> tuple[Floats, Floats]:
     origin = np.fmax.reduce(X, axis=0)
     z = X - origin  # first, so that a large offset costs no precision in the mean
     z[:, categories] = 0
-    gaps = np.isnan(z)
-    z[gaps], filled = 0, np.maximum(len(z) - gaps.sum(axis=0), 1)
-    z -= z.sum(axis=0) / filled
+    rows, columns = gaps = np.isnan(z).nonzero()
+    z[gaps], filled = 0, len(z) - np.bincount(columns, minlength=z.shape[1])
+    z -= z.sum(axis=0) / np.maximum(filled, 1)
     z[gaps] = 0
 
     totals = np.einsum("ij,ij->j", z, z)
@@ -258,8 +263,9 @@ def _dense_keys(X: Floats, categories: Indices) -> tuple[Floats, Floats]:
     totals, factors = np.where(varies, totals, np.inf), np.log(np.arange(2, 2 + z.shape[1]))
     # Adding a constant keeps a side of 0 from being told by its rounding error.
     side = z @ (factors / np.sqrt(totals)) + factors.sum()
-    of_gap = 0.7390851 * factors * ~gaps.all(axis=0)  # a z² that data is unlikely to hit
-    return np.square(z, out=z) @ (factors / totals) + np.einsum("ij,j->i", gaps, of_gap), side
+    distance = np.square(z, out=z) @ (factors / totals)
+    of_gap = 0.7390851 * factors * (filled > 0)  # a z² that data is unlikely to hit
+    return distance + np.bincount(rows, of_gap[columns], len(z)), side
 
 
 def _sparse_keys(X: Any) -> tuple[Array, Array]:

@@ -31,6 +31,11 @@ _DIGIT_DATES = {"YYYYMM": "datetime64[M]", "YYYYMMDD": "datetime64[D]"}
 _SECONDS = {"W": 604800, "D": 86400, "h": 3600, "m": 60, "s": 1, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
 _MONTHS = "january february march april may june july august september october november december"
 _MONTH_NUMBERS = {name[:n]: i for i, name in enumerate(_MONTHS.split(), 1) for n in (3, 4, None)}
+_NO_ORDER = (
+    ", which has no known order{}. Use numbers, dates (ISO strings such as '2024-03-01' work), "
+    "periods, numbered text of one form such as 'wave 3', or an ordered categorical such as "
+    "pandas.Categorical(task, categories=[...], ordered=True)"
+)
 
 
 @dataclass(frozen=True)
@@ -70,11 +75,11 @@ class Axis:
         if axis.kind == "category":
             axis = axis._with_categories(labels, ordered_categories(task) or ())
             return axis, axis._keys(labels)
-        values = axis._values(labels)
-        # The unit widens to hold the new labels, and integers that are no dates end a calendar.
-        if axis.kind != "period" and axis.unit not in (values.dtype.name, _digit_unit(values)):
-            unit = np.result_type(values, "int64" if axis.unit in _DIGIT_DATES else axis.unit)
-            axis = replace(axis, unit=str(unit))
+        values, unit = axis._values(labels), axis.unit
+        if unit in _DIGIT_DATES and _digit_unit(values) != unit:  # they only began like dates
+            axis = replace(axis, unit=str(values.dtype))
+        elif axis.kind != "period" and unit not in _DIGIT_DATES and values.dtype != unit:
+            axis = replace(axis, unit=str(np.result_type(values, unit)))
         return axis, axis._keys(values)
 
     def locate(self, task: Any, rows: int | None) -> Array:
@@ -135,20 +140,14 @@ class Axis:
 
         Dates count by the calendar, in days or months. With no gap to go by, any distance is 1.
         """
-        gaps = np.sort(np.diff(keys[-RECENT_GAPS - 1 :]))
+        recent = keys[-RECENT_GAPS - 1 :]
+        gaps = np.sort(recent[1:] - recent[:-1])
         if not len(gaps):
             return np.sign(distances).astype(np.float64)
-        unit, slack = 1.0, 0.0  # a length this near to a whole number of units is that number
+        middle = gaps[[(len(gaps) - 1) // 2, len(gaps) // 2]]
         if self.keys_a_day is not None:
-            days, slack = _calendar_unit(gaps / self.keys_a_day)
-            unit = days * self.keys_a_day
-
-        def in_units(lengths: Array) -> Floats:
-            exact, whole = lengths / unit, np.rint(lengths / unit)
-            return np.where((np.abs(exact - whole) <= slack) & (whole != 0), whole, exact)
-
-        lower, upper = in_units(gaps[[(len(gaps) - 1) // 2, len(gaps) // 2]])
-        return in_units(distances) / ((lower + upper) / 2)
+            middle, distances = _in_calendar_units(gaps, self.keys_a_day, middle, distances)
+        return distances / (float(middle[0]) / 2 + float(middle[1]) / 2)
 
     @cached_property
     def keys_a_day(self) -> float | None:
@@ -180,20 +179,17 @@ class Axis:
 
     def _values(self, labels: Array) -> Array:
         """Labels as numbers, dates, starts of calendar periods or ordinals, as befits this axis."""
-        values, found = (
-            _parse(labels, self.local),
-            (f"task holds {shown(labels[0])} in row ", Row(0)),
-        )
+        values, first = _parse(labels, self.local), labels[0]
         if self.every == "year" and values.dtype.kind == "i" and np.all(_is_year(values)):
             values = (values - 1970).astype("datetime64[Y]")
         if self.every is not None:
             if values.dtype.kind != "M":
-                raise InputError(*found, ", but ", Option("every", self.every), " groups dates")
+                raise _label_error(first, 0, ", but ", Option("every", self.every), " groups dates")
             return period_starts(values, self.every)
-        is_other_period = is_period(labels[0]) and labels[0].freqstr != self.unit
+        is_other_period = is_period(first) and first.freqstr != self.unit
         if is_other_period or (values.dtype.kind == "M") == (self.kind == "number"):
             why = f", but the model's tasks are {self.kind}s ({self.unit})"
-            raise InputError(*found, f"{why}; task labels must be of one kind")
+            raise _label_error(first, 0, why, "; task labels must be of one kind")
         if self.kind == "period":
             return _period_index()(_in_unit(values, "datetime64[us]"), freq=self.unit).asi8
         return values
@@ -205,9 +201,8 @@ class Axis:
             positions = {name: position for position, name in enumerate(self.categories)}
             keys = np.array([positions.get(_category(v), -1) for v in distinct], np.int64)[ids]
             if np.any(keys < 0):
-                row = Row(keys.argmin())
                 why = f", which is not among the ordered categories {list(self.categories)}"
-                raise InputError(f"task holds {shown(values[row])} in row ", row, why)
+                raise _label_error(values[keys.argmin()], keys.argmin(), why)
             return keys
         if self.kind == "date":
             return _in_unit(values, self.unit).astype(np.int64)
@@ -242,8 +237,8 @@ class Axis:
             return replace(self, categories=tuple(map(str, order)))
         first = [*self.categories, *new][0]
         odd = next((label for label in new if not natural_order([label, first])), new[-1])
-        beside = "" if odd == first else f" beside {first!r} and the other labels"
-        raise _no_order(odd, (ids == distinct.index(odd)).argmax(), beside)
+        beside = "" if odd == first else f" beside {shown(first)} and the other labels"
+        raise _label_error(odd, (ids == distinct.index(odd)).argmax(), _NO_ORDER.format(beside))
 
 
 def task_labels(task: Any, rows: int | None, local: bool = True) -> Array:
@@ -389,17 +384,19 @@ def _parse(labels: Array, local: bool) -> Array:
         kinds, values = zip(*(_parse_one(label, local) for label in distinct), strict=True)
         for position, kind in enumerate(kinds):
             if kind is None or kind != kinds[0]:
-                beside = f" beside {shown(distinct[0])}: labels must be of one kind" if kind else ""
-                raise _no_order(distinct[position], (ids == position).argmax(), beside)
+                mixed = f", beside {shown(distinct[0])}; task labels must be of one kind"
+                why = _NO_ORDER.format("") if kind is None else mixed
+                raise _label_error(distinct[position], (ids == position).argmax(), why)
         labels = np.array(values)[ids]
     if labels.dtype.kind == "M":
         return labels
     is_float = labels.dtype.kind == "f"
-    limit, sizes = LARGEST_VALUE if is_float else LARGEST_INTEGER, np.abs(labels.astype(float))
-    if sizes.max() >= limit:
-        row = Row(sizes.argmax())
-        raise InputError(f"task holds {labels[row]} in row ", row, f"; the limit is ±{limit:.2g}")
-    return labels.astype(np.float64 if is_float else np.int64, copy=False)
+    labels = labels.astype(np.float64, copy=False) if is_float else labels
+    limit = LARGEST_VALUE if is_float else LARGEST_INTEGER
+    if not -limit < labels.min().real <= labels.max().real < limit:
+        row = np.abs(labels.astype(float)).argmax()
+        raise _label_error(labels[row], row, f"; the limit is ±{limit:.2g}")
+    return labels if is_float else labels.astype(np.int64, copy=False)
 
 
 def _parse_one(label: Any, local: bool) -> tuple[str | None, Any]:
@@ -410,14 +407,8 @@ def _parse_one(label: Any, local: bool) -> tuple[str | None, Any]:
     return None if date is None else label.freqstr if is_period(label) else "date", date
 
 
-def _no_order(label: Any, row: Any, beside: str) -> InputError:
-    return InputError(
-        f"task holds {shown(label)} in row ",
-        Row(row),
-        f", which has no known order{beside}. Use numbers, dates (ISO strings such as "
-        "'2024-03-01' work), periods, numbered text of one form such as 'wave 3', or an ordered "
-        "categorical such as pandas.Categorical(task, categories=[...], ordered=True)",
-    )
+def _label_error(label: Any, row: Any, *why: str | Option) -> InputError:
+    return InputError(f"task holds {shown(label)} in row ", Row(row), *why)
 
 
 def _category(label: Any) -> Any:
@@ -436,16 +427,21 @@ def _digit_unit(values: Array) -> str | None:
     return None
 
 
-def _calendar_unit(gaps: Floats) -> tuple[float, float]:
-    """The days in the unit by which tasks come, from their sorted gaps in days; and its slack."""
-    month = DAYS_A_YEAR / 12
-    slack = 4 / month  # months have 28 to 31 days, and a weekend may move a date
-    if gaps[len(gaps) // 2] >= (1 - slack) * month:
-        are_whole = np.abs(gaps / month - np.maximum(np.rint(gaps / month), 1)) <= slack
-        four_weekly = len(gaps) > 1 and not np.any(np.rint(gaps) % 28)
+def _in_calendar_units(gaps: Array, day: float, *lengths: Array) -> list[Floats]:
+    """Differences of keys in months, if most of the sorted gaps are whole ones; else in days.
+
+    A length within the slack of a whole number is that number. `day` is the keys in a day.
+    """
+    unit, slack = day, 1.01 / 24  # the clocks change by an hour
+    month = DAYS_A_YEAR / 12 * day
+    leeway = 4 * day / month  # months have 28 to 31 days, and a weekend may move a date
+    if gaps[len(gaps) // 2] >= (1 - leeway) * month:
+        are_whole = np.abs(gaps / month - np.maximum(np.rint(gaps / month), 1)) <= leeway
+        four_weekly = len(gaps) > 1 and not np.any(np.rint(gaps / day) % 28)
         if are_whole.mean() >= 0.75 and not four_weekly:  # of random gaps, about a quarter are
-            return month, slack
-    return 1, 1.01 / 24  # the clocks change by an hour
+            unit, slack = month, leeway
+    pairs = ((length / unit, np.rint(length / unit)) for length in lengths)
+    return [np.where((abs(x - whole) <= slack) & (whole != 0), whole, x) for x, whole in pairs]
 
 
 def _in_unit(dates: Array, unit: str) -> Array:
