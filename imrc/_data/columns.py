@@ -119,11 +119,8 @@ class Columns:
             else:  # infinity stays, to be refused as in any column
                 X[(j in cells.others) | (np.abs(X[:, j]) <= LARGEST_VALUE), j] = np.nan
 
-        # These two pass over gaps.
-        if (
-            max(-np.fmin.reduce(X, None, initial=0), np.fmax.reduce(X, None, initial=0))
-            > LARGEST_VALUE
-        ):
+        lowest, highest = (extreme.reduce(X, None, initial=0) for extreme in (np.fmin, np.fmax))
+        if max(-lowest, highest) > LARGEST_VALUE:  # those two pass over gaps
             row, j = np.argwhere(np.abs(X) > LARGEST_VALUE)[0]
             why = f"; a number must be finite and within ±{LARGEST_VALUE:g}, or NaN for no value"
             raise cell_error(X[row, j], row, j, self.names, why)
@@ -258,7 +255,7 @@ class _Reader:
         words = () if declared and learns else MISSING  # a categorical type may have the level "NA"
 
         def text_of(value: Any) -> str | None:
-            if str(value) in known and (type(value) is str or not is_gap(value)):
+            if str(value) in known and (isinstance(value, str) or not is_gap(value)):
                 return str(value)
             return None if is_gap(value, words) else level_of(value)
 
@@ -281,18 +278,16 @@ class _Reader:
         faults = [value is None for value in converted]
         if np.array([*faults, False])[self.coded.ids].any():  # an unused category is no fault
             raise self._error(faults, wanted)
-        return np.array([gap if value is None else value for value in [*converted, gap]])[
-            self.coded.ids
-        ]
+        filled = [gap if value is None else value for value in converted]
+        return np.array([*filled, gap])[self.coded.ids]
 
     def _error(self, faults: list[bool], wanted: str) -> InputError:
         """For the first row that has one of the values marked as `faults`."""
-        row = np.array([*faults, False])[self.coded.ids].argmax()
+        values, ids, _, _ = self.coded
+        row = np.array([*faults, False])[ids].argmax()
         why = f", among {wanted}; for no value, give None or NaN"
         why += "; for categories, fit on a categorical type" * (wanted == "numbers")
-        return cell_error(
-            self.coded.values[self.coded.ids[row]], row, self.position, self.names, why
-        )
+        return cell_error(values[ids[row]], row, self.position, self.names, why)
 
 
 def _recoded(cells: Floats, codes: Any) -> Floats:

@@ -27,13 +27,6 @@ _MOST_CELLS_MADE_DENSE = 250_000_000  # 2 GB
 Name = str | int | float  # of a column
 
 
-class Frame(NamedTuple):
-    """A table's names, and its columns as its library holds them."""
-
-    names: tuple[Name, ...]
-    columns: Iterable[Any]
-
-
 class Coded(NamedTuple):
     """A column whose row i holds `values[ids[i]]`, or nothing where `ids[i]` is −1."""
 
@@ -64,9 +57,11 @@ class Cells(NamedTuple):
 
 def cells_of(X: Any, names: tuple[Name, ...] | None = None) -> Cells:
     """Of all columns; or given `names`, of those of a table that has names, in that order."""
-    if (frame := as_frame(X)) is not None:
-        columns = frame.columns if names in (None, frame.names) else _pick(frame, names)
-        names = names or frame.names
+    if (frame := _as_frame(X)) is not None:
+        own, columns = frame
+        if names not in (None, own):
+            columns = _pick(own, columns, names)
+        names = names or own
         shape: tuple[int, ...] = len(X), len(names)
         _check_shape(shape, "X")
     else:
@@ -102,8 +97,9 @@ def matrix(X: Any, name: str = "X") -> Floats:
     _check_shape(rows.shape, name)
     if not all_finite(rows):
         row, column = np.argwhere(~(np.abs(rows) <= LARGEST_VALUE))[0]
-        why = f"; every value must be a finite number within ±{LARGEST_VALUE:g}"
-        raise cell_error(rows[row, column], row, column, None, why, name)
+        why = f", column {column}; every value must be a finite number within ±{LARGEST_VALUE:g}"
+        found = f"{name} holds {shown(rows[row, column])} in row "
+        raise InputError(found, Row(row), why, column=int(column))
     return rows
 
 
@@ -119,7 +115,8 @@ def sparse_rows(X: Any) -> Any:
         raise InputError(f"X must hold real numbers; got {X.dtype}")
     rows = sys.modules["scipy.sparse"].csr_array(X, dtype=np.float64, copy=True)
     rows.sum_duplicates()
-    for cell in np.flatnonzero(~(np.abs(rows.data) <= LARGEST_VALUE)):
+    if not all_finite(rows.data):
+        cell = (np.abs(rows.data) <= LARGEST_VALUE).argmin()
         row = rows.indptr.searchsorted(cell, side="right") - 1
         why = f"; rows that stay sparse take no gap, and no number beyond ±{LARGEST_VALUE:g}"
         raise cell_error(rows.data[cell], row, rows.indices[cell], None, why)
@@ -166,31 +163,10 @@ def weights(sample_weight: Any, rows: int) -> Floats:
     return w
 
 
-def cell_error(
-    value: Any, row: Any, column: Any, names: Any, why: str, of: str = "X"
-) -> InputError:
+def cell_error(value: Any, row: Any, column: Any, names: Any, why: str) -> InputError:
     label = names[column] if names else int(column)
-    parts = f"{of} holds {shown(value)} in row ", Row(row), f", column {label!r}{why}"
+    parts = f"X holds {shown(value)} in row ", Row(row), f", column {label!r}{why}"
     return InputError(*parts, column=label)
-
-
-def as_frame(X: Any) -> Frame | None:
-    """None for what is not a table. The columns are read only as they are asked for."""
-    if _is(type(X), "pandas", "DataFrame"):
-        # The first is private, but twenty times faster than a Series for each column.
-        columns = getattr(X, "_iter_column_arrays", lambda: (series for _, series in X.items()))
-        return Frame(tuple(map(plain_name, _index_values(X.columns))), columns())
-    if _is(type(X), "polars", "DataFrame"):
-        return Frame(tuple(X.columns), X.get_columns())
-    if _is(type(X), "pyarrow", "Table", "RecordBatch"):
-        return Frame(tuple(X.schema.names), X.columns)
-    if _is(type(X), "polars", "LazyFrame"):
-        raise InputError("X is a lazy table, which has no rows yet; collect it first")
-    if _is(type(X), "narwhals", "DataFrame"):
-        return as_frame(X.to_native())
-    if hasattr(X, "columns") and hasattr(X, "__array__"):  # any other library's table
-        return Frame(tuple(map(plain_name, X.columns)), np.asarray(X).T)
-    return None
 
 
 def as_array(X: Any, name: str) -> Array:
@@ -224,24 +200,24 @@ def read_column(column: Any, local: bool | None = True, name: str = "X") -> Arra
     """
     if type(column) is np.ndarray and column.dtype.kind != "T":  # as most are, so quickly
         return column
-    if (frame := as_frame(column)) is not None and len(frame.names) == 1:
-        (column,) = frame.columns
-    if _is(type(column), "pandas", "Series", "Index"):
+    if (frame := _as_frame(column)) is not None and len(frame[0]) == 1:
+        (column,) = frame[1]
+    if _is(column, "pandas", "Series", "Index"):
         column = column.values if isinstance(column.dtype, np.dtype) else column.array
-    if _is(type(column), "pandas.api.extensions", "ExtensionArray"):
+    if _is(column, "pandas.api.extensions", "ExtensionArray"):
         return _read_pandas(column, local)
-    if _is(type(column), "polars", "Series"):
+    if _is(column, "polars", "Series"):
         return _read_polars(column, local)
-    if _is(type(column), "pyarrow", "Array", "ChunkedArray"):
+    if _is(column, "pyarrow", "Array", "ChunkedArray"):
         return _read_arrow(column, local)
     return as_array(column, name)
 
 
 def take_rows(X: Any, positions: Indices) -> Any:
     """Some rows of a table, or values of a column, in a container of the same kind."""
-    if _is(type(X), "pandas", "DataFrame", "Series"):
+    if _is(X, "pandas", "DataFrame", "Series"):
         return X.iloc[positions]
-    if _is(type(X), "pyarrow", "Table", "RecordBatch", "Array", "ChunkedArray"):
+    if _is(X, "pyarrow", "Table", "RecordBatch", "Array", "ChunkedArray"):
         return X.take(positions)
     if is_sparse(X):
         return X.tocsr()[positions]
@@ -261,7 +237,7 @@ def as_list(array: Array) -> list[Any]:
 
 
 def is_sparse(X: Any) -> bool:
-    return _is(type(X), "scipy.sparse", "sparray", "spmatrix")
+    return _is(X, "scipy.sparse", "sparray", "spmatrix")
 
 
 def is_single(value: Any) -> bool:
@@ -276,10 +252,34 @@ def plain_name(name: Any) -> Name:
     return int(name) if isinstance(name, Integral) else float(name)
 
 
+def _is(value: Any, library: str, *classes: str) -> bool:
+    kind: type = type(value)
+    return _is_subclass(kind, library, classes)
+
+
 @lru_cache(maxsize=1024)
-def _is(kind: type, library: str, *classes: str) -> bool:
-    """Whether a type is one of these. A library that is not loaded has made no value."""
+def _is_subclass(kind: type, library: str, classes: tuple[str, ...]) -> bool:
+    """A library that is not loaded has made no value, so the answer never changes."""
     return any(issubclass(kind, getattr(sys.modules.get(library), name, ())) for name in classes)
+
+
+def _as_frame(X: Any) -> tuple[tuple[Name, ...], Iterable[Any]] | None:
+    """A table's names, and its columns as its library holds them; None for what is no table."""
+    if _is(X, "pandas", "DataFrame"):
+        # The first is private, but twenty times faster than a Series for each column.
+        columns = getattr(X, "_iter_column_arrays", lambda: (series for _, series in X.items()))
+        return tuple(map(plain_name, _index_values(X.columns))), columns()
+    if _is(X, "polars", "DataFrame"):
+        return tuple(X.columns), X.get_columns()
+    if _is(X, "pyarrow", "Table", "RecordBatch"):
+        return tuple(X.schema.names), X.columns
+    if _is(X, "polars", "LazyFrame"):
+        raise InputError("X is a lazy table, which has no rows yet; collect it first")
+    if _is(X, "narwhals", "DataFrame"):
+        return _as_frame(X.to_native())
+    if hasattr(X, "columns") and hasattr(X, "__array__"):  # any other library's table
+        return tuple(map(plain_name, X.columns)), np.asarray(X).T
+    return None
 
 
 def _index_values(index: Any) -> list[Any]:
@@ -289,15 +289,15 @@ def _index_values(index: Any) -> list[Any]:
 
 
 def _read_pandas(array: Any, local: bool | None) -> Array | Coded:
-    if _is(type(array), "pandas", "Categorical"):
+    if _is(array, "pandas", "Categorical"):
         if len(array.categories) > max(len(array), 100) and not array.ordered:
             array = array.remove_unused_categories()  # few rows of a table that has many levels
         return Coded(_index_values(array.categories), array.codes, True, bool(array.ordered))
-    if _is(type(array), "pandas.arrays", "ArrowExtensionArray"):
+    if _is(array, "pandas.arrays", "ArrowExtensionArray"):
         return _read_arrow(array.__arrow_array__(), local)
     if getattr(array.dtype, "tz", None) and local is not None:
         array = array.tz_localize(None) if local else array.tz_convert(None)
-    if array.dtype.kind != "O":
+    if array.dtype.kind not in "bO":
         return np.asarray(array)
     ids, values = array.factorize()
     return Coded(values.tolist(), ids)
@@ -317,7 +317,8 @@ def _read_polars(series: Any, local: bool | None) -> Array | Coded:
         return Coded(values.to_list(), ids.to_numpy(), declared, ordered)
     if getattr(dtype, "time_zone", None) and local:
         series = series.dt.replace_time_zone(None)
-    if getattr(dtype, "scale", 0):  # decimals with fractions; whole ones may be ids, and stay exact
+    # NumPy would get these as objects, slowly. Whole decimals may be ids, and so stay exact.
+    if getattr(dtype, "scale", 0) or (dtype == polars.Boolean and series.null_count()):
         series = series.cast(polars.Float64)
     if dtype.is_nested() or str(dtype).endswith("Int128"):  # which NumPy has no type for
         return np.fromiter(series.to_list(), object)
@@ -342,20 +343,20 @@ def _read_arrow(column: Any, local: bool | None) -> Array | Coded:
         from pyarrow.compute import local_timestamp
 
         column = local_timestamp(column)
-    if getattr(kind, "scale", 0):  # as in Polars
+    if getattr(kind, "scale", 0) or (types.is_boolean(kind) and column.null_count):  # as in Polars
         column = column.cast("float64")
     return column.to_numpy(zero_copy_only=False)
 
 
-def _pick(frame: Frame, names: Any) -> list[Any]:
-    own, wanted = Counter(frame.names), Counter(names)
+def _pick(given: tuple[Name, ...], columns: Iterable[Any], names: Any) -> list[Any]:
+    own, wanted = Counter(given), Counter(names)
     if missing := [name for name in wanted if name not in own]:
         message = f"X lacks columns that the model needs: {listed(missing, 10, repr)}"
         raise InputError(message, column=missing[0])
     if twice := [name for name in wanted if own[name] > 1 or wanted[name] > 1]:
         message = f"two columns are named {twice[0]!r}, so they cannot be picked by name"
         raise InputError(message, column=twice[0])
-    by_name = dict(zip(frame.names, frame.columns, strict=True))
+    by_name = dict(zip(given, columns, strict=True))
     return [by_name[name] for name in names]
 
 

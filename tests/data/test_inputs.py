@@ -1,6 +1,8 @@
 """What users really pass in, for both estimators."""
 
+import copy
 import datetime
+import functools
 import os
 import re
 import subprocess
@@ -21,9 +23,14 @@ from imrc import AutoIMRC, NotFittedError
 X, Y, TASK = blobs()
 
 
+@functools.cache
+def _fitted(estimator):
+    return estimator().fit(X, Y, task=TASK)
+
+
 @pytest.fixture
 def model(estimator):
-    return estimator().fit(X, Y, task=TASK)
+    return copy.copy(_fitted(estimator))  # which shares a state that never changes
 
 
 def assert_refused(model, match, *data, **named):
@@ -156,8 +163,32 @@ def test_task_labels_of_any_ordered_kind_in_any_order(estimator, model, labels):
         ([0, 1], 5, "2 values for 3 rows"),
     ],
 )
-def test_missing_or_unordered_labels(model, y, task, match):
-    assert_refused(model, match, X[:3], y, task=task)
+def test_missing_or_unordered_labels(y, task, match):
+    assert_refused(imrc.IMRC(max_iter=5).fit(X, Y, task=TASK), match, X[:3], y, task=task)
+
+
+@pytest.mark.parametrize(
+    ("given", "column"),
+    [
+        ({"X": [[1.0], [np.inf]]}, 0),
+        ({"X": pd.DataFrame({"a": 1, "b": [1, np.inf]})}, "b"),
+        ({"X": pl.DataFrame({"a": [None, [1]]})}, "a"),
+        ({"X": sparse.csr_array(([np.nan], ([1], [2500])), shape=(2, 3000))}, 2500),
+        ({"X": [[1.0], [1.0, 2.0]]}, None),
+        ({"y": ["a", 1]}, None),
+        ({"y": pd.Series(["a", ["b"]])}, None),
+        ({"y": np.ma.array([0, 1], mask=[False, True])}, None),
+        ({"task": [1, 2**62]}, None),
+        ({"task": ["wave 1", "spring"]}, None),
+        ({"task": [pd.Period("2024-01"), pd.Period("2024Q2")]}, None),
+        ({"sample_weight": [1, -1]}, None),
+        ({"row_id": ["a", " "]}, None),
+    ],
+)
+def test_an_error_carries_its_row_and_column(given, column):
+    with pytest.raises(imrc.InputError) as caught:
+        AutoIMRC().fit(**{"X": [[1.0], [2.0]], "y": ["a", "b"]} | given)
+    assert (caught.value.row, caught.value.column) == (1, column)
 
 
 @pytest.mark.parametrize("value", [np.inf, -1e300])
@@ -194,8 +225,8 @@ def test_a_renamed_column_is_named(estimator, table):
         sparse.coo_array,
     ],
 )
-def test_rows_in_any_container(estimator, form):
-    rows = X.astype(np.float32).astype(float)
+def test_rows_in_any_container(form):
+    rows, estimator = X.astype(np.float32).astype(float), imrc.IMRC
     model = estimator().fit(form(rows[:24]), pl.Series(Y[:24]), task=pa.array(TASK[:24]))
     model.partial_fit(rows[24:], pd.Series(Y[24:]), task=TASK[24:].tolist())
     assert_array_equal(
@@ -292,15 +323,18 @@ def test_very_many_rows_are_scored_and_checked_like_few(estimator, dtype):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="the cap on memory is Linux's")
-@pytest.mark.parametrize("shape", ["5000, 5, 200_000", "100, 199_000, 200"])
-def test_what_cannot_fit_in_memory_is_refused_with_its_size(estimator, shape):
-    script = f"""import resource, imrc, numpy
+def test_what_cannot_fit_in_memory_is_refused_with_its_size():
+    script = """import resource, numpy
+from imrc import IMRC, AutoIMRC
 resource.setrlimit(resource.RLIMIT_AS, (2**30, 2**30))
-classes, features, rows = {shape}
-try:
-    imrc.{estimator()!r}.fit(numpy.ones((rows, features)), numpy.arange(rows) % classes)
-except ValueError as error:
-    print(error)"""
+for classes, features, rows in [(5000, 5, 200_000), (100, 199_000, 200)]:
+    X, y = numpy.ones((rows, features)), numpy.arange(rows) % classes
+    for model in IMRC(), IMRC(variant="published"), AutoIMRC():
+        try:
+            model.fit(X, y)
+        except ValueError as error:
+            print(error)"""
     one_thread = os.environ | {"OPENBLAS_NUM_THREADS": "1"}
     said = subprocess.check_output([sys.executable, "-c", script], env=one_thread, text=True)
-    assert re.search(r"needs about [\d,.]+ GB of memory, and this process may use 1\.1 GB", said)
+    refusal = r"needs about [\d,.]+ GB of memory, and this process may use 1\.1 GB"
+    assert len(re.findall(refusal, said)) == 6

@@ -3,7 +3,6 @@
 import datetime
 import enum
 import io
-import itertools
 import json
 import warnings
 from decimal import Decimal
@@ -98,15 +97,16 @@ def test_any_two_routes_give_one_result(name, tmp_path):
     forms = {way: route(table, tmp_path) for way, route in routes.items()}
     models = {way: IMRC(loss="log").fit(X, Y, task=TASK) for way, X in forms.items()}
     differing = []
-    for (learned, model), (asked, X) in itertools.product(models.items(), forms.items()):
+    for learned, model in models.items():
         expected = model.predict_proba(forms[learned])
         assert np.mean(expected.argmax(axis=1) == Y) > 0.9, learned
-        try:
-            found = model.predict_proba(X)
-        except ValueError as error:
-            differing.append((learned, asked, str(error)))
-        else:
-            differing += [] if np.allclose(found, expected, 0, 1e-5) else [(learned, asked)]
+        for asked, X in forms.items():
+            try:
+                found = model.predict_proba(X)
+            except ValueError as error:
+                differing.append((learned, asked, str(error)))
+            else:
+                differing += [] if np.allclose(found, expected, 0, 1e-5) else [(learned, asked)]
     assert differing == []
 
 

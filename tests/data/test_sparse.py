@@ -10,6 +10,7 @@ from streams import assert_same, pickled, task_by_task
 
 import imrc
 from imrc import AutoIMRC
+from imrc._arrays import Buffers
 from imrc._model import inside
 
 
@@ -39,6 +40,13 @@ def test_late_and_forgotten_rows(tmp_path):
     held = inside.held(model, 1).X
     assert_array_equal(held.sum(axis=0), (X[40:60].sum(axis=0) + X[70:].sum(axis=0)))
     assert_same(imrc.load(tmp_path / "model"), pickled(model), X)
+
+
+def test_windows_on_sparse_rows_keep_their_contents_as_others_grow():
+    start = Buffers({}).extended(X=X[:5], y=Y[:5]).extended(X=X[5:6], y=Y[5:6])
+    one, two = (start.sliced(2).extended(X=X[rows], y=Y[rows]) for rows in ([6, 7], [8]))
+    for window, rows in (start, range(6)), (one, range(2, 8)), (two, [2, 3, 4, 5, 8]):
+        assert_array_equal(window["X"].toarray(), X[list(rows)].toarray())
 
 
 def test_infinity_names_its_cell():

@@ -100,9 +100,7 @@ def test_a_word_for_no_value_among_numbers_is_a_gap(word):
 def test_any_other_word_among_the_first_numbers_is_refused(rows, word):
     table = TABLE.astype(object)
     table.loc[4, "spend"] = word
-    with pytest.raises(
-        ValueError, match=rf"'{word}' in row 4, column 'spend', among numbers"
-    ):
+    with pytest.raises(ValueError, match=rf"'{word}' in row 4, column 'spend', among numbers"):
         quick().fit(table[:rows], Y[:rows])
 
 

@@ -89,6 +89,12 @@ def test_a_time_falls_in_the_period_of_its_local_date(model, form):
     assert inside.places_by_row(model, form(TOKYO))[0].tolist() == [1, 0]
 
 
+@pytest.mark.parametrize("held", [MONTHS, pd.PeriodIndex(MONTHS, freq="M")])
+def test_a_period_of_another_length_is_not_taken_for_its_first_day(held):
+    with pytest.raises(ValueError, match="one kind"):
+        learn(fitted(held), pd.Period("2024Q2"))
+
+
 def test_instants_keep_their_order_when_the_clocks_go_back():
     hours = pd.date_range("2024-10-27 00:00", periods=5, freq="h", tz="Europe/Madrid")
     assert_array_equal(times(fitted(hours)), np.arange(5))
