@@ -10,7 +10,7 @@ from streams import blobs
 
 import imrc
 from imrc import IMRC, TimeWarning
-from imrc._data.natural import natural_order
+from imrc._data.time import natural_order
 from imrc._model import inside
 
 pytestmark = pytest.mark.filterwarnings("error::imrc.TimeWarning")
@@ -87,6 +87,12 @@ TOKYO = pd.Series(
 )
 def test_a_time_falls_in_the_period_of_its_local_date(model, form):
     assert inside.places_by_row(model, form(TOKYO))[0].tolist() == [1, 0]
+
+
+@pytest.mark.parametrize("held", [MONTHS, pd.PeriodIndex(MONTHS, freq="M")])
+def test_a_period_of_another_length_is_not_taken_for_its_first_day(held):
+    with pytest.raises(ValueError, match="one kind"):
+        learn(fitted(held), pd.Period("2024Q2"))
 
 
 def test_instants_keep_their_order_when_the_clocks_go_back():
