@@ -1,91 +1,175 @@
 """A river classifier that gathers arriving rows into tasks."""
 
 import copy
+import re
 from collections.abc import Hashable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext, suppress
+from decimal import Decimal
+from itertools import compress, repeat
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from . import IMRC, AutoIMRC
-from . import _arguments as parameters
+from . import IMRC, AutoIMRC, task_index
+from . import _arguments as check
 from ._arrays import Array, Floats
-from ._data.axis import Axis
-from ._data.cells import MISSING, date_in, is_code, is_gap, kind_of, level_of, number_in, stray_word
-from ._data.classes import Classes
-from ._data.identity import Ids
-from ._data.input import LARGEST_VALUE, vector, weights
-from ._data.task_labels import is_single
-from ._model import inside
+from ._errors import InputError, collecting, listed, warn
 
 try:
     import narwhals
+    import pandas as pd
     from river import base
 except ImportError as error:
     raise ImportError('imrc.river needs river: pip install "imrc-learn[river]"') from error
 
 __all__ = ["Classifier"]
 
-
-_NUMBERS = ("number", "numeral")
-
-_Features = dict[Hashable, Any]
+_Features = dict[Any, Any]
 
 
 class _Example(NamedTuple):
     x: _Features
     y: Any
+    task: Any
     w: float
     row_id: Any
 
 
-class _Batch(NamedTuple):
-    examples: list[_Example]
-    task: Any
+_Batch = tuple[_Example, ...]  # rows of one task
 
 
-class _Layout(NamedTuple):
-    """Where the model has each feature. The columns past the last are spare, and hold 0.
+class _ByName(NamedTuple):
+    """A model that takes rows as dicts. Learning gives a new one, and leaves this as it is.
 
     Attributes:
-        kinds: Of each feature that has had a value, as `kind_of` gives it. "numeral" is a number
-            that came as text, and becomes a category if other text follows, as it would in `fit`.
+        columns: The model's column of each feature.
+        blank: The row that lacks every feature: 0 for a number, and else a gap. It ends in spare
+            zeros for new numbers. Any other change of columns has the model fitted again.
+        batches: The model's rows, for that fit. `add_columns` would give them gaps, not zeros.
+        categories: The columns that are categories although their first values may be numerals.
     """
 
-    positions: dict[Hashable, int]
-    kinds: dict[Hashable, str]
-    width: int
+    model: Any
+    columns: dict[Hashable, int]
+    blank: Floats
+    batches: tuple[_Batch, ...] = ()
+    categories: tuple[int, ...] = ()
 
     @property
-    def others(self) -> dict[Hashable, str]:
-        """The kinds of the features that are no numbers."""
-        return {name: kind for name, kind in self.kinds.items() if kind not in _NUMBERS}
+    def classes(self) -> list[Any]:
+        return self.model.classes_.tolist() if self.batches else []
 
-    def table(self, rows: Sequence[_Features]) -> Any:
-        others = {self.positions[name]: kind for name, kind in self.others.items()}
-        X = np.zeros((len(rows), self.width), object if others else float)
-        X[:, list(others)] = np.nan
-        for i, row in enumerate(rows):
-            for name in row.keys() & self.positions.keys():
-                kind, value = self.kinds.get(name), row[name]
-                if kind in _NUMBERS:
-                    value = number_in(value)
-                elif kind == "category":
-                    value = level_of(value)
-                X[i, self.positions[name]] = np.nan if kind is None or value is None else value
-        if not others:
-            return X
-        from pandas import DataFrame
+    def learn(self, batch: _Batch) -> "_ByName":
+        grown = self._widen(batch)
+        try:
+            grown = grown._extend(batch)
+        except InputError as error:
+            if not grown._turns_category(error.column, batch):
+                raise
+            grown = grown.refit(self.batches, grown.columns[error.column])._extend(batch)
+        if grown.model.max_tasks is None:
+            return grown
+        held = task_index([rows[0].task for rows in grown.batches], like=grown.model) >= 0
+        if not held[-1]:
+            raise InputError(f"task {batch[0].task} has been forgotten, as max_tasks asks")
+        return grown._replace(batches=tuple(compress(grown.batches, held)))
 
-        # With a type, since a category stays one even in a task where all its values are numerals.
-        return DataFrame(X).astype({at: "category" for at in others if others[at] == "category"})
+    def refit(self, batches: Sequence[_Batch], *categories: int) -> "_ByName":
+        """A new model of rows that this one has taken, perhaps with more categories."""
+        model, categories = (
+            type(self.model)(**self.model.get_params()),
+            self.categories + categories,
+        )
+        fresh = _ByName(model, self.columns, self.blank, (), categories)
+        # The first batch may lack a class that has a weight.
+        classes = self.classes if isinstance(model.class_weight, Mapping) else None
+        try:
+            for batch in batches:
+                fresh = fresh._extend(batch, classes)
+        except InputError as error:
+            if self.columns.get(error.column) in (None, *categories):
+                raise InputError(
+                    f"the rows that are held cannot be learned again: {error}"
+                ) from None
+            # The rows that made this column a category have been forgotten.
+            return self.refit(batches, *categories, self.columns[error.column])
+        return fresh
+
+    def _extend(self, batch: _Batch, classes: Any = None) -> "_ByName":
+        rows, y, task, w, ids = zip(*batch, strict=True)
+        model, ids = copy.copy(self.model), None if ids[0] is None else ids
+        self.call(
+            model.partial_fit, rows, y, task=task, classes=classes, sample_weight=w, row_id=ids
+        )
+        return self._replace(model=model, batches=(*self.batches, batch))
+
+    def _widen(self, batch: _Batch) -> "_ByName":
+        """With a column for each feature that has its first value in this batch."""
+        cells = (cell for row in reversed(batch) for cell in row.x.items())
+        first = {name: v for name, v in cells if name not in self.columns and not _is_gap(v)}
+        if not first and len(self.blank):
+            return self
+        columns = {name: j for j, name in enumerate([*self.columns, *sorted(first, key=repr)])}
+        lacking = max(len(columns), 1) - len(self.blank)
+        # The width doubles, so that refits stay rare.
+        blank = np.pad(self.blank, (0, max(lacking, len(self.blank)) if lacking > 0 else 0))
+        blank[[columns[name] for name, value in first.items() if not _is_number(value)]] = np.nan
+        grown = self._replace(columns=columns, blank=blank)
+        had_gaps = any(first.keys() & row.x.keys() for rows in self.batches for row in rows)
+        is_same = np.array_equal(blank, self.blank, equal_nan=True) and not had_gaps
+        return grown if is_same else grown.refit(self.batches)
+
+    def _turns_category(self, name: Hashable, batch: _Batch) -> bool:
+        """Whether a feature that began with numerals, such as "2", is a category to one `fit`."""
+        values = [row.x.get(name) for rows in (*self.batches, batch) for row in rows]
+        first = next((value for value in values if not _is_gap(value)), None)
+        with suppress(ValueError), collecting():  # no numeral, or a stray word among measurements
+            if isinstance(first, str) and np.isfinite(float(first)):
+                IMRC().fit(np.fromiter(values, object)[:, None], np.zeros(len(values)))
+                return True
+        return False
+
+    def call(self, method: Any, rows: Sequence[_Features], *args: Any, **options: Any) -> Array:
+        """A model's method on these rows. A refused cell is named by its feature."""
+        numeric = all(_is_number(value) for x in rows for value in x.values())
+        X = np.tile(self.blank, (len(rows), 1)).astype(float if numeric else object)
+        for cells, x in zip(X, rows, strict=True):
+            for name in x.keys() & self.columns.keys():
+                cells[self.columns[name]] = x[name]
+        if self.categories:
+            X = pd.DataFrame(X).astype(dict.fromkeys(self.categories, "category"))
+        try:
+            return method(X, *args, **options)
+        except InputError as error:
+            if error.row is None or error.column is None:
+                raise
+            name = list(self.columns)[error.column]
+            cell = f"x[{name!r}] is {rows[error.row].get(name)!r}: "
+            raise InputError(cell, *error.args, column=name) from None
+
+    def is_routine(self, row: _Example) -> bool:
+        """Whether a row of the open task is so like those learned that it needs no trial."""
+        odd_id = row.row_id is not None and _is_gap(row.row_id)
+        odd_weight = not (_is_finite(row.w) and row.w > 0)
+        if odd_id or odd_weight or _is_gap(row.y) or row.y not in self.classes:
+            return False
+        new = [value for name, value in row.x.items() if name not in self.columns]
+        if not all(_is_finite(value) or _is_gap(value) for value in new):
+            return False
+        if not np.isnan(self.blank).any() and all(map(_is_finite, row.x.values())):
+            return True
+        with suppress(ValueError), collecting():  # a query checks the cells, and is quick
+            self.call(self.model.decision_function, [row.x], task=row.task)
+            return True
+        return False
 
 
 class Classifier(base.MiniBatchClassifier):
     """Learns `task_size` rows at a time, and predicts with the forecast for the open task.
 
-    A feature takes its kind from its first value, as a column does. A number that a row lacks is
-    0, and any other feature that it lacks is a gap. When new features no
-    longer fit, the model is fitted again, so the adapter keeps its own copy of the model's rows.
+    A feature takes its kind from its first values, as a column does. A number that a row lacks is
+    0, and any other feature that it lacks is a gap. New features may call for a new fit, so the
+    adapter keeps its own copy of the model's rows. A refused call leaves everything as it was.
 
     Args:
         model: An `imrc.AutoIMRC` or `imrc.IMRC` to copy the settings of. The default is
@@ -93,8 +177,11 @@ class Classifier(base.MiniBatchClassifier):
         task_size: Rows per task. With task labels, the most rows that wait to be learned.
         task_feature: The feature that holds each row's task label. Or pass `task=` with each row.
 
-    Attributes:
-        model_: The fitted model, or None before the first task is complete.
+    >>> model = Classifier(task_size=4)
+    >>> for size in (1, 8, 2, 9):
+    ...     model.learn_one({"size": size}, "large" if size > 5 else "small")
+    >>> model.predict_one({"size": 10})
+    'large'
     """
 
     def __init__(
@@ -106,231 +193,177 @@ class Classifier(base.MiniBatchClassifier):
         if not isinstance(model, AutoIMRC | IMRC | None):
             raise TypeError(f"model must be an imrc.AutoIMRC or imrc.IMRC; got {model!r}")
         self.model = model
-        self.task_size = parameters.count("task_size", task_size)
+        self.task_size = check.count("task_size", task_size)
         self.task_feature = task_feature
-        self.model_: AutoIMRC | IMRC | None = None
-        self._layout = _Layout({}, {}, 0)
-        self._kinds: dict[Hashable, str] = {}  # for each feature that has had a value
-        self._learned: list[_Batch] = []
-        self._waiting: list[_Example] = []
-        self._task: Any = 0  # of the waiting rows
-        self._classes = Classes.none()
-        self._axis: Axis | None = None  # None while the rows come without task labels
-        inside.check_settings(self._unfitted())
+        model = model or AutoIMRC(max_tasks=200)
+        self._learned = _ByName(type(model)(**copy.deepcopy(model.get_params())), {}, np.zeros(0))
+        self._draft = self._learned  # with the waiting rows, as far as they were tried out
+        self._waiting: _Batch = ()
+        self._task: Any = 0  # the open one
+        self._labelled = False  # whether the rows come with task labels
+
+    @property
+    def model_(self) -> AutoIMRC | IMRC | None:
+        """The fitted model, or None before the first task is complete."""
+        return self._learned.model if self._learned.batches else None
 
     @property
     def _multiclass(self) -> bool:
         return True
 
-    @property
-    def _every(self) -> str | None:
-        return None if self.model is None else self.model.every
-
     def learn_one(
-        self, x: dict[Any, Any], y: Any, task: Any = None, *, w: float = 1.0, row_id: Any = None
+        self, x: _Features, y: Any, task: Any = None, *, w: float = 1.0, row_id: Any = None
     ) -> None:
         """Add a row to its task, in place of one with its `row_id`. `w` scales its say."""
-        (row, task), label = self._checked(x, task), vector([y], "y")
-        classes, weight = self._classes.including(label), weights([w], 1)[0]
-        classes.check_weighted(None if self.model is None else self.model.class_weight)
-        if self._waiting and (row_id is None) != (self._waiting[0].row_id is None):
-            raise ValueError("give a row_id with every row of a task, or with none")
-        waiting = self._without(self._waiting, [row_id]) if row_id is not None else None
-        if len(self._classes.labels) and (task is None) != (self._axis is None):
-            raise ValueError("give a task label with every row, or with none")
-        if task is None and self._every is not None:
-            raise ValueError(f"every={self._every!r} needs a date as each row's task label")
-        if weight == 0:
+        x, task = self._features_and_task(x, task)
+        if self._draft.batches and (task is not None) != self._labelled:
+            raise InputError("give a task label with every row, or with none")
+        if w == 0:
             return
-        if task is not None and (self._axis is None or task != self._task):
-            self._open(task)
-        if waiting is not None and self._waiting:
-            self._waiting = waiting
-        self._classes = classes
-        self._kinds |= {name: self._kind(name, x[name]) for name in row if row[name] is not None}
-        self._waiting.append(_Example(row, label[0], weight, row_id))
-        if len(self._waiting) >= self.task_size:
-            self.flush()
+        with self._undoing_errors():
+            if opens_task := self._labelled and self._is_another(task):
+                self.flush()
+            if self._waiting and (row_id is None) != (self._waiting[0].row_id is None):
+                raise InputError("give a row_id with every row of a task, or with none")
+            self._labelled, self._task = task is not None, self._task if task is None else task
+            row = _Example(x, y, self._task, w, row_id)
+            others = (
+                self._waiting if row_id is None else _without(self._waiting, {_spelling(row_id)})
+            )
+            self._waiting = (*others, row)
+            # Now is the time to refuse the row, so an unusual one is learned by a copy first.
+            is_new = opens_task and all(rows[0].task != task for rows in self._learned.batches)
+            if is_new or not self._draft.is_routine(row):
+                self._draft = self._with_waiting(row)
+            if len(self._waiting) >= self.task_size:
+                self.flush()
 
     def learn_many(
         self, X: Any, y: Any, w: Any = None, *, task: Any = None, row_id: Any = None
     ) -> None:
         """`learn_one` on each row of a table in turn. If one is refused, none is learned."""
-        trial = copy.copy(self)
-        for name in ("model_", "_kinds", "_learned", "_waiting"):  # what learning changes
-            setattr(trial, name, copy.copy(getattr(self, name)))
-        labels = vector(y, "y", len(X)).tolist()
-        ids = [None] * len(X) if row_id is None else vector(row_id, "row_id", len(X)).tolist()
-        rows = zip(_rows(X, task), labels, weights(w, len(X)), ids, strict=True)
-        for (x, own), label, weight, own_id in rows:
-            trial.learn_one(x, label, own, w=weight, row_id=own_id)
-        vars(self).update(vars(trial))
-
-    def forget(self, row_id: Any) -> None:
-        """Forget the rows with these ids, in the model and in the adapter's own copy."""
-        ids = [row_id] if is_single(row_id) else list(row_id)
-        self.flush()
-        if self.model_ is not None:
-            self._classes = Classes.none().including(self.model_.forget(row_id=ids).classes_)
-        batches = (_Batch(self._without(examples, ids), task) for examples, task in self._learned)
-        self._learned = [batch for batch in batches if batch.examples]
-
-    @staticmethod
-    def _without(examples: list[_Example], ids: list[Any]) -> list[_Example]:
-        digests = Ids.of(ids).digests
-        if not examples or examples[0].row_id is None:
-            return examples
-        gone = np.isin(Ids.of([example.row_id for example in examples]).digests, digests)
-        return [example for example, is_gone in zip(examples, gone, strict=True) if not is_gone]
+        with self._undoing_errors():
+            for row in _rows(X, y=y, task=task, w=1.0 if w is None else w, row_id=row_id):
+                self.learn_one(**row)
 
     def flush(self) -> None:
         """Learn the waiting rows now. Without task labels, that closes their task."""
-        if not self._waiting:
-            return
-        batch, layout = _Batch(self._waiting, self._task), self._grown_layout()
-        model, batches = self.model_, [batch]
-        if model is None or (layout.others, layout.width) != (
-            self._layout.others,
-            self._layout.width,
-        ):
-            model, batches = self._unfitted(), [*self._learned, batch]
-        for examples, task in batches:
-            rows, y, w, ids = zip(*examples, strict=True)
-            options = {"sample_weight": w, "row_id": None if ids[0] is None else ids}
-            model.partial_fit(layout.table(rows), y, task=task, classes=self._declared(), **options)
-        self.model_, self._layout, self._waiting = model, layout, []
-        self._learned.append(batch)
-        while self._learned and self._is_forgotten(self._learned[0].task):
-            del self._learned[0]
-        if self._axis is None:
-            self._task += 1
+        if self._waiting:
+            self._learned = self._draft = self._with_waiting()
+            self._waiting, self._task = (), self._task if self._labelled else self._task + 1
 
-    def predict_proba_one(self, x: dict[Any, Any], task: Any = None, **_: Any) -> dict[Any, float]:
-        probabilities = self._probabilities([self._checked(x, task)])[0]
-        return dict(zip(self._classes.labels.tolist(), probabilities.tolist(), strict=True))
+    def forget(self, row_id: Any) -> None:
+        """Forget the rows with these ids, in the model and in the adapter's own copy."""
+        is_one = isinstance(row_id, str | bytes) or not np.iterable(row_id)
+        ids = set(map(_spelling, [row_id] if is_one else row_id))
+        with self._undoing_errors():
+            self.flush()
+            batches = self._learned.batches
+            if unknown := ids - {_spelling(row.row_id) for rows in batches for row in rows}:
+                warn(UserWarning(f"the model holds no row with the id {listed(sorted(unknown))}"))
+            if unknown != ids:
+                kept = [rest for rows in batches if (rest := _without(rows, ids))]
+                self._learned = self._draft = self._learned.refit(kept)
 
-    def predict_one(self, x: dict[Any, Any], task: Any = None, **_: Any) -> Any:
-        return self._predictions([self._checked(x, task)])[0]
+    def predict_proba_one(self, x: _Features, task: Any = None, **_: Any) -> dict[Any, float]:
+        return self._probabilities([{"x": x, "task": task}])[0]
+
+    def predict_one(self, x: _Features, task: Any = None, **_: Any) -> Any:
+        return self._predictions([{"x": x, "task": task}])[0]
 
     def predict_proba_many(self, X: Any, *, task: Any = None) -> Any:
         """A pandas DataFrame with a column for each class."""
-        from pandas import DataFrame
-
-        probabilities = self._probabilities([self._checked(*row) for row in _rows(X, task)])
-        return DataFrame(probabilities, getattr(X, "index", None), self._classes.labels.tolist())
+        return pd.DataFrame(self._probabilities(_rows(X, task=task)), getattr(X, "index", None))
 
     def predict_many(self, X: Any, *, task: Any = None) -> Any:
         """A pandas Series of classes."""
-        from pandas import Series
+        return pd.Series(self._predictions(_rows(X, task=task)), getattr(X, "index", None))
 
-        predictions = self._predictions([self._checked(*row) for row in _rows(X, task)])
-        return Series(predictions, getattr(X, "index", None))
+    @contextmanager
+    def _undoing_errors(self) -> Iterator[None]:
+        before = dict(vars(self))  # which is enough, since no attribute is changed in place
+        try:
+            yield
+        except BaseException:
+            vars(self).update(before)
+            raise
 
-    def _probabilities(self, queries: list[tuple[_Features, Any]]) -> Floats:
-        """Rows × all classes seen. Until there is a model, these are the waiting rows' shares."""
-        labels = self._classes.labels
-        probabilities = np.zeros((len(queries), len(labels)))
+    def _is_another(self, task: Any) -> bool:
+        if task == self._task or not (every := self._learned.model.every):
+            return task != self._task
+        return bool(task_index([task, self._task], every=every).any())
+
+    def _with_waiting(self, on_trial: _Example | None = None) -> _ByName:
+        """A row that proves unfit after its own call is shown in a warning, and blocks no other."""
+        while rows := self._waiting:
+            try:
+                with collecting() if on_trial else nullcontext():  # the model is to warn only once
+                    return self._learned.learn(rows)
+            except InputError as error:
+                if error.row is None or rows[error.row] is on_trial:
+                    raise
+                warn(UserWarning(f"left out the waiting row {rows[error.row]._asdict()}: {error}"))
+                self._waiting = rows[: error.row] + rows[error.row + 1 :]
+        return self._learned
+
+    def _probabilities(self, queries: list[dict[str, Any]]) -> list[dict[Any, float]]:
+        """Of all classes seen. Until there is a model, these are the waiting rows' shares."""
+        shares = dict.fromkeys(self._draft.classes, 0.0)
         if self.model_ is None:
-            totals = [sum(one.w for one in self._waiting if one.y == label) for label in labels]
-            probabilities[:] = np.divide(totals, sum(totals))
-        elif queries:
-            learned = labels.searchsorted(self.model_.classes_)
-            probabilities[:, learned] = self._ask(self.model_.predict_proba, queries)
-        return probabilities
+            total = sum(row.w for row in self._waiting)
+            return [{y: sum(r.w for r in self._waiting if r.y == y) / total for y in shares}] * len(
+                queries
+            )
+        answers, classes = self._ask("predict_proba", queries), self._learned.classes
+        return [shares | dict(zip(classes, answer, strict=True)) for answer in answers]
 
-    def _predictions(self, queries: list[tuple[_Features, Any]]) -> list[Any]:
-        if not queries or not len(self._classes.labels):
-            return [None] * len(queries)
+    def _predictions(self, queries: list[dict[str, Any]]) -> list[Any]:
         if self.model_ is None:
-            return self._classes.labels[self._probabilities(queries).argmax(axis=1)].tolist()
-        return self._ask(self.model_.predict, queries).tolist()
+            return [max(p, key=p.__getitem__, default=None) for p in self._probabilities(queries)]
+        return self._ask("predict", queries)
 
-    def _ask(self, method: Any, queries: list[tuple[_Features, Any]]) -> Array:
-        rows, tasks = zip(*queries, strict=True)
-        one_each = [self._task if task is None else task for task in tasks]
-        return method(self._layout.table(rows), task=one_each if len(rows) > 1 else one_each[0])
+    def _ask(self, method: str, queries: list[dict[str, Any]]) -> list[Any]:
+        pairs = [self._features_and_task(**query) for query in queries]
+        rows, tasks = [x for x, _ in pairs], [self._task if t is None else t for _, t in pairs]
+        return self._learned.call(getattr(self.model_, method), rows, task=tasks).tolist()
 
-    def _open(self, task: Any) -> None:
-        """Turn to the rows of `task`. Those of another task that wait are learned first."""
-        axis, keys = Axis.placing(self._axis, task, 1, self._every)
-        if self.model_ is not None:  # now, since no later call could mend rows that wait
-            inside.check_task(self.model_, task, self._task)
-        if self._axis is None or keys[0] != axis.locate(self._task, 1)[0]:
-            self.flush()
-            if self._is_forgotten(task):
-                raise ValueError(
-                    f"task {task} precedes the tasks that max_tasks keeps; it has been forgotten"
-                )
-        self._axis, self._task = axis, task
-
-    def _is_forgotten(self, task: Any) -> bool:
-        model = self.model_
-        if model is None or model.max_tasks is None or len(model.tasks_) < model.max_tasks:
-            return False
-        return bool(inside.precedes_first(model, task, 1)[0])
-
-    def _grown_layout(self) -> _Layout:
-        """With the waiting rows' new features. The width doubles, so that refits stay rare."""
-        known, _, width = self._layout
-        new = sorted({name for one in self._waiting for name in one.x} - known.keys(), key=repr)
-        positions = {name: position for position, name in enumerate([*known, *new])}
-        if len(positions) > width or not width:
-            width = max(len(positions), 2 * width, 1)
-        return _Layout(positions, {n: self._kinds[n] for n in positions if n in self._kinds}, width)
-
-    def _declared(self) -> Array | None:
-        """A refit starts at the first task, which may lack a class that has a weight."""
-        weighs = self.model is not None and isinstance(self.model.class_weight, Mapping)
-        return self._classes.labels if weighs else None
-
-    def _unfitted(self) -> AutoIMRC | IMRC:
-        if self.model is None:
-            return AutoIMRC(max_tasks=200)
-        return type(self.model)(**copy.deepcopy(self.model.get_params()))
-
-    def _checked(self, x: dict[Any, Any], task: Any) -> tuple[_Features, Any]:
-        row = dict(x)
-        if self.task_feature is not None:
-            if task is not None or row.get(self.task_feature) is None:
-                raise ValueError(
-                    f"the task label must be in x[{self.task_feature!r}], and only there"
-                )
-            task = row.pop(self.task_feature)
-        return {name: self._value(name, value) for name, value in row.items()}, task
-
-    def _kind(self, name: Hashable, value: Any) -> str:
-        """That of a feature which has had this value too."""
-        known, own = self._kinds.get(name), kind_of([value])
-        own = "numeral" if own == "number" and isinstance(value, str) else own
-        if (known, own) != ("numeral", "category"):
-            return known or own
-        examples = [*(one for batch in self._learned for one in batch.examples), *self._waiting]
-        seen = {value, *(one.x.get(name) for one in examples)}
-        return own if stray_word(list(seen)) is None else "numeral"
-
-    def _value(self, name: Hashable, value: Any) -> Any:
-        """The value if it suits its feature, and None for a gap."""
-        kind = self._kind(name, value)
-        if is_gap(value, MISSING) if kind == "category" else is_gap(value):
-            return None
-        number = None if is_code(value) else number_in(value)
-        if kind == "date" and (date := date_in(value)) is not None:
-            return date
-        if kind in _NUMBERS and number is not None and abs(number) <= LARGEST_VALUE:
-            return value
-        if kind == "category" and isinstance(value, Hashable) and not np.isinf(number or 0):
-            return value
-        wanted = {"category": "a number or text", "date": "a date"}.get(kind, "a finite number")
-        before = ", as before" * (name in self._kinds)
-        raise ValueError(
-            f"x[{name!r}] is {value!r}; it must be {wanted}{before}, or None for a gap"
-        )
+    def _features_and_task(self, x: _Features, task: Any) -> tuple[_Features, Any]:
+        x = dict(x)
+        if self.task_feature is None:
+            return x, task
+        if task is not None or x.get(self.task_feature) is None:
+            raise InputError(f"the task label must be in x[{self.task_feature!r}], and only there")
+        return x, x.pop(self.task_feature)
 
 
-def _rows(X: Any, task: Any) -> Iterator[tuple[dict[Any, Any], Any]]:
-    """Each row of a table as a dict, with its task label if there is one."""
-    if task is None or is_single(task):
-        task = [task] * len(X)
-    elif len(task) != len(X):
-        raise ValueError(f"task has {len(task)} values for {len(X)} rows")
-    return zip(narwhals.from_native(X, eager_only=True).iter_rows(named=True), task, strict=True)
+def _rows(X: Any, **arguments: Any) -> list[dict[str, Any]]:
+    """For each row of a table, `x` and its own value of each argument, which may be one for all."""
+    rows = [{"x": x} for x in narwhals.from_native(X, eager_only=True).iter_rows(named=True)]
+    for name, values in arguments.items():
+        values = values.to_pylist() if hasattr(values, "to_pylist") else values  # from Arrow
+        if np.ndim(values) and len(values) != len(rows):
+            raise InputError(f"{name} has {len(values)} values for {len(rows)} rows")
+        for row, value in zip(rows, values if np.ndim(values) else repeat(values), strict=False):
+            row[name] = value
+    return rows
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, (float, int, np.floating, np.integer, np.bool_, Decimal))
+
+
+def _is_finite(value: Any) -> bool:
+    return _is_number(value) and -np.inf < value < np.inf
+
+
+def _is_gap(value: Any) -> bool:
+    return not value.strip() if isinstance(value, str) else pd.isna(value) is True
+
+
+def _without(rows: _Batch, ids: set[str]) -> _Batch:
+    return tuple(row for row in rows if row.row_id is None or _spelling(row.row_id) not in ids)
+
+
+def _spelling(row_id: Any) -> str:
+    """7, 7.0, "7" and "007" are one id, as they are to the model."""
+    return re.sub(r"^0*(\d+)(\.0)?$", r"\1", str(row_id).strip())

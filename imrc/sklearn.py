@@ -1,8 +1,9 @@
 """`IMRC` and `AutoIMRC` as scikit-learn classifiers, and a splitter by task."""
 
 import copy
-import warnings
 from collections.abc import Hashable, Iterator
+from contextlib import suppress
+from dataclasses import KW_ONLY, dataclass
 from enum import Enum
 from numbers import Integral
 from typing import Any, ClassVar, Self
@@ -11,21 +12,17 @@ import numpy as np
 
 import imrc
 
-from . import _arguments as parameters
+from . import _arguments as check
 from ._arrays import Array, Floats, Indices
-from ._data.axis import Axis
-from ._data.input import as_array, vector
-from ._data.libraries import as_frame, is_sparse, take_rows
-from ._data.periods import EVERY
-from ._data.task_labels import is_single
-from ._model import inside
+from ._errors import InputError, listed, warn
 from .evaluation import copy_groups
 
 try:
+    from scipy.sparse import issparse
     from sklearn.base import BaseEstimator, ClassifierMixin
     from sklearn.metrics import accuracy_score
     from sklearn.model_selection import BaseCrossValidator
-    from sklearn.utils import _safe_indexing, check_array, check_X_y
+    from sklearn.utils import check_array, check_X_y
     from sklearn.utils.multiclass import check_classification_targets
     from sklearn.utils.validation import check_is_fitted, validate_data
 except ImportError as error:
@@ -34,7 +31,6 @@ except ImportError as error:
 
 __all__ = ["IMRC", "AutoIMRC", "TaskSplit"]
 
-_WANTED: dict[str, Any] = {"task": True}
 _TASKS_LOST = (
     "the model learned from task= but got none here, so all rows count as the latest task. "
     "Scorers and cross_val_predict drop it: set task_column= to keep it in X"
@@ -43,8 +39,10 @@ _TESTED_BEFORE_TRAINING = (
     "some rows precede the model's first task, and get that task's classifier. If a fold tests on "
     "the past, pass cv=imrc.sklearn.TaskSplit(...), which tests on later tasks only"
 )
+_WANTS_TASK = {"task": True}
 
 
+@dataclass(kw_only=True, repr=False, eq=False)
 class _Classifier(ClassifierMixin, BaseEstimator):
     """The task comes from `task_column`, a name or position in X, or from `task=`.
 
@@ -52,14 +50,16 @@ class _Classifier(ClassifierMixin, BaseEstimator):
         model_: The fitted `imrc` model, with its bounds, summary and `save`.
     """
 
-    _wrapped: ClassVar[str]  # the name of the estimator in `imrc`
-    task_column: str | int | None
-    model_: Any
-    _given_tasks: bool  # whether a query without tasks has lost them
+    task_column: str | int | None = None
+    every: str | None = None
+    class_weight: str | dict[Any, float] | None = None
+    max_tasks: int | None = None
+    n_jobs: int | None = None
+    allow_far_tasks: bool = False
 
-    __metadata_request__fit = __metadata_request__partial_fit = _WANTED | {"row_id": True}
-    __metadata_request__predict = __metadata_request__predict_proba = _WANTED
-    __metadata_request__decision_function = __metadata_request__score = _WANTED
+    __metadata_request__fit = __metadata_request__partial_fit = _WANTS_TASK | {"row_id": True}
+    __metadata_request__predict = __metadata_request__predict_proba = _WANTS_TASK
+    __metadata_request__decision_function = __metadata_request__score = _WANTS_TASK
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -70,7 +70,7 @@ class _Classifier(ClassifierMixin, BaseEstimator):
         self, X: Any, y: Any, sample_weight: Any = None, *, task: Any = None, row_id: Any = None
     ) -> Self:
         """Learn from these rows alone. A weight scales a row's say, and is no count of repeats."""
-        return self._learn(X, y, first=True, task=task, sample_weight=sample_weight, row_id=row_id)
+        return self._learn(X, y, task, first=True, sample_weight=sample_weight, row_id=row_id)
 
     def partial_fit(
         self,
@@ -84,7 +84,7 @@ class _Classifier(ClassifierMixin, BaseEstimator):
     ) -> Self:
         """Learn from more rows; with no task, they form the next one."""
         options = {"classes": classes, "sample_weight": sample_weight, "row_id": row_id}
-        return self._learn(X, y, first=not hasattr(self, "model_"), task=task, **options)
+        return self._learn(X, y, task, first=not hasattr(self, "model_"), **options)
 
     def forget(self, *, row_id: Any = None, task: Any = None) -> Self:
         """As the `imrc` estimators do."""
@@ -105,166 +105,113 @@ class _Classifier(ClassifierMixin, BaseEstimator):
         the probability times the weight.
         """
         check_is_fitted(self)
-        factors = inside.class_factors(self.model_)
-        scores = self._ask("decision_function" if factors is None else "predict_proba", X, task)
-        if factors is not None:
-            scores = np.log(np.maximum(scores * factors, np.finfo(float).tiny))
+        weights = self.model_.class_weight_
+        scores = self._ask("decision_function" if weights is None else "predict_proba", X, task)
+        if weights is not None:
+            scores = np.log(np.maximum(scores * weights, np.finfo(float).tiny))
         return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, *, task: Any = None) -> float:
         return accuracy_score(y, self.predict(X, task=task), sample_weight=sample_weight)
 
-    def _learn(self, X: Any, y: Any, *, first: bool, task: Any, **options: Any) -> Self:
+    def _learn(self, X: Any, y: Any, task: Any, *, first: bool, **options: Any) -> Self:
         """Learns on a copy, and sets no attribute until that has succeeded."""
         rows, task = self._checked(X, task, as_fitted=not first)
+        if isinstance(y, list | tuple):  # NumPy would cut the members of a (str, Enum) short
+            y = [label.value if isinstance(label, Enum) else label for label in y]
         # Only y is left to check, so zeros stand in for the rows, which may hold text.
-        y = vector(y, "y") if isinstance(y, list | tuple) and y and isinstance(y[0], Enum) else y
         y = check_X_y(np.zeros((rows.shape[0], 1)), y, estimator=self)[1]
         check_classification_targets(y)
-        model = getattr(imrc, self._wrapped)() if first else copy.copy(self.model_)
-        for name, value in self._settings(model).items():
-            setattr(model, name, value)
-        model.partial_fit(rows, y, task=task, **options)
+        plain = imrc.IMRC if isinstance(self, IMRC) else imrc.AutoIMRC
+        model: Any = plain() if first else copy.copy(self.model_)
+        settings = {name: getattr(self, name) for name in model.get_params()}
+        if isinstance(seed := settings.get("random_state", 0), np.random.RandomState):
+            settings["random_state"] = seed.randint(2**31 - 1) if first else model.random_state
+        elif seed is None:
+            settings["random_state"] = 0
+        model.set_params(**settings).partial_fit(rows, y, task=task, **options)
         if first:
             validate_data(self, X, skip_check_array=True)
         self.model_, self.classes_ = model, model.classes_
-        self._given_tasks = task is not None or (not first and self._given_tasks)
+        self._given_tasks: bool = task is not None or (not first and self._given_tasks)
         if isinstance(self, IMRC):
             self.n_iter_ = self.max_iter
         return self
-
-    def _settings(self, model: Any) -> dict[str, Any]:
-        """The parameters of the model that is about to learn."""
-        return {name: getattr(self, name) for name in model.get_params()}
 
     def _ask(self, method: str, X: Any, task: Any) -> Array:
         check_is_fitted(self)
         rows, task = self._checked(X, task, as_fitted=True)
         ask = getattr(self.model_, method)
-        if task is None:
-            if self._given_tasks and len(self.model_.tasks_) > 1:
-                warnings.warn(_TASKS_LOST, stacklevel=3)
-            return ask(rows)
-        early = inside.precedes_first(self.model_, task, rows.shape[0])
-        if not early.any():
+        if task is None and self._given_tasks and len(self.model_.tasks_) > 1:
+            warn(UserWarning(_TASKS_LOST))
+        if task is None or not (early := imrc.task_index(task, like=self.model_) < 0).any():
             return ask(rows, task=task)
-        warnings.warn(_TESTED_BEFORE_TRAINING, stacklevel=3)
+        warn(UserWarning(_TESTED_BEFORE_TRAINING))
         answers = ask(rows, task=self.model_.tasks_[0])
-        if not is_single(task) and len(later := np.flatnonzero(~early)):
-            answers[later] = ask(take_rows(rows, later), task=take_rows(task, later))
+        if len(later := np.flatnonzero(~early)):
+            answers[later] = ask(_take(rows, later), task=_take(task, later))
         return answers
 
     def _checked(self, X: Any, task: Any, *, as_fitted: bool) -> tuple[Any, Any]:
         """The features and the tasks. Faults come in scikit-learn's order and in its words."""
-        if _is_table(X):
-            if as_fitted:
-                validate_data(self, X, reset=False, skip_check_array=True)
-            return _apart(X, self.task_column, task)
-        rows, task = _apart(X, self.task_column, task)
-        rows = check_array(
-            as_array(rows, "X") if isinstance(rows, list | tuple) else rows,
-            accept_sparse="csr",
-            dtype=None,
-            ensure_all_finite=False,  # the model takes gaps, and names the cell of an infinity
-            estimator=self,
-        )
+        if as_fitted and _column_names(X):
+            validate_data(self, X, reset=False, skip_check_array=True)
+        rows, task = _features_and_tasks(X, self.task_column, task)
+        if _column_names(X):
+            return rows, task
+        # The model takes gaps, and names the cell of an infinity.
+        rows = check_array(rows, "csr", dtype=None, ensure_all_finite=False, estimator=self)
         for kind in set(map(type, rows.flat)) if rows.dtype == object else ():
             if not issubclass(kind, Hashable):
-                raise TypeError(
-                    "each cell of the X argument must be a string, a date or a number; "
-                    f"got a {kind.__name__}"
-                )
+                wanted = "each cell of the X argument must be a string, a date or a number"
+                raise TypeError(f"{wanted}; got a {kind.__name__}")
         if as_fitted:
             validate_data(self, X, reset=False, skip_check_array=True)
         return rows, task
 
 
+@dataclass(kw_only=True, repr=False, eq=False)
 class IMRC(_Classifier):
-    """`imrc.IMRC`, with `task_column`: the name or position in X of the task labels."""
+    """`imrc.IMRC`, with `task_column`: the name or position in X of the task labels.
 
-    _wrapped = "IMRC"
+    >>> X = [[2024, -1], [2024, 1], [2025, -2], [2025, 2]]
+    >>> IMRC(task_column=0).fit(X, [0, 1, 0, 1]).predict([[2026, 3]])
+    array([1])
+    """
 
-    def __init__(
-        self,
-        *,
-        task_column: str | int | None = None,
-        variant: str = "robust",
-        loss: str = "0-1",
-        lambda0: float | None = None,
-        window: int | None = None,
-        backward_steps: int | None = 3,
-        max_iter: int = 2000,
-        solver: str = "subgradient",
-        features: Any = "linear",
-        every: str | None = None,
-        class_weight: str | dict[Any, float] | None = None,
-        max_tasks: int | None = None,
-        n_jobs: int | None = None,
-        allow_far_tasks: bool = False,
-    ) -> None:
-        self.task_column = task_column
-        self.variant = variant
-        self.loss = loss
-        self.lambda0 = lambda0
-        self.window = window
-        self.backward_steps = backward_steps
-        self.max_iter = max_iter
-        self.solver = solver
-        self.features = features
-        self.every = every
-        self.class_weight = class_weight
-        self.max_tasks = max_tasks
-        self.n_jobs = n_jobs
-        self.allow_far_tasks = allow_far_tasks
+    variant: str = "robust"
+    loss: str = "0-1"
+    lambda0: float | None = None
+    window: int | None = None
+    backward_steps: int | None = 3
+    max_iter: int = 2000
+    solver: str = "subgradient"
+    features: Any = "linear"
 
 
+@dataclass(kw_only=True, repr=False, eq=False)
 class AutoIMRC(_Classifier):
     """`imrc.AutoIMRC`, with `task_column`: the name or position in X of the task labels.
 
     `random_state` may also be None, which is seed 0, or a `RandomState` that `fit` draws it from.
+
+    >>> X = [[2024, -1], [2024, 1], [2025, -2], [2025, 2]]
+    >>> AutoIMRC(task_column=0).fit(X, [0, 1, 0, 1]).model_.tasks_
+    array([2024, 2025])
     """
 
-    _wrapped = "AutoIMRC"
-
-    def __init__(
-        self,
-        *,
-        task_column: str | int | None = None,
-        features: Any = "auto",
-        drift: float | str = "auto",
-        regularization: float | str = "auto",
-        max_support: int | str = "auto",
-        every: str | None = None,
-        class_weight: str | dict[Any, float] | None = None,
-        max_tasks: int | None = None,
-        random_state: int | np.random.RandomState | None = 0,
-        n_jobs: int | None = None,
-        allow_far_tasks: bool = False,
-    ) -> None:
-        self.task_column = task_column
-        self.features = features
-        self.drift = drift
-        self.regularization = regularization
-        self.max_support = max_support
-        self.every = every
-        self.class_weight = class_weight
-        self.max_tasks = max_tasks
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.allow_far_tasks = allow_far_tasks
-
-    def _settings(self, model: Any) -> dict[str, Any]:
-        seed = self.random_state
-        if isinstance(seed, np.random.RandomState):
-            seed = model.random_state if inside.is_fitted(model) else seed.randint(2**31 - 1)
-        return super()._settings(model) | {"random_state": 0 if seed is None else seed}
+    features: Any = "auto"
+    drift: float | str = "auto"
+    regularization: float | str = "auto"
+    max_support: int | str = "auto"
+    random_state: int | np.random.RandomState | None = 0
 
 
+@dataclass(repr=False, eq=False)
 class TaskSplit(BaseCrossValidator):
     """Test on each of the last tasks in turn, after training on the tasks before it.
 
     Args:
-        n_splits: The number of splits.
         test_tasks: How many tasks each split tests on.
         task_column: Where X holds the task labels. Without it, pass them as `groups`, or under
             metadata routing as `task`.
@@ -272,26 +219,26 @@ class TaskSplit(BaseCrossValidator):
         every: Groups dates into periods, as the estimators' parameter does.
         copies: "apart" leaves a row out of the test if a copy of it is trained on. If that would
             leave no test, the copies leave the training rows instead. "ignore" keeps all rows.
+
+    >>> list(TaskSplit(2).split([[0.1], [0.2], [0.3]], groups=[2023, 2024, 2025]))
+    [(array([0]), array([1])), (array([0, 1]), array([2]))]
     """
+
+    n_splits: int = 5
+    _: KW_ONLY
+    test_tasks: int = 1
+    task_column: str | int | None = None
+    gap: int = 0
+    every: str | None = None
+    copies: str = "apart"
 
     __metadata_request__split: ClassVar[dict[str, Any]] = {"groups": True, "task": True}
 
-    def __init__(
-        self,
-        n_splits: int = 5,
-        *,
-        test_tasks: int = 1,
-        task_column: str | int | None = None,
-        gap: int = 0,
-        every: str | None = None,
-        copies: str = "apart",
-    ) -> None:
-        self.n_splits = parameters.count("n_splits", n_splits)
-        self.test_tasks = parameters.count("test_tasks", test_tasks)
-        self.task_column = task_column
-        self.gap = parameters.count("gap", gap, 0)
-        self.every = every if every is None else parameters.option("every", every, *EVERY)
-        self.copies = parameters.option("copies", copies, "apart", "ignore")
+    def __post_init__(self) -> None:
+        check.count("n_splits", self.n_splits)
+        check.count("test_tasks", self.test_tasks)
+        check.count("gap", self.gap, least=0)
+        check.option("copies", self.copies, "apart", "ignore")
 
     def get_n_splits(
         self, X: Any = None, y: Any = None, groups: Any = None, task: Any = None
@@ -302,65 +249,60 @@ class TaskSplit(BaseCrossValidator):
         self, X: Any, y: Any = None, groups: Any = None, task: Any = None
     ) -> Iterator[tuple[Indices, Indices]]:
         """The positions of the training and test rows of each split."""
-        rows, task = _apart(X, self.task_column, groups if task is None else task)
+        rows, task = _features_and_tasks(X, self.task_column, groups if task is None else task)
         if task is None:
-            raise ValueError("TaskSplit needs the tasks: set task_column=, or pass groups=")
-        keys = Axis.placing(None, task, np.shape(X)[0], self.every)[1]
-        tasks, position = np.unique(keys, return_inverse=True)
-        needed = 1 + self.gap + self.n_splits * self.test_tasks
-        if len(tasks) < needed:
-            raise ValueError(f"{self} needs {needed} tasks; got {len(tasks)}")
-        ids = _copy_ids(rows, y, position) if self.copies == "apart" else np.arange(len(position))
-        for start in range(len(tasks))[-self.n_splits * self.test_tasks :: self.test_tasks]:
-            train = np.flatnonzero(position < start - self.gap)
-            test = np.flatnonzero((start <= position) & (position < start + self.test_tasks))
-            yield _without_copies(train, test, ids)
+            raise InputError("TaskSplit needs the tasks: set task_column=, or pass groups=")
+        index, size = imrc.task_index(task, every=self.every), rows.shape[0]
+        if len(index) != size:
+            raise InputError(f"task has {len(index)} values for {size} rows")
+        tasks, tested = index.max() + 1, self.n_splits * self.test_tasks
+        if tasks <= self.gap + tested:
+            raise InputError(f"{self} needs {1 + self.gap + tested} tasks; got {tasks}")
+        copies = np.arange(size)  # a number that a row shares with its copies
+        if self.copies == "apart":
+            rows = rows.reshape(size, -1) if isinstance(rows, np.ndarray) else rows  # texts, images
+            with suppress(TypeError, ValueError):  # rows such as dicts, which only a Pipeline reads
+                copies = copy_groups(rows, y, task=index)
+        for start in range(tasks - tested, tasks, self.test_tasks):
+            train = np.flatnonzero(index < start - self.gap)
+            test = np.flatnonzero((start <= index) & (index < start + self.test_tasks))
+            if len(unseen := test[~np.isin(copies[test], copies[train])]):
+                yield train, unseen
+            elif len(others := train[~np.isin(copies[train], copies[test])]):
+                yield others, test
+            else:
+                raise InputError('all rows of a split are copies; drop them or set copies="ignore"')
 
 
-def _copy_ids(rows: Any, y: Any, position: Indices) -> Indices:
-    """An id for each row, which its copies share."""
-    if not _is_table(rows) and not is_sparse(rows):
-        rows = as_array(rows, "X").reshape(len(position), -1)  # texts or images, for a Pipeline
-    try:
-        return copy_groups(rows, y, task=position)
-    except (TypeError, ValueError):  # rows such as dicts, which only a Pipeline can read
-        return np.arange(len(position))
+def _column_names(X: Any) -> list[Any]:
+    """Those of an Arrow, pandas or Polars table; anything else has none."""
+    return list(X.column_names if hasattr(X, "column_names") else getattr(X, "columns", ()))
 
 
-def _without_copies(train: Indices, test: Indices, ids: Indices) -> tuple[Indices, Indices]:
-    if len(unseen := test[~np.isin(ids[test], ids[train])]):
-        return train, unseen
-    if len(others := train[~np.isin(ids[train], ids[test])]):
-        return others, test
-    raise ValueError(
-        "a split's training and test rows are all copies of each other; remove the copies, or "
-        'pass copies="ignore"'
-    )
+def _take(values: Any, rows: Indices) -> Any:
+    if hasattr(values, "to_pylist"):  # Arrow
+        return values.take(rows)
+    if isinstance(values, list | tuple):
+        return [values[row] for row in rows]
+    return getattr(values, "iloc", values)[rows]
 
 
-def _is_table(X: Any) -> bool:
-    return as_frame(X) is not None
-
-
-def _apart(X: Any, column: str | int | None, task: Any) -> tuple[Any, Any]:
-    """The features and the task labels."""
+def _features_and_tasks(X: Any, column: str | int | None, task: Any) -> tuple[Any, Any]:
+    if not hasattr(X, "shape"):
+        array = np.asarray(X)  # which makes text of the numbers in mixed lists
+        X = np.asarray(X, object) if array.dtype.kind in "USMm" else array
     if column is None:
         return X, task
     if task is not None:
-        raise ValueError(f"the tasks are given twice: by task_column={column!r}, and apart from X")
-    X = X.tocsr() if is_sparse(X) else X if hasattr(X, "shape") else np.array(X, object)
-    frame = as_frame(X)
-    names, width = () if frame is None else frame.names, X.shape[1] if len(X.shape) == 2 else 0
+        raise InputError(f"the tasks are given twice: by task_column={column!r}, and apart from X")
+    names, width = _column_names(X), X.shape[1] if len(X.shape) == 2 else 0
     position = names.index(column) if column in names else column
     if not isinstance(position, Integral) or not -width <= position < width:
-        has = f"the columns {list(names[:20])}" if names else f"{width} columns without names"
-        raise ValueError(
-            f"task_column is {column!r}, but X has {has}. In a Pipeline, "
-            'set_output(transform="pandas") keeps the names'
-        )
-    position = int(position) % width
-    if _is_table(X) and not hasattr(X, "iloc"):  # Polars or Arrow
-        return X.select([name for name in names if name != names[position]]), X[names[position]]
-    task = _safe_indexing(X, position, axis=1)
-    features = _safe_indexing(X, np.delete(np.arange(width), position), axis=1)
-    return features, task.toarray() if is_sparse(task) else task
+        has = f"the columns {listed(names, 20)}" if names else f"{width} columns without names"
+        hint = 'In a Pipeline, set_output(transform="pandas") keeps the names'
+        raise InputError(f"task_column is {column!r}, but X has {has}. {hint}")
+    others = np.delete(np.arange(width), position)
+    if names and not hasattr(X, "iloc"):  # Polars or Arrow
+        return X.select([names[other] for other in others]), X[names[position]]
+    cells = X.tocsr() if issparse(X) else getattr(X, "iloc", X)
+    return cells[:, others], cells[:, [position]].toarray() if issparse(X) else cells[:, position]

@@ -5,13 +5,14 @@ paper's d² with σ² = 1, and the `drift` column of a model's `summary()`.
 """
 
 import math
+from bisect import bisect_left
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from . import _arguments as check
 from ._arrays import Floats
-from ._minimax.ess import carried
 
 __all__ = ["closed_form_ess", "effective_sample_size", "labels_needed", "risk_bound"]
 
@@ -35,9 +36,9 @@ def effective_sample_size(
     own, S, Q = np.broadcast_arrays(*arrays)
     earlier, later = np.zeros((2, len(own)))  # the rows that each task borrows from either side
     for j in range(1, len(own) if using != "single" else 0):
-        earlier[j] = carried(own[j - 1] + earlier[j - 1], S[j], Q[j])
+        earlier[j] = _carried(own[j - 1] + earlier[j - 1], S[j], Q[j])
     for j in reversed(range(len(own) - 1 if using == "all" else 0)):
-        later[j] = carried(own[j + 1] + later[j + 1], S[j], Q[j + 1])
+        later[j] = _carried(own[j + 1] + later[j + 1], S[j], Q[j + 1])
     return own + earlier + later
 
 
@@ -53,19 +54,18 @@ def closed_form_ess(
         later: How many after it. 0 is forward learning, and both at 0 is single-task learning.
     """
     n, drift = check.number("n", n), check.number("drift", drift, zero=True)
-    sides = _tasks("earlier", earlier), _tasks("later", later)
-    return n * (1 + sum(_borrowed(n * drift, tasks) for tasks in sides))
+    for name, tasks in (("earlier", earlier), ("later", later)):
+        if tasks != math.inf:
+            check.count(name, tasks, least=0)
+    return float(n * (1 + sum(_borrowed(n * drift, tasks) for tasks in (earlier, later))))
 
 
 def labels_needed(ess: float, drift: float, *, earlier: float = math.inf, later: float = 0) -> int:
     """The fewest labels per task for which `closed_form_ess` reaches `ess`."""
-    too_few, enough = 0, math.ceil(check.number("ess", ess))
-    closed_form_ess(enough, drift, earlier=earlier, later=later)  # checks the other arguments
-    while enough - too_few > 1:  # a bisection, since the ESS rises with n and is at least n
-        n = (too_few + enough) // 2
-        reached = closed_form_ess(n, drift, earlier=earlier, later=later) >= ess
-        too_few, enough = (too_few, n) if reached else (n, enough)
-    return enough
+    candidates = range(1, check.count("ess", math.ceil(check.number("ess", ess))) + 1)
+    # The ESS rises with n and is at least n.
+    reached = partial(closed_form_ess, drift=drift, earlier=earlier, later=later)
+    return candidates[bisect_left(candidates, ess, key=reached)]
 
 
 def risk_bound(
@@ -99,6 +99,11 @@ def risk_bound(
     return check.number("exact_risk", exact_risk, zero=True) + excess
 
 
+def _carried(ess: float, S: float, Q: float) -> float:
+    """How many of a neighbour's `ess` rows survive a step of Q to a task of variance S."""
+    return ess * (S / (S + ess * Q)) if ess and Q else ess
+
+
 def _borrowed(x: float, tasks: float) -> float:
     """g: the ESS that `tasks` tasks on one side add, in tasks, where x = n × drift.
 
@@ -112,10 +117,6 @@ def _borrowed(x: float, tasks: float) -> float:
     a = x / 2 + math.sqrt(x) * math.sqrt(x / 4 + 1)  # two roots, so that x² cannot overflow
     log_r = -2 * tasks * math.log1p(a)
     return -math.expm1(log_r) / (a * (1 + math.exp(log_r) / (1 + a)))
-
-
-def _tasks(name: str, value: Any) -> float:
-    return math.inf if value == math.inf else check.count(name, value, 0)
 
 
 def _per_task(name: str, values: Any) -> Floats:

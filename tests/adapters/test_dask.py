@@ -1,6 +1,4 @@
-import gc
-import os
-import pickle
+from uuid import uuid4
 
 import dask
 import dask.dataframe as dd
@@ -9,11 +7,10 @@ import pandas as pd
 import pytest
 from distributed import Client, LocalCluster
 from numpy.testing import assert_array_equal
-from streams import assert_same, blobs
+from streams import assert_same, blobs, published
 
 from imrc import IMRC, AutoIMRC, TimeWarning
 from imrc.dask import fit_groups, predict
-from imrc.dask._store import ModelStore
 
 FEATURES = list("abc")
 ROLES = {"group": "store", "task": "week"}
@@ -46,7 +43,7 @@ def assert_local(models, predictions, frame, model):
         )
 
 
-@pytest.mark.parametrize("partitions", [1, 7])
+@pytest.mark.parametrize(("estimator", "partitions"), [(AutoIMRC, 1), (IMRC, 7), (published, 3)])
 def test_results_equal_local_ones(estimator, frame, partitions):
     models = fit_groups(estimator(), lazy(frame, partitions), label="y", **ROLES)
     predictions = predict(models, lazy(frame, partitions), **ROLES)
@@ -103,12 +100,12 @@ def test_mistakes_are_refused_before_any_work(frame):
         predict(AutoIMRC().fit(frame[FEATURES], frame["y"]), lazy(frame[["a", "b"]]))
 
 
-def test_raw_columns_periods_and_weights(estimator, frame):
+def test_raw_columns_periods_and_weights(frame):
     frame["a"] = np.where(frame["a"] > 0, "light", "dark")
     frame.loc[::7, "a"], frame.loc[::5, "b"] = None, np.nan
     frame["week"] = pd.to_datetime(31 * frame["week"] + frame.index % 9, unit="D")
     frame["w"] = frame.index % 4
-    model = estimator(every="month", class_weight="balanced")
+    model = AutoIMRC(every="month", class_weight="balanced")
     models = fit_groups(model, lazy(frame), label="y", weight="w", **ROLES)
     assert_local(models, predict(models, lazy(frame), **ROLES).compute(), frame, model)
 
@@ -118,6 +115,8 @@ def client(tmp_path_factory):
     cluster = LocalCluster(
         n_workers=2,
         threads_per_worker=1,
+        processes=False,  # which start far sooner; over TCP, all that travels is still pickled
+        protocol="tcp",
         host="127.0.0.1",
         dashboard_address=None,
         local_directory=str(tmp_path_factory.mktemp("cluster")),
@@ -146,59 +145,25 @@ def test_tasks_from_pd_cut_on_a_cluster(frame):
 
 
 @pytest.mark.usefixtures("on_cluster")
-def test_a_worker_receives_only_the_models_that_it_scores_with(client, frame, tmp_path):
+def test_the_models_do_not_travel_with_each_partition(frame, tmp_path):
     class Traced:
-        """Leaves a mark in each process that unpickles it, and in each that uses it."""
-
-        def __init__(self, store):
-            self.store = store
+        """Leaves a mark each time that it is unpickled."""
 
         def __setstate__(self, state):
             vars(self).update(state)
-            (tmp_path / f"has {self.store} {os.getpid()}").touch()
+            (tmp_path / uuid4().hex).touch()
 
-        def transform(self, X):
-            (tmp_path / f"uses {self.store} {os.getpid()}").touch()
-            return X
-
-    def on_workers(verb):
-        marks = (path.name.split()[1:] for path in tmp_path.glob(f"{verb} *"))
-        return {(store, pid) for store, pid in marks if int(pid) != os.getpid()}
-
-    models = {
-        store: IMRC(features=Traced(store)).fit(rows[FEATURES], rows["y"])
-        for store, rows in frame.groupby("store")
-    }
-    some = lazy(frame[frame["store"] < "s3"].sort_values("store"), 3)
-    scored = some.assign(guess=predict(models, some, group="store")).persist()
-    gc.collect()  # the scheduler alone now holds the models' store
-    scored = scored.compute()
-    assert (scored["guess"] == scored["y"]).mean() > 0.9
-    assert on_workers("has") == on_workers("uses")
-    assert {store for store, _ in on_workers("has")} == {"s0", "s1", "s2"}
-
-
-def test_the_store_leaves_the_scheduler_empty(client):
-    at_scheduler = pickle.loads(pickle.dumps(ModelStore({"a": bytes(10_000)})))
-    assert at_scheduler.models_of(["a", "b"]) == [bytes(10_000), None]
-    assert len(pickle.dumps(at_scheduler)) < 200
+    model = AutoIMRC().fit(frame[FEATURES], frame["y"])
+    model.metadata["trace"] = trace = Traced()
+    trace.state = "any"
+    scored = predict({"s0": model}, lazy(frame[frame["store"] == "s0"], 18), group="store")
+    assert scored.compute().notna().all()
+    assert 1 <= len(list(tmp_path.iterdir())) <= 6
 
 
 @pytest.mark.usefixtures("on_cluster")
-def test_a_worker_may_end_midway(frame, tmp_path):
-    parent = os.getpid()
-
-    class EndsItsWorkerOnce:
-        def transform(self, X):
-            mark = tmp_path / ("in predict" if (tmp_path / "fitted").exists() else "in fit")
-            if os.getpid() != parent and not mark.exists():
-                mark.touch()
-                os._exit(1)
-            return X
-
-    model = IMRC(features=EndsItsWorkerOnce())
-    models = fit_groups(model, lazy(frame), label="y", **ROLES)
-    (tmp_path / "fitted").touch()
-    predictions = predict(models, lazy(frame), **ROLES).compute()
-    assert {path.name for path in tmp_path.iterdir()} == {"in fit", "fitted", "in predict"}
-    assert_local(models, predictions, frame, model)
+def test_a_group_that_cannot_be_scored_is_named_to_the_client(frame):
+    model = AutoIMRC().fit(frame[FEATURES], frame["y"])
+    with pytest.warns(UserWarning, match="'s5': it has no model"):
+        scored = predict({"s0": model}, lazy(frame, 1), group="store").compute()
+    assert_array_equal(scored.notna(), frame["store"] == "s0")

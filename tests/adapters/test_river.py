@@ -5,7 +5,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from river import checks, datasets, evaluate, metrics, preprocessing
 from streams import blobs
 
-from imrc import AutoIMRC
+from imrc import IMRC, AutoIMRC, InputError, RandomFourierFeatures
 from imrc.river import Classifier
 
 X, Y, TASK = blobs()
@@ -53,7 +53,7 @@ def test_a_feature_and_a_class_that_come_late_are_learned():
         "1",
         "new",
     ]
-    assert len(model._learned) == 4
+    assert len(model._learned.batches) == 4
 
 
 @pytest.mark.parametrize(
@@ -95,9 +95,9 @@ def test_text_that_comes_late_and_reads_like_a_number_is_a_category():
     model = Classifier(task_size=12)
     for row, y in zip(ROWS[:12], Y, strict=False):
         model.learn_one({"noise": row[2], "version": None}, y)
-    for labels in (["1.5", "2.5"], ["1.5", "2.5"], ["old", "new"], ["old", "new"]):
+    for task, labels in enumerate([["1.5", "2.5"]] * 2 + [["old", "new"]] * 2, 1):
         for row, y in zip(ROWS[:12], Y, strict=False):
-            model.learn_one({"noise": row[2] + len(model._learned), "version": labels[y]}, y)
+            model.learn_one({"noise": row[2] + task, "version": labels[y]}, y)
     found = [model.predict_one({"version": text}) for text in ("1.5", "2.5", "old", "new")]
     assert found == [0, 1, 0, 1]
 
@@ -173,5 +173,49 @@ def test_a_word_among_measurements_in_text_is_refused():
     model = Classifier()
     for row, y in zip(ROWS, Y, strict=True):
         model.learn_one({"x": str(row[0])}, y)
-    with pytest.raises(ValueError, match="'tbd'; it must be a finite number"):
+    with pytest.raises(ValueError, match="is 'tbd'.* numbers"):
         model.learn_one({"x": "tbd"}, 0)
+
+
+def test_a_waiting_row_that_proves_unfit_is_shown_and_blocks_no_other():
+    model = Classifier(task_size=len(Y) + 1)
+    model.learn_one({"x": "tbd"}, 0)  # a category, for all that can be told so far
+    with pytest.warns(UserWarning, match="left out the waiting row.*'tbd'"):
+        model.learn_many(pd.DataFrame({"x": X[:, 0].astype(str)}), Y)
+    assert [task.rows for task in model.model_.summary()] == [len(Y)]
+
+
+def test_a_refused_cell_is_named_by_its_feature():
+    model = Classifier(task_size=2)
+    model.learn_many(pd.DataFrame({"age": [20, 60], "size": [1, 2]}), [0, 1])
+    for call in (model.predict_one, lambda x: model.learn_one(x, 0)):
+        with pytest.raises(InputError, match="'size'. is 'XL'") as caught:
+            call({"size": "XL"})
+        assert caught.value.column == "size"
+
+
+@pytest.mark.parametrize("features", ["linear", RandomFourierFeatures()])
+def test_earlier_rows_have_0_in_a_number_that_comes_late(features):
+    late, model = np.where(TASK[:, None] < [0, 0, 2], 0, X), Classifier(IMRC(features=features), 12)
+    for row, y in zip(late, Y, strict=True):
+        model.learn_one({name: value for name, value in enumerate(row) if value}, y)
+    late = np.column_stack([late, np.zeros(len(Y))])  # the width has doubled
+    expected = IMRC(features=features).fit(late, Y, task=TASK)
+    assert_array_equal(model.model_.predict_proba(late), expected.predict_proba(late))
+
+
+def test_a_category_stays_one_when_only_its_numerals_are_left_to_start_from():
+    model = Classifier(AutoIMRC(max_tasks=2), task_size=12)
+    for grades in ("AB", "12", "AB"):
+        model.learn_many(pd.DataFrame({"grade": [grades[y] for y in Y[:12]]}), Y[:12])
+    model.learn_one({"grade": "A", "note": "has the rows learned again"}, 0)
+    model.flush()
+    assert [model.predict_one({"grade": grade}) for grade in "AB"] == [0, 1]
+
+
+def test_an_id_is_forgotten_in_any_spelling_or_named():
+    model = Classifier(task_size=12)
+    model.learn_many(pd.DataFrame(X), Y, row_id=range(len(Y)))
+    with pytest.warns(UserWarning, match="'999'"):
+        model.forget([1.0, "002", 999])
+    assert model.model_.summary()[0].rows == 10

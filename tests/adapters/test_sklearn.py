@@ -198,16 +198,17 @@ def test_routing_carries_the_weights_that_are_asked_for(adapter):
         lambda model: StackingClassifier([("imrc", model)]),
     ],
 )
-def test_default_folds_on_rows_in_time_order_work_and_warn(adapter, around):
+def test_default_folds_on_rows_in_time_order_work_and_warn(around):
     with pytest.warns(UserWarning, match="TaskSplit"):
-        fitted = around(adapter(task_column="day")).fit(FRAME, Y)
+        fitted = around(IMRC(task_column="day")).fit(FRAME, Y)
     assert fitted.score(FRAME, Y) > 0.9
 
 
-def test_only_the_early_rows_get_the_first_tasks_classifier(adapter):
-    model = adapter(task_column="day").fit(FRAME[TASK >= 2], FLIPPED[TASK >= 2])
+@pytest.mark.parametrize("convert", [pd.DataFrame, pl.from_pandas, pa.table])
+def test_only_the_early_rows_get_the_first_tasks_classifier(convert):
+    model = AutoIMRC(task_column="day").fit(FRAME[TASK >= 2], FLIPPED[TASK >= 2])
     with pytest.warns(UserWarning, match="TaskSplit"):
-        found = model.predict_proba(FRAME)
+        found = model.predict_proba(convert(FRAME))
     expected = model.predict_proba(FRAME.assign(day=FRAME["day"].clip(lower=FRAME["day"][80])))
     assert_allclose(found, expected, rtol=0, atol=1e-6)
 

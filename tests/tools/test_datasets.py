@@ -98,7 +98,7 @@ def test_a_seed_fixes_the_stream_and_fresh_rows_are_fresh():
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda: synthetic_stream("sudden"), "drift must be one of"),
+        (lambda: synthetic_stream("sudden"), "drift must be 'none' or"),
         (lambda: synthetic_stream(n_classes=6), "n_features must be an integer of at least 12"),
         (lambda: synthetic_stream(separation=0), "separation"),
         (lambda: synthetic_stream().bayes_error(60), "below 60"),
