@@ -18,7 +18,7 @@ from .timing import duration
 
 GROUPS, ROWS, FILES = 2000, 20_000_000, 200
 FEATURES = [f"x{j}" for j in range(12)]
-WORKER_MEGABYTES = 700
+WORKER_MEGABYTES = 1000  # room for all the models, of about 0.2 MB each, and not for the rows
 
 
 def rows(group: np.ndarray, seed: int) -> pd.DataFrame:

@@ -100,7 +100,7 @@ def fit_groups(
     results = [result for part in dask.compute(*map(fit, shuffled.to_delayed())) for result in part]
     results.sort(key=lambda result: (type(result[0]).__name__, result[0]))
 
-    models, errors = {}, {}
+    models, errors = dict[Any, Any](), dict[Any, str]()
     for name, outcome, raised in results:
         (errors if isinstance(outcome, str) else models)[name] = outcome
         for warning in raised:
@@ -155,12 +155,13 @@ def _checked_columns(frame: Any, names: list[Any]) -> list[Any]:
         raise TypeError("frame must be a Dask DataFrame, such as dask.dataframe.from_pandas gives")
     names = [name for name in dict.fromkeys(names) if name is not None]
     if absent := [name for name in names if name not in frame.columns]:
-        raise InputError(f"frame has no column {listed(absent)}; it has {listed(frame.columns)}")
+        raise InputError(f"frame has no column {listed(absent)}, only {listed(frame.columns, 30)}")
     return names
 
 
 def _features(model: Any, frame: Any, roles: list[Any]) -> list[Any]:
-    return list(getattr(model, "feature_names_in_", frame.columns.difference(roles, sort=False)))
+    names = list(getattr(model, "feature_names_in_", ()))
+    return names or [name for name in frame.columns if name not in roles]
 
 
 def _numbered(part: Any, partition_info: Any = None) -> Any:

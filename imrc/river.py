@@ -4,8 +4,9 @@ import copy
 import re
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext, suppress
-from decimal import Decimal
+from datetime import timedelta
 from itertools import compress, repeat
+from numbers import Number
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -113,7 +114,8 @@ class _ByName(NamedTuple):
         lacking = max(len(columns), 1) - len(self.blank)
         # The width doubles, so that refits stay rare.
         blank = np.pad(self.blank, (0, max(lacking, len(self.blank)) if lacking > 0 else 0))
-        blank[[columns[name] for name, value in first.items() if not _is_number(value)]] = np.nan
+        for name, value in first.items():
+            blank[columns[name]] = 0 if isinstance(value, Number | np.bool_ | timedelta) else np.nan
         grown = self._replace(columns=columns, blank=blank)
         had_gaps = any(first.keys() & row.x.keys() for rows in self.batches for row in rows)
         is_same = np.array_equal(blank, self.blank, equal_nan=True) and not had_gaps
@@ -131,7 +133,7 @@ class _ByName(NamedTuple):
 
     def call(self, method: Any, rows: Sequence[_Features], *args: Any, **options: Any) -> Array:
         """A model's method on these rows. A refused cell is named by its feature."""
-        numeric = all(_is_number(value) for x in rows for value in x.values())
+        numeric = all(_is_plain(value) for x in rows for value in x.values())
         X = np.tile(self.blank, (len(rows), 1)).astype(float if numeric else object)
         for cells, x in zip(X, rows, strict=True):
             for name in x.keys() & self.columns.keys():
@@ -150,13 +152,13 @@ class _ByName(NamedTuple):
     def is_routine(self, row: _Example) -> bool:
         """Whether a row of the open task is so like those learned that it needs no trial."""
         odd_id = row.row_id is not None and _is_gap(row.row_id)
-        odd_weight = not (_is_finite(row.w) and row.w > 0)
+        odd_weight = not (_is_plain(row.w) and row.w > 0)
         if odd_id or odd_weight or _is_gap(row.y) or row.y not in self.classes:
             return False
         new = [value for name, value in row.x.items() if name not in self.columns]
-        if not all(_is_finite(value) or _is_gap(value) for value in new):
+        if not all(_is_plain(value) or _is_gap(value) for value in new):
             return False
-        if not np.isnan(self.blank).any() and all(map(_is_finite, row.x.values())):
+        if not np.isnan(self.blank).any() and all(map(_is_plain, row.x.values())):
             return True
         with suppress(ValueError), collecting():  # a query checks the cells, and is quick
             self.call(self.model.decision_function, [row.x], task=row.task)
@@ -273,7 +275,8 @@ class Classifier(base.MiniBatchClassifier):
 
     def predict_proba_many(self, X: Any, *, task: Any = None) -> Any:
         """A pandas DataFrame with a column for each class."""
-        return pd.DataFrame(self._probabilities(_rows(X, task=task)), getattr(X, "index", None))
+        rows = self._probabilities(_rows(X, task=task))
+        return pd.DataFrame(rows, getattr(X, "index", None), None if rows else self._draft.classes)
 
     def predict_many(self, X: Any, *, task: Any = None) -> Any:
         """A pandas Series of classes."""
@@ -348,12 +351,10 @@ def _rows(X: Any, **arguments: Any) -> list[dict[str, Any]]:
     return rows
 
 
-def _is_number(value: Any) -> bool:
-    return isinstance(value, (float, int, np.floating, np.integer, np.bool_, Decimal))
-
-
-def _is_finite(value: Any) -> bool:
-    return _is_number(value) and -np.inf < value < np.inf
+def _is_plain(value: Any) -> bool:
+    """Whether this is a number that needs no reading, far inside the limits of a model."""
+    is_real = isinstance(value, (float, int, np.floating, np.integer, np.bool_))
+    return is_real and not isinstance(value, np.timedelta64) and -1e30 < value < 1e30
 
 
 def _is_gap(value: Any) -> bool:

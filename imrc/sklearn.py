@@ -132,7 +132,8 @@ class _Classifier(ClassifierMixin, BaseEstimator):
         model.set_params(**settings).partial_fit(rows, y, task=task, **options)
         if first:
             validate_data(self, X, skip_check_array=True)
-        self.model_, self.classes_ = model, model.classes_
+        self.model_: Any = model
+        self.classes_ = model.classes_
         self._given_tasks: bool = task is not None or (not first and self._given_tasks)
         if isinstance(self, IMRC):
             self.n_iter_ = self.max_iter
@@ -260,7 +261,8 @@ class TaskSplit(BaseCrossValidator):
             raise InputError(f"{self} needs {1 + self.gap + tested} tasks; got {tasks}")
         copies = np.arange(size)  # a number that a row shares with its copies
         if self.copies == "apart":
-            rows = rows.reshape(size, -1) if isinstance(rows, np.ndarray) else rows  # texts, images
+            if not _column_names(rows) and not issparse(rows):
+                rows = np.asarray(rows).reshape(size, -1)  # texts or images, for a Pipeline
             with suppress(TypeError, ValueError):  # rows such as dicts, which only a Pipeline reads
                 copies = copy_groups(rows, y, task=index)
         for start in range(tasks - tested, tasks, self.test_tasks):
@@ -289,8 +291,9 @@ def _take(values: Any, rows: Indices) -> Any:
 
 def _features_and_tasks(X: Any, column: str | int | None, task: Any) -> tuple[Any, Any]:
     if not hasattr(X, "shape"):
-        array = np.asarray(X)  # which makes text of the numbers in mixed lists
-        X = np.asarray(X, object) if array.dtype.kind in "USMm" else array
+        # NumPy would make text of the numbers in mixed lists, and floats of whole task labels.
+        is_numeric = column is None and np.asarray(X).dtype.kind not in "USMm"
+        X = np.asarray(X, None if is_numeric else object)
     if column is None:
         return X, task
     if task is not None:

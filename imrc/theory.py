@@ -124,8 +124,3 @@ def _per_task(name: str, values: Any) -> Floats:
     if array.ndim != 1 or not np.all(np.isfinite(array) & (array >= 0)):
         raise ValueError(f"{name} must be a finite number of at least 0, or one for each task")
     return array
-
-
-def carried(ess: float, variance: float, change: float) -> float:
-    """How many of a neighbour's `ess` rows survive one step: N·S / (S + N·Q), and N where Q = 0."""
-    return float(ess * (variance / (variance + ess * change))) if change and ess else float(ess)

@@ -1,3 +1,5 @@
+from itertools import groupby
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -16,8 +18,10 @@ def test_rivers_checks():
     model = Classifier(AutoIMRC(features="linear", max_tasks=3))
     found = [c for c in checks.yield_checks(model) if c.__name__ not in model._unit_test_skips()]
     assert len(found) > 20
-    for check in found:
-        check(model.clone())
+    # Each check comes for three data sets. The second differs only in its labels' type.
+    for name, same in groupby(found, key=lambda check: check.__name__):
+        for check in same if "learn_one" in name else list(same)[::2]:
+            check(model.clone())
 
 
 def test_progressive_validation_of_a_pipeline():
@@ -61,6 +65,7 @@ def test_a_feature_and_a_class_that_come_late_are_learned():
     [
         ({0: "red"}, 0, 9, r"x\[0\] is 'red'"),
         ({0: np.inf}, 0, 9, "finite"),
+        ({0: 1e200}, 0, 4, "within"),
         ({0: 1}, "a", 9, "one kind"),
         ({0: 1}, None, 9, "missing"),
         ({0: 1}, 0, "soon", "no known order"),
@@ -173,7 +178,7 @@ def test_a_word_among_measurements_in_text_is_refused():
     model = Classifier()
     for row, y in zip(ROWS, Y, strict=True):
         model.learn_one({"x": str(row[0])}, y)
-    with pytest.raises(ValueError, match="is 'tbd'.* numbers"):
+    with pytest.raises(ValueError, match=r"is 'tbd'.* numbers"):
         model.learn_one({"x": "tbd"}, 0)
 
 
@@ -189,7 +194,7 @@ def test_a_refused_cell_is_named_by_its_feature():
     model = Classifier(task_size=2)
     model.learn_many(pd.DataFrame({"age": [20, 60], "size": [1, 2]}), [0, 1])
     for call in (model.predict_one, lambda x: model.learn_one(x, 0)):
-        with pytest.raises(InputError, match="'size'. is 'XL'") as caught:
+        with pytest.raises(InputError, match=r"'size'\] is 'XL'") as caught:
             call({"size": "XL"})
         assert caught.value.column == "size"
 

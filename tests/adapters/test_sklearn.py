@@ -150,7 +150,8 @@ def test_the_splitter_takes_rows_that_only_a_pipeline_can_read():
     pipeline = make_pipeline(DictVectorizer(), IMRC())
     scores = cross_validate(pipeline, records, Y, groups=TASK, cv=TaskSplit(2))
     assert scores["test_score"].min() > 0.85
-    assert len(list(TaskSplit(2).split(list(map(str, records)), Y, TASK))) == 2
+    texts = pd.Series(map(str, records[:200] + records[:10] + records[210:]))
+    assert [len(test) for _, test in TaskSplit(2).split(texts, Y, TASK)] == [40, 30]
 
 
 @pytest.mark.parametrize(
