@@ -83,7 +83,7 @@ def test_a_table_is_read_as_people_save_it(tmp_path, text):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("file,label,task\na.png,x,1", "no column 'path'; it has 'file'"),
+        ("file,label,task\na.png,x,1", "no column 'path'.*; it has 'file'"),
         ("path,label,task\n", "no rows"),
         ("path,label,task\na.png,x,1\nb.png,,1", "row 3: the label is missing"),
         ("path,label,task\na.png,x", "row 2: the task is missing"),
