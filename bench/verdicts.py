@@ -11,8 +11,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from imrc.evaluation._drift import Drift, measure_drift
-from imrc.evaluation._stream import Stream
+from imrc.evaluation._drift import find_drift
+from imrc.evaluation._stream import SortedTable
+from imrc.evaluation._verdict import PARTS, Result
 
 from .markdown import table
 
@@ -39,9 +40,9 @@ class Made:
     def take(self, rows: np.ndarray) -> None:
         self.X, self.y = self.X[rows], self.y[rows]
 
-    def drift(self) -> Drift:
-        stream = Stream(self.X, self.y, self.period, groups=self.groups)
-        return measure_drift(stream, seed=0)
+    def drift(self) -> Result:
+        data = SortedTable(self.X, self.y, self.period, self.groups, sample_weight=None, every=None)
+        return find_drift(data, seed=0)
 
 
 @dataclass(frozen=True)
@@ -52,12 +53,12 @@ class Case:
     changes: set[str] = field(default_factory=set)
     either_way: set[str] = field(default_factory=set)
 
-    def drift(self, seed: int, periods: int = 20, rows: int = 40) -> Drift:
+    def drift(self, seed: int, periods: int = 20, rows: int = 40) -> Result:
         self.alter(made := Made(seed, periods, rows))
         return made.drift()
 
-    def is_right(self, drift: Drift) -> bool:
-        found = {part for part, changed in drift.parts.items() if changed}
+    def is_right(self, drift: Result) -> bool:
+        found = {part for part in PARTS if drift["changes"][part]}
         return found - self.either_way == self.changes
 
 
@@ -205,11 +206,11 @@ def main() -> None:
     seeds, lines, alarms = range(options.first_seed, options.first_seed + options.seeds), [], []
     for name, known in CASES.items():
         drifts = [known.drift(seed, options.periods, options.rows) for seed in seeds]
-        found = [sum(bool(drift.parts[part]) for drift in drifts) for part in drifts[0].parts]
+        found = [sum(bool(drift["changes"][part]) for drift in drifts) for part in PARTS]
         truth = " and ".join(sorted(known.changes)).replace("_", " ") or "nothing"
         lines.append([name, truth, *map(str, found), str(sum(map(known.is_right, drifts)))])
         if not known.changes:
-            alarms += [drift.found for drift in drifts]
+            alarms += [drift["drifting"] for drift in drifts]
     print(table(["Table", "Changes", "Inputs", "Shares", "Rule", f"Right, of {len(seeds)}"], lines))
     print(f"\nFalse alarms: {sum(alarms)} of {len(alarms)} ({np.mean(alarms):.1%})")
 

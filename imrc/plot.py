@@ -1,37 +1,27 @@
 """Pictures of a fitted model. Each function draws on `ax`, or on a new figure, and returns it."""
 
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from . import _arguments as parameters
-from ._arrays import Array, Floats, spread
+from . import _arguments as arguments
+from ._arrays import Array, spread
 from ._data.input import vector
 from ._model import inside
 from ._model.inside import Model
 
 try:
+    from matplotlib import dates, ticker
     from matplotlib.axes import Axes
-    from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
-    from matplotlib.ticker import MaxNLocator, PercentFormatter
-
-    from .evaluation import _charts
 except ImportError as error:
     raise ImportError('imrc.plot needs matplotlib: pip install "imrc-learn[plot]"') from error
 
 __all__ = ["borrowing", "drift", "errors", "ess", "importance"]
 
-_KINDS = {
-    "single": ("single-task", _charts.GREY),
-    "forward": ("forward", _charts.ORANGE),
-    "all": ("forward and backward", _charts.BLUE),
-}
-_SIZE = (7.5, 3.6)  # inches
-_CHARACTERS_ON_AXIS = 80
-_POINTS_OF_BARS = 250  # the width that all bars share, about half of the axis
-_WIDEST_BAR = 14  # points
-_MOST_EXPLAINED = 30  # tasks; each costs an explanation of its rows
-_HEADROOM = 1.15  # of an axis above the highest value
+# Okabe and Ito's colours, which stay apart for colour-blind readers.
+BLUE, ORANGE, GREEN, GREY = "#0072b2", "#e69f00", "#009e73", "#8a939e"
+COLOURS = BLUE, ORANGE, GREEN, "#cc79a7", "#56b4e9", "#d55e00"
 
 
 def errors(
@@ -49,46 +39,43 @@ def errors(
     """
     if (X is None) != (y is None):
         raise ValueError("give both X and y to draw the test error, or neither")
-    summary = model.summary(confidence).to_dict()
-    bound = summary["bound"]
-    series = [
-        _charts.Series(f"{100 * confidence:g}% bound", bound, look="dashed", band=(0, bound)),
-        _charts.Series("estimate", summary["error"]),
-    ]
+    summary, tested = model.summary(confidence).to_dict(), np.full(len(model.tasks_), np.nan)
     if X is not None:
-        tested = _test_errors(model, X, y, task)
-        series.append(_charts.Series("test error", tested, _charts.ORANGE, "dots"))
-    ax, x = _over_tasks(model, ax, "Error")
-    _charts.draw(ax, x, series)
-    ax.set_ylim(0, min(_HEADROOM * max(bound), 1.02) if X is None else None)
-    return _with_legend(ax)
+        predicted = model.predict(X, task=task).astype(object)
+        wrong = predicted != vector(y, "y", len(predicted)).astype(object)
+        for (position, steps), rows in inside.places(model, task, len(wrong)):
+            if not steps:
+                tested[position] = wrong[rows].mean()
+    (ax, x), bound = _over_tasks(model, ax, "Error"), summary["bound"]
+    series = [
+        Series(f"{100 * confidence:g}% bound", x, bound, look="dashed", band=(0, bound)),
+        Series("estimate", x, summary["error"]),
+    ]
+    draw(ax, series if X is None else [*series, Series("test error", x, tested, ORANGE, "dots")])
+    ax.set_ylim(0, min(1.15 * max(bound), 1.02) if X is None else None)
+    return _add_legend(ax)
 
 
 def ess(model: Model, *, ax: Axes | None = None) -> Axes:
     """Each task's effective sample size under the three kinds of learning."""
-    ax, x = _over_tasks(model, ax, "Effective sample size (rows)")
-    series = [
-        _charts.Series(
-            name, [inside.borrowed(model, j, using).sum() for j in range(len(x))], colour
-        )
-        for using, (name, colour) in _KINDS.items()
-    ]
-    _charts.draw(ax, x, series)
+    (ax, x), series = _over_tasks(model, ax, "Effective sample size (rows)"), []
+    kinds = {"single": "single-task", "forward": "forward", "all": "forward and backward"}
+    for (using, name), colour in zip(kinds.items(), (GREY, ORANGE, BLUE), strict=True):
+        sizes = [inside.borrowed(model, j, using).sum() for j in range(len(x))]
+        series.append(Series(name, x, sizes, colour))
+    draw(ax, series)
     ax.set_ylim(bottom=0)
-    return _with_legend(ax)
+    return _add_legend(ax)
 
 
 def borrowing(model: Model, task: Any = None, *, ax: Axes | None = None) -> Axes:
     """How many rows each task adds to the ESS of one task, by default the latest."""
     position, steps = inside.place(model, task)
     if steps:
-        raise ValueError(
-            f"task {task} has no rows yet; its forecast borrows as the latest task does"
-        )
-    rows = inside.borrowed(model, position)
-    ax, x = _over_tasks(model, ax, "Rows borrowed")
-    colours = [_charts.ORANGE if j == position else _charts.BLUE for j in range(len(x))]
-    ax.vlines(x, 0, rows, colours, linewidth=np.clip(_POINTS_OF_BARS / len(x), 1, _WIDEST_BAR))
+        raise ValueError(f"task {task} has no rows yet; its forecast borrows as the latest does")
+    rows, (ax, x) = inside.borrowed(model, position), _over_tasks(model, ax, "Rows borrowed")
+    colours = [ORANGE if j == position else BLUE for j in range(len(x))]
+    ax.vlines(x, 0, rows, colours, linewidth=np.clip(250 / len(x), 1, 14))  # half the axis in all
     title = f"Task {inside.task_names(model)[position]} is worth {rows.sum():,.0f} rows"
     ax.set_title(title, loc="left", parse_math=False)
     ax.set_ylim(bottom=0)
@@ -97,84 +84,105 @@ def borrowing(model: Model, task: Any = None, *, ax: Axes | None = None) -> Axes
 
 def drift(model: Model, *, ax: Axes | None = None) -> Axes:
     """The drift found at each task, and a line at each break."""
-    found = inside.drifts(model)
-    ax, x = _over_tasks(model, ax, "Drift (squared change / variance)")
-    _charts.draw(ax, x, [_charts.Series("drift", found, look="steps")])
+    found, (ax, x) = (
+        inside.drifts(model),
+        _over_tasks(model, ax, "Drift (squared change / variance)"),
+    )
+    draw(ax, [Series("drift", x, found, look="steps")])
     ax.lines[-1].set_clip_on(False)  # no drift at all lies on the axis
-    ax.set_ylim(0, _HEADROOM * found[np.isfinite(found)].max(initial=0) or 0.01)
-    breaks = [inside.place(model, label).position for label in inside.breaks(model)]
-    if not breaks:
-        return ax
-    full_height = ax.get_xaxis_transform()
-    ax.vlines(x[breaks], 0, 1, _charts.ORANGE, "--", label="break", transform=full_height)
-    return _with_legend(ax)
+    ax.set_ylim(0, 1.15 * found[np.isfinite(found)].max(initial=0) or 0.01)
+    if breaks := [inside.place(model, label).position for label in inside.breaks(model)]:
+        ax.vlines(x[breaks], 0, 1, ORANGE, "--", label="break", transform=ax.get_xaxis_transform())
+    return _add_legend(ax) if breaks else ax
 
 
 def importance(model: Model, *, columns: int = 5, ax: Axes | None = None) -> Axes:
-    """The share of the leading columns in each task's classifier, as `model.importance` gives it.
-
-    Args:
-        columns: How many to draw: those whose share is largest at some task.
-    """
-    columns, tasks = parameters.count("columns", columns), model.tasks_
-    drawn = np.union1d(spread(len(tasks), _MOST_EXPLAINED), [0, len(tasks) - 1])
+    """The `model.importance` in each task of so many columns: those largest at some task."""
+    columns, tasks = arguments.count("columns", columns), model.tasks_
+    drawn = np.union1d(spread(len(tasks), 30), [0, len(tasks) - 1])  # each costs an explanation
     by_task = [model.importance(tasks[position]) for position in drawn]
     shares = {name: [own[name] for own in by_task] for name in by_task[-1]}
-    leading = sorted(shares, key=lambda name: -max(shares[name]))[:columns]
-    series = [
-        _charts.Series(
-            name if isinstance(name, str) else f"column {name}",
-            shares[name],
-            _charts.COLOURS[rank % len(_charts.COLOURS)],
-            "line" if rank < len(_charts.COLOURS) else "dashed",
-        )
-        for rank, name in enumerate(leading)
-    ]
-    ax, x = _over_tasks(model, ax, "Importance")
-    _charts.draw(ax, x[drawn], series)
-    ax.yaxis.set_major_formatter(PercentFormatter(1))
+    (ax, x), series = _over_tasks(model, ax, "Importance"), []
+    for rank, name in enumerate(sorted(shares, key=lambda name: -max(shares[name]))[:columns]):
+        text = name if isinstance(name, str) else f"column {name}"
+        colour, look = COLOURS[rank % len(COLOURS)], "line" if rank < len(COLOURS) else "dashed"
+        series.append(Series(text, x[drawn], shares[name], colour, look))
+    draw(ax, series)
+    ax.yaxis.set_major_formatter(ticker.PercentFormatter(1))
     ax.set_ylim(bottom=0)
     # Naming the lines outright also shows a column whose name starts with an underscore.
     lines, names = ax.lines[-len(series) :], [one.name for one in series]
     legend = ax.legend(lines, names, loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
-    for text in legend.get_texts():
-        text.set_parse_math(False)
+    for label in legend.get_texts():
+        label.set_parse_math(False)
     return ax
-
-
-def _test_errors(model: Model, X: Any, y: Any, task: Any) -> Floats:
-    predicted = model.predict(X, task=task)
-    wrong = predicted.astype(object) != vector(y, "y", len(predicted)).astype(object)
-    found = np.full(len(model.tasks_), np.nan)
-    if task is None:
-        found[-1] = wrong.mean()
-        return found
-    for (position, steps), rows in inside.places(model, task, len(wrong)):
-        if not steps:
-            found[position] = wrong[rows].mean()
-    return found
 
 
 def _over_tasks(model: Model, ax: Axes | None, label: str) -> tuple[Axes, Array]:
     """Axes, and where each task lies on them."""
     x = model.tasks_
     if ax is None:
-        from matplotlib import pyplot
+        from matplotlib import pyplot  # which starts a backend, as a caller's own axes need not
 
-        ax = pyplot.subplots(figsize=_SIZE, layout="constrained")[1]
+        ax = pyplot.subplots(figsize=(7.5, 3.6), layout="constrained")[1]
     if x.dtype.kind in "OU":
-        _charts.name_positions(ax, x.tolist(), _CHARACTERS_ON_AXIS)
+        name_positions(ax, x.tolist(), characters=80)
         x = np.arange(len(x))
     elif x.dtype.kind == "M":
-        ax.xaxis.set_major_locator(locator := AutoDateLocator())
-        ax.xaxis.set_major_formatter(ConciseDateFormatter(locator))
+        ax.xaxis.set_major_locator(locator := dates.AutoDateLocator())
+        ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))
     elif x.dtype.kind == "i":
-        ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1, steps=[1, 2, 5, 10]))
+        ax.locator_params("x", integer=True, min_n_ticks=1, steps=[1, 2, 5, 10])
     ax.set(xlabel="Task", ylabel=label)
-    _charts.tidy(ax)
-    return ax, x
+    return tidy(ax), x
 
 
-def _with_legend(ax: Axes) -> Axes:
+def _add_legend(ax: Axes) -> Axes:
     ax.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=3, frameon=False, borderpad=0)
     return ax
+
+
+# The report of `imrc.evaluation` draws with what follows too.
+
+
+class Series(NamedTuple):
+    """Points, with NaN where there is none, and perhaps the two edges of a band around them."""
+
+    name: str
+    x: Any
+    y: Any
+    colour: str = BLUE
+    look: str = "line"  # or "dashed", "steps", "dots"
+    band: tuple[Any, Any] | None = None
+
+
+def draw(ax: Axes, series: Sequence[Series]) -> None:
+    """Earlier series lie on top of later ones."""
+    for order, (name, x, y, colour, look, band) in enumerate(series):
+        # More than 15 markers would blur into a thick line.
+        marked = look == "dots" or len(x) == 1 or (look == "line" and len(x) <= 15)
+        form = "o" * marked + {"dashed": "--", "dots": ""}.get(look, "-")
+        (line,) = ax.plot(x, np.array(y, float), form, label=name, color=colour, markersize=4)
+        line.set_drawstyle("steps-mid" if look == "steps" else "default")
+        line.set_zorder(3 + len(series) - order)
+        if band is not None and len(x) == 1:
+            ax.vlines(x, *band, color=colour, alpha=0.3, linewidth=8)
+        elif band is not None:
+            ax.fill_between(x, *band, color=colour, alpha=0.18, linewidth=0)
+
+
+def tidy(ax: Axes) -> Axes:
+    ax.spines[["top", "right", "left"]].set_visible(False)
+    ax.spines["bottom"].set_color(GREY)
+    ax.tick_params(colors="#55606c", left=False)
+    ax.grid(axis="y", color="#e6e9ed")
+    ax.set_axisbelow(True)
+    return ax
+
+
+def name_positions(ax: Axes, names: Sequence[Any], characters: int) -> None:
+    """Name the places 0, 1, ... at a regular stride, on an axis of so many characters."""
+    texts = [text if len(text) <= 18 else text[:17] + "…" for text in map(str, names)]
+    room = max(characters // (max(map(len, texts)) + 2), 2)
+    shown = range(0, len(texts), -(-len(texts) // room))
+    ax.set_xticks(shown, [texts[place] for place in shown], parse_math=False)

@@ -1,14 +1,16 @@
-"""Answer four questions in plain words. Each answer is a headline and the sentences behind it."""
-
-from __future__ import annotations
+"""The result of `compare` in words: the answers to four questions, and the tables behind them."""
 
 import math
+import textwrap
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
-from ._findings import Findings
-from ._trial import VIEWS, Duel
-from ._words import counted, decimal, joined, listed, percent, quoted, ranged, whole_percent
+from .._errors import counted, listed, quoted
+from ._scoring import Interval, Scores
+
+Result = dict[str, Any]  # what `to_dict` gives, before its columns and figures become plain JSON
 
 QUESTIONS = {
     "predictable": "Can this be predicted?",
@@ -16,259 +18,268 @@ QUESTIONS = {
     "help": "Does using time help?",
     "advice": "What should I do next?",
 }
-
-_PLACES = {"current": "the current period", "past": "past periods", "next": "the next period"}
-_PARTS = {"inputs": "the inputs", "class_shares": "the class shares", "rule": "the rule"}
-_GRADES = {0.9: "Yes, well.", 0.7: "Yes, fairly well.", 0.0: "Yes, but only weakly."}  # by AUC
-_USEFUL_AUC = 0.65  # an interval that reaches from 0.5 to here cannot rule out a useful model
-_FEWEST_TESTED = 10  # outside the commonest class; with fewer, no interval can be trusted
-_CHECKED = 0.1  # the share of rows that a team might look into
-_WIDE_GAP = 0.2  # of the larger figure; to call such a gap a tie needs a word of explanation
-_LEADING = 0.1  # the importance from which a column is named
-_EARLY_GAIN = 0.02  # in skill; less is not worth changing how labels are collected
-_ROWS_A_SUBJECT = (1.5, 20)  # a category with so many rows a level may name people or devices
-_MOST_TIPS = 3
+VIEWS = {"current": "the current period", "past": "past periods", "next": "the next period"}
+PARTS = {"inputs": "the inputs", "class_shares": "the class shares", "rule": "the rule"}
+# These differ from the model only in their use of time, or use nothing but the class shares.
+BASELINES = {
+    "majority": "majority class",
+    "alone": "each period alone",
+    "pooled": "all rows pooled",
+}
+_FEWEST_TESTED = 10  # subjects outside the commonest class; with fewer, no interval can be trusted
 
 
-def verdict(found: Findings) -> dict[str, list[str]]:
-    return {
-        "predictable": _on_prediction(found),
-        "drift": _on_drift(found),
-        "help": _on_help(found),
-        "advice": _advice(found),
-    }
+def verdict(result: Result) -> dict[str, list[str]]:
+    """For each of the `QUESTIONS`, a headline and the sentences behind it."""
+    answers = (_on_prediction, _on_drift, _on_help, _advise)
+    return {key: answer(result) for key, answer in zip(QUESTIONS, answers, strict=True)}
 
 
-def _signal(found: Findings, view: str = "next") -> str:
-    """Whether the columns tell the rows of a period apart: "yes", "no" or "unknown"."""
-    if found.uncommon_tested < _FEWEST_TESTED:
-        return "unknown"
-    auc = found.trial.scores[view, "model"].auc
+def _signal(result: Result, view: str) -> bool | None:
+    """Whether the columns tell the rows of a period apart; None if that cannot be known."""
+    auc = result["scores"][view]["model"].auc
+    if result["tested_uncommon_subjects"] < _FEWEST_TESTED:
+        return None
     if math.isnan(auc.value):
-        beats_guessing = found.trial.duel(view, "error", ["majority"]).outcome == "win"
-        return "yes" if beats_guessing else "unknown"
-    if auc.low > 0.5:
-        return "yes"
-    return "no" if auc.high < _USEFUL_AUC else "unknown"
+        return result["duels"][view]["majority"]["error"]["outcome"] == "win" or None
+    # An interval that reaches from 0.5 to 0.65 cannot rule out a useful model.
+    return None if auc.low <= 0.5 and auc.high >= 0.65 else auc.low > 0.5
 
 
-def _on_prediction(found: Findings) -> list[str]:
-    scores, signal = found.trial.scores["next", "model"], _signal(found)
-    if found.leaks:
-        headline = (
-            f"Suspiciously well: the label can be read off {listed(found.names(found.leaks))}."
-        )
-    elif signal != "yes" and _signal(found, "current") == "yes":
-        headline = "Only once some of a period's own labels are in."
-    elif signal == "unknown":
-        headline = "There are too few rows to know."
-    elif signal == "no":
-        headline = "No, not from these columns."
+def _on_prediction(result: Result) -> list[str]:
+    scores, signal = result["scores"]["next"]["model"], _signal(result, "next")
+    if result["leaks"]:
+        lines = [f"Suspiciously well: the label can be read off {_names(result['leaks'])}."]
+    elif not signal and _signal(result, "current"):
+        lines = ["Only once some of a period's own labels are in."]
+    elif signal is None:
+        lines = ["There are too few rows to know."]
+    elif not signal:
+        lines = ["No, not from these columns."]
     elif scores.skill.value <= 0:
-        headline = "Rows can be ranked, but the probabilities are no better than guessing."
+        lines = ["Rows can be ranked, but the probabilities are no better than guessing."]
     else:
-        headline = next((g for least, g in _GRADES.items() if scores.auc.value >= least), "Yes.")
+        grades = {0.9: "Yes, well.", 0.7: "Yes, fairly well.", 0: "Yes, but only weakly."}
+        lines = [next((text for auc, text in grades.items() if scores.auc.value >= auc), "Yes.")]
 
-    figures = [f"skill {ranged(scores.skill)}", f"AUC {ranged(scores.auc)}"]
-    if found.measure == "skill":
-        name, marks = quoted(found.class_names[found.focus]), found.trial.marks["next", "model"]
-        (caught,) = marks.caught([_CHECKED])
-        figures.append(f"average precision {ranged(scores.average_precision)}")
-        sentences = [f"Class {name} is rare, at {percent(found.focus_share)} of rows."]
+    if result["judged_by"] == "skill":
+        name, share, caught = result["rarest"].values()
+        lines.append(f"Class {quoted(name)} is rare, at {share:.1%} of rows.")
         if not math.isnan(caught.value):
-            sentences[0] += (
-                f" In a new period, the top {_CHECKED:.0%} of rows hold "
-                f"{ranged(caught, whole_percent)} of it."
-            )
+            lines.append(f"In a new period, the top 10% of rows hold {_range(caught)} of it.")
     else:
-        guessing = found.trial.scores["next", "majority"].error.value
-        sentences = [
-            f"In a new period, {found.method} gets {ranged(scores.error, percent)} of rows wrong. "
-            f"Always guessing the commonest class gets {percent(guessing)} wrong."
-        ]
-    if not math.isnan(scores.skill.value):
-        sentences.append(f"It scores {joined(figures)}. Guessing has skill 0 and AUC 0.5.")
-    ranked = sorted(found.importance, key=lambda name: -found.importance[name])
-    leading = [name for name in ranked[:3] if found.importance[name] >= _LEADING]
-    if leading and signal == "yes":
-        sentences.append(f"The latest rule leans most on {listed(leading)}.")
-    return [headline, *sentences]
-
-
-def _on_drift(found: Findings) -> list[str]:
-    drift, parts = found.drift, found.drift.parts
-    if drift.found:
-        headline = "Your data is drifting."
-    elif None in parts.values():
-        headline = "There are too few rows to know whether your data drifts."
-    else:
-        headline = "No drift was found."
-
-    moved = found.names([aspect.column for aspect in drift.inputs.changed])
-    turned = found.names(drift.rule.columns)
-    changes = {
-        "inputs": f"The inputs change: {listed(moved) or 'many columns, each a little'}.",
-        "class_shares": f"The class shares change: {_shift_of_shares(found)}.",
-        "rule": "The rule that ties inputs to label changes"
-        + (f", in the effect of {listed(turned)}." if turned else ", a little in many columns."),
-    }
-    sentences = [changes[part] for part, changed in parts.items() if changed]
-    if steady := [_PARTS[part] for part, changed in parts.items() if changed is False]:
-        sentences.append(f"No change shows in {joined(steady)}.")
-    if unknown := [_PARTS[part] for part, changed in parts.items() if changed is None]:
-        sentences.append(
-            f"Only a large change in {joined(unknown)} would show in {drift.subjects:,} "
-            f"independent rows or groups, {drift.uncommon:,} of them outside the commonest class."
+        lines.append(
+            f"In a new period, {result['contenders']['model']} gets {_range(scores.error)} "
+            "of rows wrong. Always guessing the commonest class gets "
+            f"{result['errors']['next']['majority']:.1%} wrong."
         )
-    if emptied := found.names(drift.inputs.emptied):
-        sentences.append(f"Not counted as drift: empty cells come and go in {listed(emptied)}.")
-    if clocks := found.names(drift.clocks):
-        tell = "only tells" if len(clocks) == 1 else "only tell"
-        sentences.append(f"Not counted as drift: {listed(clocks)} {tell} the time.")
-    return [headline, *sentences]
+    if not math.isnan(scores.skill.value):
+        figures = f"skill {_range(scores.skill, '.2f')} and AUC {_range(scores.auc, '.2f')}"
+        lines.append(f"It scores {figures}. Guessing has skill 0 and AUC 0.5.")
+    if signal and (leading := leading_columns(result)):
+        lines.append(f"The latest rule leans most on {_names(leading)}.")
+    return lines
 
 
-def _shift_of_shares(found: Findings) -> str:
-    """The class whose share differs most between fifths of the periods, with its extremes."""
-    fifths = np.array_split(np.arange(len(found.period_names)), min(5, len(found.period_names)))
-    counts = np.array([found.class_counts[periods].sum(axis=0) for periods in fifths])
-    shares = counts / counts.sum(axis=1, keepdims=True)
-    code = found.focus if shares.shape[1] == 2 else int(np.ptp(shares, axis=0).argmax())
-    own, name = shares[:, code], quoted(found.class_names[code])
-    first, last = own[0], own[-1]
-    # It is a trend if the two ends span most of the range of the fifths, and half of that of the
-    # periods. The latter shows a season, which may leave the fifths alike.
-    by_period = found.class_counts[:, code] / found.class_counts.sum(axis=1)
-    low, high = np.quantile(by_period, [0.1, 0.9])
-    if abs(last - first) >= max(0.7 * np.ptp(own), 0.5 * (high - low)):
-        way = "rises" if last > first else "falls"
-        return f"{name} {way} from about {whole_percent(first)} of rows to {whole_percent(last)}"
-    return f"{name} swings between about {whole_percent(low)} and {whole_percent(high)} of rows"
+def leading_columns(result: Result) -> list[Any]:
+    """Up to three, each with a tenth or more of the importance."""
+    columns = [column for column in result["columns"] if (column["importance"] or 0) >= 0.1]
+    return [column["name"] for column in sorted(columns, key=lambda c: -c["importance"])[:3]]
 
 
-def _on_help(found: Findings) -> list[str]:
-    wins, losses = (
-        _places([view for view in VIEWS if found.duels[view].outcome == outcome])
-        for outcome in ("win", "loss")
-    )
-    subject = f"Using time with {found.method}"
-    if found.uncommon_tested < _FEWEST_TESTED:
-        few = counted(found.uncommon_tested, "independent test row")
+def _on_drift(result: Result) -> list[str]:
+    changes = result["changes"]
+    steady, unknown = ([PARTS[p] for p in PARTS if changes[p] is found] for found in (False, None))
+    lines = ["Your data is drifting." if result["drifting"] else "No drift was found."]
+    if unknown and not result["drifting"]:
+        lines = ["There are too few rows to know whether your data drifts."]
+    if changes["inputs"]:
+        moved = _names(changes["input_columns"]) or "many columns, each a little"
+        lines.append(f"The inputs change: {moved}.")
+    if changes["class_shares"]:
+        shares = [list(period["class_shares"].values()) for period in result["periods"]]
+        low, high = np.quantile(shares, [0.1, 0.9], axis=0)  # the extremes are mostly noise
+        code = np.argmax(high - low) if len(low) > 2 else low.argmin()
+        lines.append(
+            f"The class shares change: in most periods {quoted(result['classes'][code])} has "
+            f"between {low[code]:.1%} and {high[code]:.1%} of the rows."
+        )
+    if changes["rule"]:
+        turned = _names(changes["rule_columns"])
+        where = f"in the effect of {turned}" if turned else "a little in many columns"
+        lines.append(f"The rule that ties inputs to label changes, {where}.")
+    if steady:
+        lines.append(f"No change shows in {' or '.join(steady)}.")
+    if unknown:
+        lines.append(
+            f"Only a large change in {' or '.join(unknown)} would show in {result['subjects']:,} "
+            f"independent rows or groups, {result['uncommon_subjects']:,} of them outside the "
+            "commonest class."
+        )
+    if emptied := _names(changes["emptiness_columns"]):
+        lines.append(f"Not counted as drift: empty cells come and go in {emptied}.")
+    if clocks := _names(changes["time_columns"]):
+        lines.append(f"Not counted as drift: {clocks} can only tell the time, which is known.")
+    return lines
+
+
+def _against_baselines(result: Result) -> dict[str, Any]:
+    return result["comparison" if result["judged_by"] == "error" else "skill_comparison"]
+
+
+def _beats_pooling(result: Result) -> bool:
+    duels = (result["duels"][view]["pooled"][result["judged_by"]] for view in ("current", "next"))
+    return any(duel["outcome"] == "win" for duel in duels)
+
+
+def _on_help(result: Result) -> list[str]:
+    method, best = result["contenders"]["model"], _against_baselines(result)
+    if (tested := result["tested_uncommon_subjects"]) < _FEWEST_TESTED:
+        few = counted(tested, "independent test row")
         return [
-            f"{subject} does not clearly help: there are too few rows to know.",
+            f"Using time with {method} does not clearly help: there are too few rows to know.",
             f"Outside the commonest class, the figures rest on {few}.",
         ]
-    if wins and losses:
-        headline = f"{subject} helps on {wins}, but a baseline wins on {losses}."
+
+    def views_with(outcome: str) -> str:
+        own = [text for view, text in VIEWS.items() if best[view]["outcome"] == outcome]
+        return "current, past and next periods" if len(own) == len(VIEWS) else " and ".join(own)
+
+    wins, losses = views_with("win"), views_with("loss")
+    if wins:
+        but = f", but a baseline wins on {losses}" if losses else ""
+        headline = f"Using time with {method} helps on {wins}{but}."
     elif losses:
-        headline = f"A baseline wins on {losses}: {found.method} does not help here."
-    elif wins:
-        headline = f"{subject} helps on {wins}."
-    elif _beats_pooling(found):
-        headline = (
-            f"Time matters, but {found.method} does not clearly help: a baseline does as well."
-        )
+        headline = f"A baseline wins on {losses}: {method} does not help here."
+    elif _beats_pooling(result):
+        headline = f"Time matters, but {method} does not clearly help: a baseline does as well."
     else:
-        headline = f"{subject} does not clearly help: a baseline does about as well."
-    return [headline, *(_result(found, view, found.duels[view]) for view in VIEWS)]
+        headline = f"Using time with {method} does not clearly help: a baseline does about as well."
+    reasons = (_duel(result, v, best[v]["best_baseline"], result["judged_by"]) for v in VIEWS)
+    return [headline, *reasons]
 
 
-def _beats_pooling(found: Findings) -> bool:
-    duels = (found.trial.duel(view, found.measure, ["pooled"]) for view in ("current", "next"))
-    return any(duel.outcome == "win" for duel in duels)
+def _duel(result: Result, view: str, rival: str, measure: str) -> str:
+    own, other = (getattr(result["scores"][view][who], measure).value for who in ("model", rival))
+    outcome, names = result["duels"][view][rival][measure]["outcome"], result["contenders"]
+    how = {"win": "beats", "tie": "is within chance of", "loss": "loses to"}[outcome]
+    form = ".1%" if measure == "error" else "z.3f"
+    figures = f"{measure} {own:{form}} against {other:{form}}"
+    return f'On {VIEWS[view]}, {names["model"]} {how} "{names[rival]}": {figures}.'
 
 
-def _result(found: Findings, view: str, duel: Duel) -> str:
-    measure = duel.measure
-    own, other = (
-        getattr(found.trial.scores[view, w], measure).value for w in ("model", duel.rival)
-    )
-    first, second = (percent(v) if measure == "error" else decimal(v, 3) for v in (own, other))
-    how = {"win": "beats", "tie": "ties with", "loss": "loses to"}[duel.outcome]
-    if duel.outcome == "tie" and abs(duel.gain) > _WIDE_GAP * max(abs(own), abs(other)):
-        second += ", a gap that may be chance"
-    rival = f'"{found.trial.names[duel.rival]}"'
-    return f"On {_PLACES[view]}, {found.method} {how} {rival}: {measure} {first} against {second}."
+def _advise(result: Result) -> list[str]:
+    rivals = result["other_models"] if result["tested_uncommon_subjects"] >= _FEWEST_TESTED else {}
+    duels, reasons = {}, []
+    for who, by in rivals.items():
+        # Error serves where there is no skill, and skill breaks a tie in error.
+        measure = result["judged_by"] if by["skill"] else "error"
+        if by["skill"] and by["error"]["outcome"] == "tie" and by["skill"]["outcome"] != "tie":
+            measure = "skill"
+        duels[who] = by[measure]
+        reasons.append(_duel(result, "next", who, measure))
+    return [_choose(result, duels), *reasons, *_tips(result)]
 
 
-def _places(views: list[str]) -> str:
-    if len(views) == len(VIEWS):
-        return "current, past and next periods"
-    return " and ".join(_PLACES[view] for view in views)
-
-
-def _advice(found: Findings) -> list[str]:
-    rivals = found.trial.other_models if found.uncommon_tested >= _FEWEST_TESTED else []
-    duels = [_against(found, who) for who in rivals]
-    results = [_result(found, "next", duel) for duel in duels]
-    return [_choice(found, duels), *results, *_tips(found)[:_MOST_TIPS]]
-
-
-def _against(found: Findings, rival: str) -> Duel:
-    """On the next period. Skill breaks a tie in error, and error serves where there is no skill."""
-    by_error, by_skill = (found.trial.duel("next", m, [rival]) for m in ("error", "skill"))
-    if math.isnan(by_skill.gain):
-        return by_error
-    breaks_tie = by_error.outcome == "tie" and by_skill.outcome != "tie"
-    return by_skill if found.measure == "skill" or breaks_tie else by_error
-
-
-def _choice(found: Findings, others: list[Duel]) -> str:
-    method, names, signal = found.method, found.trial.names, _signal(found)
-    if found.leaks:
-        leaks = listed(found.names(found.leaks))
+def _choose(result: Result, duels: dict[str, Any]) -> str:
+    names, signal, best = result["contenders"], _signal(result, "next"), _against_baselines(result)
+    if leaks := _names(result["leaks"]):
         return f"Leave out {leaks} unless known before the label, and run this again."
-    if winners := [duel for duel in others if duel.outcome == "loss"]:
-        return f'Prefer "{names[min(winners, key=lambda duel: duel.gain).rival]}" for new periods.'
-    if signal != "yes" and _signal(found, "current") == "yes":
+    if winners := [(own["gain"], who) for who, own in duels.items() if own["outcome"] == "loss"]:
+        return f'Prefer "{names[min(winners)[1]]}" for new periods.'
+    if not signal and _signal(result, "current"):
         return "Label some rows of each period before predicting the rest."
-    if signal != "yes":
-        return "Collect more labelled rows." if signal == "unknown" else "Look for better columns."
-    ahead = found.duels["next"]
-    if ahead.outcome == "loss":
-        return f'For new periods, the baseline "{names[ahead.rival]}" is the better choice.'
-    time_helps = _beats_pooling(found) and all(d.outcome != "loss" for d in found.duels.values())
-    if not time_helps and (equals := [duel for duel in others if duel.outcome == "tie"]):
-        return f'Use {method} or "{names[equals[0].rival]}": they do about as well.'
-    if time_helps or found.drift.found:
-        return f"Use {method}, and update it with each period's labels."
-    return f"Use {method}. It needs no frequent updates."
+    if not signal:
+        return "Collect more labelled rows." if signal is None else "Look for better columns."
+    if best["next"]["outcome"] == "loss":
+        return f'Prefer the baseline "{names[best["next"]["best_baseline"]]}" for new periods.'
+    time_helps = _beats_pooling(result) and all(own["outcome"] != "loss" for own in best.values())
+    equals = [names[who] for who, own in duels.items() if own["outcome"] == "tie"]
+    if equals and not time_helps:
+        return f'Use {names["model"]} or "{equals[0]}": they do about as well.'
+    if time_helps or result["drifting"]:
+        return f"Use {names['model']}, and update it with each period's labels."
+    return f"Use {names['model']}. It needs no frequent updates."
 
 
-def _tips(found: Findings) -> list[str]:
-    trial, drift, tips = found.trial, found.drift, []
-    subjects = _unnamed_subjects(found)
-    if subjects and drift.found:
-        tips.append(
-            f"If {quoted(found.names(subjects)[0])} names a subject, make it the group and run "
+def _tips(result: Result) -> Iterator[str]:
+    if result["subject_columns"] and result["drifting"]:
+        yield (
+            f"If {quoted(result['subject_columns'][0])} names a subject, make it the group and run "
             "this again: one subject's rows can look like drift."
         )
-    if clocks := found.names([at for at in drift.clocks if at not in subjects]):
-        tips.append(f"Consider leaving out {listed(clocks)}: the model knows the time already.")
-    recall = list(trial.scores["next", "model"].recall.values())[found.focus].value
-    if found.rare and recall < 0.5 and _signal(found) == "yes":
-        tips.append(
-            f"Plain predictions find only {whole_percent(recall)} of class "
-            f"{quoted(found.class_names[found.focus])}. Rank rows by its probability, or flag "
-            "them at a lower threshold."
-        )
-    current, following = (trial.marks[view, "model"].skill() for view in ("current", "next"))
-    if trial.tested.interval(current.minus(following)).low > _EARLY_GAIN:
-        tips.append(
-            f"Get labels early: with some of a period's own, skill goes from "
-            f"{decimal(following.value)} to {decimal(current.value)}."
-        )
-    if emptied := found.names(drift.inputs.emptied):
-        tips.append(f"Find out why {listed(emptied)} went unrecorded at times.")
-    return tips
+    if (rare := result["rare_class"]) is not None and _signal(result, "next"):
+        recalls = list(result["scores"]["next"]["model"].recall.values())
+        if (recall := recalls[result["classes"].index(rare)].value) < 0.5:
+            yield (
+                f"Plain predictions find only {recall:.0%} of class {quoted(rare)}. Rank rows by "
+                "its probability, or flag them at a lower threshold."
+            )
 
 
-def _unnamed_subjects(found: Findings) -> list[int]:
-    stream, (fewest, most) = found.stream, _ROWS_A_SUBJECT
-    return [
-        at
-        for at, column in stream.columns.items()
-        if column.levels
-        and not stream.grouped
-        and fewest <= np.sum(~column.empty) / len(column.levels) <= most
-    ]
+def tables(result: Result) -> dict[str, list[list[str]]]:
+    """By title, rows of cells. The first row and the first column name the others."""
+    names, scores, classes = result["contenders"], result["scores"], result["classes"]
+    errors = [["", *VIEWS]]
+    errors += [[names[who], *(_range(scores[v][who].error) for v in VIEWS)] for who in names]
+    *_, recall, precision, counts = scores["next"]["model"]
+    shares = list(zip(recall.values(), precision.values(), strict=True))
+    shown = np.sort(np.argsort(-counts.sum(axis=1), kind="stable")[:12])  # more fit on no screen
+    by_class = [["", "rows", "recall", "precision"]]
+    confusion = [["", *(classes[c] for c in shown)]]
+    for c in shown:
+        by_class.append([classes[c], f"{counts[c].sum():,}", *map(_range, shares[c])])
+        confusion.append([classes[c], *(f"{count:,}" for count in counts[c, shown])])
+    which = "" if len(shown) == len(classes) else f", for the {len(shown)} commonest"
+    return {
+        "On a new period": ranking_table(scores["next"], names),
+        f"Error on {counted(result['tested_rows'], 'held-out row')}": errors,
+        f"{names['model']} on a new period, by class{which}": by_class,
+        "True class (down) and predicted class (across)": confusion,
+    }
+
+
+def ranking_table(scores: Mapping[str, Scores], names: Mapping[str, str]) -> list[list[str]]:
+    rows = [["", "skill", "AUC", "average precision"]]
+    for who, own in scores.items():
+        figures = own.skill, own.auc, own.average_precision
+        rows.append([names.get(who, who), *(_range(figure, ".3f") for figure in figures)])
+    return rows
+
+
+def scope(result: Result) -> str:
+    """Such as "1,000 rows in 12 periods, 2024-01 to 2024-12"."""
+    periods = [period["period"] for period in result["periods"]]
+    size = f"{counted(result['rows'], 'row')} in {counted(len(periods), 'period')}"
+    return f"{size}, {periods[0]} to {periods[-1]}"
+
+
+def as_text(result: Result) -> str:
+    blocks = [_printable(scope(result))]
+    wrapper = textwrap.TextWrapper(100, initial_indent="  ", subsequent_indent="    ")
+    for key, answer in result["verdict"].items():
+        headline, *reasons = map(_printable, answer)
+        blocks.append("\n".join([f"{QUESTIONS[key]} {headline}", *map(wrapper.fill, reasons)]))
+    return "\n\n".join([*blocks, *(tabulate(*table) for table in tables(result).items())])
+
+
+def tabulate(title: str, rows: list[list[str]]) -> str:
+    rows = [list(map(_printable, row)) for row in rows]
+    first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
+    lines = ["  ".join([row[0].ljust(first), *map(str.rjust, row[1:], widths)]) for row in rows]
+    return "\n".join([title, *lines])
+
+
+def _names(columns: Sequence[Any]) -> str:
+    return listed(columns, most=3)
+
+
+def _range(figure: Interval, form: str = ".1%") -> str:
+    """Such as "0.71 (0.68 to 0.74)"."""
+    texts = (format(number, f"z{form}") for number in figure)
+    return "–" if math.isnan(figure.value) else "{} ({} to {})".format(*texts)
+
+
+def _printable(text: str) -> str:
+    """With control characters spelled out, so that a user's text cannot steer a terminal."""
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
