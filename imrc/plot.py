@@ -8,8 +8,7 @@ import numpy as np
 from . import _arguments as arguments
 from ._arrays import Array, spread
 from ._data.input import vector
-from ._model import inside
-from ._model.inside import Model
+from ._estimator import Estimator
 
 try:
     from matplotlib import dates, ticker
@@ -25,7 +24,7 @@ COLOURS = BLUE, ORANGE, GREEN, "#cc79a7", "#56b4e9", "#d55e00"
 
 
 def errors(
-    model: Model,
+    model: Estimator,
     X: Any = None,
     y: Any = None,
     *,
@@ -43,10 +42,11 @@ def errors(
     if X is not None:
         predicted = model.predict(X, task=task).astype(object)
         wrong = predicted != vector(y, "y", len(predicted)).astype(object)
-        for (position, steps), rows in inside.places(model, task, len(wrong)):
+        for (position, steps), rows in model._fitted().places(task, len(wrong)):
             if not steps:
                 tested[position] = wrong[rows].mean()
-    (ax, x), bound = _over_tasks(model, ax, "Error"), summary["bound"]
+    ax, x = _over_tasks(model, ax, "Error")
+    bound = summary["bound"]
     series = [
         Series(f"{100 * confidence:g}% bound", x, bound, look="dashed", band=(0, bound)),
         Series("estimate", x, summary["error"]),
@@ -56,53 +56,56 @@ def errors(
     return _add_legend(ax)
 
 
-def ess(model: Model, *, ax: Axes | None = None) -> Axes:
+def ess(model: Estimator, *, ax: Axes | None = None) -> Axes:
     """Each task's effective sample size under the three kinds of learning."""
-    (ax, x), series = _over_tasks(model, ax, "Effective sample size (rows)"), []
+    state, series = model._fitted(), []
+    ax, x = _over_tasks(model, ax, "Effective sample size (rows)")
     kinds = {"single": "single-task", "forward": "forward", "all": "forward and backward"}
     for (using, name), colour in zip(kinds.items(), (GREY, ORANGE, BLUE), strict=True):
-        sizes = [inside.borrowed(model, j, using).sum() for j in range(len(x))]
+        sizes = [state.method.borrowed(state, j, using).sum() for j in range(len(x))]
         series.append(Series(name, x, sizes, colour))
     draw(ax, series)
     ax.set_ylim(bottom=0)
     return _add_legend(ax)
 
 
-def borrowing(model: Model, task: Any = None, *, ax: Axes | None = None) -> Axes:
+def borrowing(model: Estimator, task: Any = None, *, ax: Axes | None = None) -> Axes:
     """How many rows each task adds to the ESS of one task, by default the latest."""
-    position, steps = inside.place(model, task)
+    state = model._fitted()
+    position, steps = state.place(task)
     if steps:
         raise ValueError(f"task {task} has no rows yet; its forecast borrows as the latest does")
-    rows, (ax, x) = inside.borrowed(model, position), _over_tasks(model, ax, "Rows borrowed")
+    rows = state.method.borrowed(state, position, "all")
+    ax, x = _over_tasks(model, ax, "Rows borrowed")
     colours = [ORANGE if j == position else BLUE for j in range(len(x))]
     ax.vlines(x, 0, rows, colours, linewidth=np.clip(250 / len(x), 1, 14))  # half the axis in all
-    title = f"Task {inside.task_names(model)[position]} is worth {rows.sum():,.0f} rows"
-    ax.set_title(title, loc="left", parse_math=False)
+    name = state.history.axis.name(state.history.keys[position])
+    ax.set_title(f"Task {name} is worth {rows.sum():,.0f} rows", loc="left", parse_math=False)
     ax.set_ylim(bottom=0)
     return ax
 
 
-def drift(model: Model, *, ax: Axes | None = None) -> Axes:
+def drift(model: Estimator, *, ax: Axes | None = None) -> Axes:
     """The drift found at each task, and a line at each break."""
-    found, (ax, x) = (
-        inside.drifts(model),
-        _over_tasks(model, ax, "Drift (squared change / variance)"),
-    )
+    state = model._fitted()
+    ax, x = _over_tasks(model, ax, "Drift (squared change / variance)")
+    found = np.array([state.method.ess_and_drift(state, j)[1] for j in range(len(x))])
     draw(ax, [Series("drift", x, found, look="steps")])
     ax.lines[-1].set_clip_on(False)  # no drift at all lies on the axis
     ax.set_ylim(0, 1.15 * found[np.isfinite(found)].max(initial=0) or 0.01)
-    if breaks := [inside.place(model, label).position for label in inside.breaks(model)]:
+    if breaks := [state.place(t).position for t in state.method.choices(state).get("breaks", ())]:
         ax.vlines(x[breaks], 0, 1, ORANGE, "--", label="break", transform=ax.get_xaxis_transform())
     return _add_legend(ax) if breaks else ax
 
 
-def importance(model: Model, *, columns: int = 5, ax: Axes | None = None) -> Axes:
+def importance(model: Estimator, *, columns: int = 5, ax: Axes | None = None) -> Axes:
     """The `model.importance` in each task of so many columns: those largest at some task."""
     columns, tasks = arguments.count("columns", columns), model.tasks_
     drawn = np.union1d(spread(len(tasks), 30), [0, len(tasks) - 1])  # each costs an explanation
     by_task = [model.importance(tasks[position]) for position in drawn]
     shares = {name: [own[name] for own in by_task] for name in by_task[-1]}
-    (ax, x), series = _over_tasks(model, ax, "Importance"), []
+    ax, x = _over_tasks(model, ax, "Importance")
+    series = []
     for rank, name in enumerate(sorted(shares, key=lambda name: -max(shares[name]))[:columns]):
         text = name if isinstance(name, str) else f"column {name}"
         colour, look = COLOURS[rank % len(COLOURS)], "line" if rank < len(COLOURS) else "dashed"
@@ -118,7 +121,7 @@ def importance(model: Model, *, columns: int = 5, ax: Axes | None = None) -> Axe
     return ax
 
 
-def _over_tasks(model: Model, ax: Axes | None, label: str) -> tuple[Axes, Array]:
+def _over_tasks(model: Estimator, ax: Axes | None, label: str) -> tuple[Axes, Array]:
     """Axes, and where each task lies on them."""
     x = model.tasks_
     if ax is None:

@@ -15,7 +15,6 @@ from .. import _arguments as arguments
 from .. import _arrays as arrays
 from .._arrays import Floats
 from .._errors import InputError, counted, quoted
-from .._model import inside
 from . import _scoring, _stream, _verdict
 from ._drift import find_drift, find_leaks, leaking
 from ._scoring import Contender, Interval, Logistic, Predictions, Refitted, Scores
@@ -37,6 +36,7 @@ __all__ = [
 ]
 
 _ALL_VIEWS = ("single", "next", "current", "past")
+_METHODS = {"AutoIMRC": "auto", "robust": "minimax", "published": "published"}  # as in --method
 _SUMMARY = {"ess": "ess", "estimated_error": "error", "error_bound": "bound", "drift": "drift"}
 
 
@@ -167,7 +167,6 @@ class Comparison:
     """What `compare` found. Print it, or show it in a notebook.
 
     Attributes:
-        verdict: For "predictable", "drift", "help" and "advice": a headline, and its reasons.
         drifting: Whether the inputs, the class shares or the rule were found to change.
         changes: The same for each of "inputs", "class_shares" and "rule"; None with too few rows.
         leaks: The columns that give the label away, as `find_leaks` names them.
@@ -182,7 +181,12 @@ class Comparison:
         self._result, self.drifting = result, result["drifting"]
         self.changes = {part: result["changes"][part] for part in PARTS}
         self.leaks = [variable.label for variable in result["leaks"]]
-        self.verdict, self.scores = copy.deepcopy((result["verdict"], result["scores"]))
+        self.scores = copy.deepcopy(result["scores"])
+
+    @property
+    def verdict(self) -> dict[str, list[str]]:
+        """For "predictable", "drift", "help" and "advice": a headline, and its reasons."""
+        return copy.deepcopy(self._result["verdict"])
 
     def to_dict(self) -> dict[str, Any]:
         """The verdict and every figure, ready for JSON. A figure that is undefined is None."""
@@ -267,7 +271,7 @@ def compare(
     found, models = _scoring.predict(contenders, splits, list(VIEWS), gap, progress, scorable)
     result = {
         "title": title,
-        "method": inside.method(model),
+        "method": _METHODS.get(getattr(model, "variant", names["model"]), names["model"]),
         "contenders": names,
         "label": label or (own_name if isinstance(own_name, str) and own_name else None),
         "gap": gap,

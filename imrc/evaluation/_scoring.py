@@ -25,7 +25,7 @@ from .._arrays import Array, Floats, Indices, groups, softmax, spread
 from .._data.classes import Classes
 from .._data.libraries import take_rows
 from .._errors import InputError
-from .._model.estimator import Estimator
+from .._estimator import Estimator
 from ._stream import Labelled, SortedTable, Split, commonest
 
 Z_95 = 1.96  # a normal variable stays within this many standard errors 95% of the time

@@ -70,7 +70,7 @@ class Labelled:
         codes = commonest(self.y)
         return codes[1:] if len(codes) == 2 else codes[:20]  # each keeps a number for each test row
 
-    def class_totals(self, rows: Indices) -> Floats:
+    def class_totals(self, rows: Indices) -> Array:
         return np.bincount(self.y[rows], self.weight[rows], len(self.labels))
 
     def join_copies(self, first_copy: Indices) -> None:
@@ -218,7 +218,8 @@ def draw_split(
     if reserved is None:
         # Groups that last would all be learned in the end, so half of them are kept for testing.
         lasting = _first_rows(group, period) != _first_rows(group, -period)
-        may_train, may_test = ~(lasting & (rng.random(len(lasting)) < 0.5))[group], True
+        may_train = ~(lasting & (rng.random(len(lasting)) < 0.5))[group]
+        may_test = np.ones(len(period), bool)
     elif (may_test := np.asarray(reserved)).dtype == bool and may_test.shape == period.shape:
         may_train = ~may_test
     else:

@@ -85,6 +85,7 @@ def test_the_result_does_not_change_with_what_it_gave(reversal):
     reversal.to_dict()["verdict"]["drift"].clear()
     reversal.verdict["drift"].clear()
     assert reversal.to_dict()["verdict"]["drift"]
+    assert reversal.verdict["drift"]
 
 
 def test_steady_data_gets_a_plain_no_and_a_tie_is_no_win():
@@ -118,7 +119,7 @@ def test_a_rare_class_leads_with_ranking():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(2400, 2))
     y = np.where(1.5 * X[:, 0] - 4.5 > rng.logistic(size=2400), "fraud", "fine")
-    result = compare(AutoIMRC(max_support=30), X, y, np.arange(2400) // 800)
+    result = compare(IMRC(loss="log"), X, y, np.arange(2400) // 800)
     assert (result.to_dict()["rare_class"], result.to_dict()["judged_by"]) == ("fraud", "skill")
     assert result.verdict["predictable"][1].startswith("Class 'fraud' is rare")
     assert "error" not in " ".join(result.verdict["help"])
@@ -227,7 +228,7 @@ result.to_html()
         ({"task": np.zeros(360)}, ValueError, "360 rows in 1 period cannot be evaluated"),
         ({"task": None}, TypeError, "task must have an entry for each row"),
         ({"gap": 5}, ValueError, "it takes 7 periods at this gap"),
-        ({"gap": -1}, ValueError, "gap must be at least 0"),
+        ({"gap": -1}, ValueError, "gap must be an integer of at least 0"),
         ({"y": np.ones(360)}, ValueError, "two classes or more"),
         ({"y": [None] + [1] * 359}, ValueError, "y is missing or not finite in row 0"),
         ({"groups": np.zeros(360)}, ValueError, "nor of one group"),

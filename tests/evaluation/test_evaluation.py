@@ -230,6 +230,15 @@ def test_a_split_may_test_rows_and_then_learn_them():
     assert_array_equal(result.rows, [20, 20])
 
 
+def test_a_task_with_nothing_before_it_cannot_be_the_next():
+    s = synthetic_stream(n_tasks=2, n=20)
+    rows = np.arange(40).reshape(2, 2, 10)
+    split = Split(np.arange(2), tuple(rows[:, 0]), tuple(rows[:, 1]), np.array([0, 1]))
+    assert len(evaluate(RidgeClassifier(), s.X, s.y, s.task, split=split, views="past").tasks) == 2
+    with pytest.raises(ValueError, match="no rows to learn for task 0"):
+        evaluate(RidgeClassifier(), s.X, s.y, s.task, split=split)
+
+
 def test_several_splits_pool_their_test_rows():
     s = synthetic_stream(n_tasks=4, n=60)
     splits = [holdout_split(s.task, seed=seed) for seed in range(3)]
