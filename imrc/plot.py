@@ -135,7 +135,7 @@ def _over_tasks(model: Estimator, ax: Axes | None, label: str) -> tuple[Axes, Ar
         ax.xaxis.set_major_locator(locator := dates.AutoDateLocator())
         ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))
     elif x.dtype.kind == "i":
-        ax.locator_params("x", integer=True, min_n_ticks=1, steps=[1, 2, 5, 10])
+        ax.locator_params("x", nbins=10, integer=True, min_n_ticks=1, steps=[1, 2, 5, 10])
     ax.set(xlabel="Task", ylabel=label)
     return tidy(ax), x
 

@@ -36,7 +36,8 @@ __all__ = [
 ]
 
 _ALL_VIEWS = ("single", "next", "current", "past")
-_METHODS = {"AutoIMRC": "auto", "robust": "minimax", "published": "published"}  # as in --method
+# What `--method` calls each class, and which field of `summary()` each key of a period holds.
+_METHODS = {"AutoIMRC": "auto", "IMRC": "minimax"}
 _SUMMARY = {"ess": "ess", "estimated_error": "error", "error_bound": "bound", "drift": "drift"}
 
 
@@ -196,7 +197,7 @@ class Comparison:
         summary = iter(model.summary() if hasattr(model, "summary") else ())
         for period in facts["periods"]:
             own = next(summary, None) if period["rows"] else None
-            period |= {k: _to_json(getattr(own, field, None), []) for k, field in _SUMMARY.items()}
+            period |= {k: _to_json(getattr(own, field, None)) for k, field in _SUMMARY.items()}
         return facts
 
     def to_html(self) -> str:
@@ -265,13 +266,13 @@ def compare(
         if data.weighted and isinstance(own, Refitted) and "sample_weight" not in own.accepts:
             told.append(("note", f"{quoted(who)} takes no sample_weight, and learned without"))
     periods = list(map(period_name, data.tasks)) if period_name else data.task_names
-    own_name = getattr(y, "name", None)
+    own_name, published = getattr(y, "name", None), getattr(model, "variant", None) == "published"
 
     splits, scorable = _stream.choose_splits(data, gap, seed), len(periods) - 1 - gap
     found, models = _scoring.predict(contenders, splits, list(VIEWS), gap, progress, scorable)
     result = {
         "title": title,
-        "method": _METHODS.get(getattr(model, "variant", names["model"]), names["model"]),
+        "method": "published" if published else _METHODS.get(names["model"], names["model"]),
         "contenders": names,
         "label": label or (own_name if isinstance(own_name, str) and own_name else None),
         "gap": gap,
@@ -400,7 +401,7 @@ def _describe_periods(
     return periods
 
 
-def _to_json(value: Any, classes: list[str]) -> Any:
+def _to_json(value: Any, classes: Sequence[str] = ()) -> Any:
     """Programs read these keys: add new ones freely, but never rename one or change its meaning."""
     if isinstance(value, Scores):
         value = {key: own for key, own in value._asdict().items() if key != "confusion"}

@@ -183,7 +183,7 @@ def _chart_effects(result: Result) -> Iterator[Chart]:
         _, name, code = max((tie(kinds[k], c), k, c) for k, c in product(kinds, data.ranked))
         own, others = (np.where(k, data.y == code, np.nan) for k in (kinds[name], ~kinds[name]))
         series = [_share(name, x, runs, own), _share("other rows", x, runs, others, ORANGE)]
-        caption = f"Share of class {quoted(result['classes'][code])}."
+        caption = f"Share of class {quoted(result['classes'][code])}. The gap is what it tells."
         yield Chart(f"What does {quoted(variable)} tell over time?", caption, series)
 
 

@@ -109,17 +109,17 @@ def _on_drift(result: Result) -> list[str]:
         where = f"in the effect of {turned}" if turned else "a little in many columns"
         lines.append(f"The rule that ties inputs to label changes, {where}.")
     if steady:
-        lines.append(f"No change shows in {' or '.join(steady)}.")
+        lines.append(f"No change shows in {_either(steady)}.")
     if unknown:
         lines.append(
-            f"Only a large change in {' or '.join(unknown)} would show in {result['subjects']:,} "
+            f"Only a large change in {_either(unknown)} would show in {result['subjects']:,} "
             f"independent rows or groups, {result['uncommon_subjects']:,} of them outside the "
             "commonest class."
         )
     if emptied := _names(changes["emptiness_columns"]):
         lines.append(f"Not counted as drift: empty cells come and go in {emptied}.")
     if clocks := _names(changes["time_columns"]):
-        lines.append(f"Not counted as drift: {clocks} can only tell the time, which is known.")
+        lines.append(f"Not counted as drift: {clocks} can only tell the time.")
     return lines
 
 
@@ -272,6 +272,10 @@ def tabulate(title: str, rows: list[list[str]]) -> str:
 
 def _names(columns: Sequence[Any]) -> str:
     return listed(columns, most=3)
+
+
+def _either(parts: list[str]) -> str:
+    return " or ".join(filter(None, [", ".join(parts[:-1]), parts[-1]]))
 
 
 def _range(figure: Interval, form: str = ".1%") -> str:

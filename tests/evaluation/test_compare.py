@@ -142,7 +142,16 @@ def test_baselines_learn_only_what_groups_and_late_labels_allow():
     calls, row = [], np.arange(360)
     rng = np.random.default_rng(0)
     X, y = np.column_stack([row, rng.normal(size=360)]), rng.integers(2, size=360)
-    compare(IMRC(), X, y, row // 60, {"spy": Spy(calls)}, row % 30, gap=2, sample_weight=row % 7)
+    compare(
+        IMRC(max_iter=50),
+        X,
+        y,
+        row // 60,
+        {"spy": Spy(calls)},
+        row % 30,
+        gap=2,
+        sample_weight=row % 7,
+    )
     ahead = set()
     for learned, asked, weight in calls:
         assert not set(learned % 30) & set(asked % 30)
@@ -154,7 +163,7 @@ def test_baselines_learn_only_what_groups_and_late_labels_allow():
 
 def test_raw_tables_give_one_result_in_any_library_and_order():
     table, y, day = raw_table()
-    model = IMRC(every="month")
+    model = IMRC(every="month", max_iter=200)
     facts = compare(model, table, y, day).to_dict()
     assert [p["period"] for p in facts["periods"]] == ["2024-01", "2024-02", "2024-03", "2024-04"]
     assert [column["kind"] for column in facts["columns"]] == ["number", "category"]
@@ -192,7 +201,7 @@ def test_a_column_that_gives_the_label_away_is_named():
     assert find_leaks(table, y) == ["refund", "status"]
     twice = np.arange(len(y)).repeat(2)
     assert find_leaks(table.iloc[twice], y[twice]) == ["refund", "status"]
-    result = compare(IMRC(every="month"), table.iloc[:, :3], y, day)
+    result = compare(IMRC(every="month", max_iter=50), table.iloc[:, :3], y, day)
     assert result.leaks == ["refund"]
     assert result.verdict["advice"][0].startswith("Leave out 'refund'")
 
@@ -202,7 +211,7 @@ def test_a_column_of_subjects_gets_a_hint_until_it_is_named():
     x, y = rng.normal(size=50)[subject] + rng.normal(0, 0.1, 400), (rng.random(400) < 0.5)
     table = pd.DataFrame({"x": x, "patient": [f"p{number}" for number in subject]})
     careless, careful = (
-        compare(IMRC(), table, y, subject // 10, groups=g) for g in (None, subject)
+        compare(IMRC(max_iter=50), table, y, subject // 10, groups=g) for g in (None, subject)
     )
     assert any(tip.startswith("If 'patient' names a subject") for tip in careless.verdict["advice"])
     assert (careless.drifting, careful.drifting) == (True, False)

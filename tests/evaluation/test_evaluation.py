@@ -117,7 +117,7 @@ def test_scores_match_scikit_learn():
 def test_transfer_is_positive_without_drift_and_backward_negative_with_it():
     still, turning = (
         evaluate(LogisticRegression(), s.X, s.y, s.task)
-        for s in (synthetic_stream("none", n=200), synthetic_stream("abrupt", n=200))
+        for s in (synthetic_stream(drift, n_tasks=8, n=200) for drift in ("none", "abrupt"))
     )
     assert still.forward_transfer > 0.05
     assert still.backward_transfer > 0

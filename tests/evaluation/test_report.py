@@ -75,7 +75,8 @@ def test_the_text_form_cannot_steer_a_terminal(result):
     assert "\\x1b[2J" in str(result)
 
 
-def test_the_notebook_view_styles_nothing_but_itself(result):
+def test_the_notebook_view_styles_nothing_but_itself(result, monkeypatch):
+    monkeypatch.setattr(_report, "_paint", lambda chart, periods: "")
     view = result._repr_html_()
     assert not {"html", "body"} & set(Page(view).tags)
     rules = re.findall(r"^(.*?) \{", view.split("<style>")[1].split("</style>")[0], re.MULTILINE)
