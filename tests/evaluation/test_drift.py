@@ -3,13 +3,21 @@ import pandas as pd
 import pytest
 
 from bench.verdicts import CASES, Made
-from imrc.evaluation._drift import measure_drift
-from imrc.evaluation._stream import Stream
+from imrc.evaluation._drift import find_drift
+from imrc.evaluation._stream import SortedTable
+from imrc.evaluation._verdict import PARTS
 
 
 def drift_of(table, y, task):
-    stream = Stream(table, y, task)
-    return measure_drift(stream, seed=0)
+    return find_drift(SortedTable(table, y, task, None, None, None), seed=0)
+
+
+def positions(drift, kind):
+    return [variable.position for variable in drift["changes"][f"{kind}_columns"]]
+
+
+def parts(drift):
+    return [drift["changes"][part] for part in PARTS]
 
 
 @pytest.mark.parametrize("name", CASES)
@@ -19,15 +27,15 @@ def test_each_kind_of_table_gets_its_verdict(name):
 
 def test_false_alarms_are_rare():
     drifts = [CASES["a rare class"].drift(seed, periods=8, rows=100) for seed in range(200, 240)]
-    assert sum(drift.found for drift in drifts) <= 2
+    assert sum(drift["drifting"] for drift in drifts) <= 2
 
 
 def test_subjects_look_like_drift_until_they_are_named():
     made = Made(0)
     CASES["four rows a subject"].alter(made)
-    assert not made.drift().found
+    assert not made.drift()["drifting"]
     made.groups = None
-    assert made.drift().found
+    assert made.drift()["drifting"]
 
 
 def test_the_columns_are_named_with_what_changed_in_them():
@@ -37,8 +45,8 @@ def test_the_columns_are_named_with_what_changed_in_them():
     made.X[made.late, 2] = np.nan
     made.add(np.arange(made.size), made.rng.normal(made.time * 2))
     drift = made.drift()
-    assert {(a.column, a.kind) for a in drift.inputs.changed} == {(1, "spread"), (4, "size")}
-    assert (drift.rule.columns, drift.inputs.emptied, drift.clocks) == ([0], [2], [3])
+    assert sorted(positions(drift, "input")) == [1, 4]
+    assert [positions(drift, kind) for kind in ("rule", "emptiness", "time")] == [[0], [2], [3]]
 
 
 def test_categories_that_tell_the_time_and_one_that_drifts():
@@ -53,41 +61,41 @@ def test_categories_that_tell_the_time_and_one_that_drifts():
         }
     )
     drift = drift_of(table, made.y, made.period)
-    assert drift.clocks == [1, 2]
-    assert [aspect.column for aspect in drift.inputs.changed] == [3]
+    assert positions(drift, "time") == [1, 2]
+    assert positions(drift, "input") == [3]
 
 
 def test_a_steep_trend_is_drift_and_no_clock():
     made = Made(3)
     made.X[:, 2] += made.period
     drift = made.drift()
-    assert (drift.clocks, drift.parts["inputs"]) == ([], True)
+    assert (positions(drift, "time"), drift["changes"]["inputs"]) == ([], True)
 
 
 def test_a_rise_in_age_is_seen_beside_a_column_of_many_levels():
     made = Made(4, rows=200)
     states = np.array([f"s{k}" for k in range(52)])[made.rng.integers(52, size=made.size)]
     table = pd.DataFrame({"state": states, "age": np.round(45 + 17 * made.X[:, 2] + 7 * made.time)})
-    assert [a.column for a in drift_of(table, made.y, made.period).inputs.changed] == [1]
+    assert positions(drift_of(table, made.y, made.period), "input") == [1]
 
 
 def test_the_share_is_the_variance_that_time_explains_within_the_classes():
     rng = np.random.default_rng(0)
     period, y = np.arange(4000) % 2, rng.integers(2, size=4000)
     x = period + 0.5 * y + rng.normal(size=4000)
-    movement = drift_of(x[:, None], y, period).inputs.within_classes[0]
-    assert movement.moved
-    assert movement.share == pytest.approx(0.25 / 1.25, rel=0, abs=0.025)
+    (movement,) = drift_of(x[:, None], y, period)["movement"].values()
+    assert movement["moved"]
+    assert movement["share"] == pytest.approx(0.25 / 1.25, rel=0, abs=0.025)
 
 
 def test_too_few_rows_give_no_answer():
-    assert set(Made(5, periods=4, rows=12).drift().parts.values()) == {None}
+    assert parts(Made(5, periods=4, rows=12).drift()) == [None] * 3
     made = Made(5)
     made.y = (np.arange(made.size) % 100 == 7).astype(int)
-    assert made.drift().parts == {"inputs": False, "class_shares": None, "rule": None}
+    assert parts(made.drift()) == [False, None, None]
 
 
 def test_constant_and_empty_columns_do_not_drift():
     made = Made(6)
     table = np.column_stack([np.full(made.size, 0.1), np.full(made.size, np.nan)])
-    assert not drift_of(table, made.y, made.period).found
+    assert not drift_of(table, made.y, made.period)["drifting"]
