@@ -33,7 +33,7 @@ __all__ = [
 _HOMES = {
     "AutoIMRC": "._auto.estimator",
     "IMRC": "._minimax",
-    "RandomFourierFeatures": "._data.fourier",
+    "RandomFourierFeatures": "._data.features",
     "load": "._load",
     "new_rows": "._files.public",
     "read_table": "._files.public",
@@ -43,7 +43,7 @@ _MODULES = ("dask", "datasets", "evaluation", "plot", "river", "sklearn", "theor
 
 if _TYPE_CHECKING:
     from ._auto.estimator import AutoIMRC
-    from ._data.fourier import RandomFourierFeatures
+    from ._data.features import RandomFourierFeatures
     from ._estimator import task_index
     from ._files.public import new_rows, read_table
     from ._load import load

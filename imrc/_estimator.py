@@ -11,11 +11,10 @@ import numpy as np
 
 from . import _arguments as check
 from ._arrays import Array, Floats, Indices, read_only
-from ._data.axis import Axis
 from ._data.classes import checked_class_weight
 from ._data.features import Features
-from ._data.input import vector, weights
-from ._data.periods import EVERY
+from ._data.frames import vector, weights
+from ._data.time import EVERY, Axis
 from ._errors import InputError, NotFittedError
 from ._model import learning, reading
 from ._model.assuring import Assuring

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ._auto.estimator import AutoIMRC
-from ._data.fourier import RandomFourierFeatures
+from ._data.features import RandomFourierFeatures
 from ._errors import ModelFileError
 from ._minimax import IMRC
 from ._storage import container, migrations, schema

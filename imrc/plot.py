@@ -7,7 +7,7 @@ import numpy as np
 
 from . import _arguments as arguments
 from ._arrays import Array, spread
-from ._data.input import vector
+from ._data.frames import vector
 from ._estimator import Estimator
 
 try:

@@ -13,11 +13,10 @@ import numpy as np
 
 from . import _arguments as check
 from ._arrays import Array
-from ._data.axis import Axis
 from ._data.classes import Classes
-from ._data.input import vector
-from ._data.task_labels import ordered_categories
-from ._data.task_labels import plain as task_labels
+from ._data.frames import vector
+from ._data.time import Axis, ordered_categories
+from ._data.time import task_labels as task_labels
 from ._errors import InputError, counted, listed, warn
 from .datasets import _noise_levels, _with_noise
 

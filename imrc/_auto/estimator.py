@@ -5,7 +5,7 @@ from typing import Any, cast
 from .. import _arguments as check
 from .._arrays import Floats
 from .._data.features import feature_option
-from .._data.input import vector
+from .._data.frames import vector
 from .._estimator import Estimator
 from .._model.rule import TaskModel
 from .learner import AutoLearner

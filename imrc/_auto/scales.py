@@ -12,7 +12,7 @@ from typing import Any, Self
 import numpy as np
 
 from .._arrays import Array, Floats, Indices, Singles, spread
-from .._data.sparse import stacked
+from .._data.frames import stacked
 from . import _kernel
 from .sample import Sample
 

@@ -14,7 +14,7 @@ import typer
 from typer import Argument, BadParameter, Option
 
 from .. import __version__
-from .._data.periods import EVERY
+from .._data.time import EVERY
 from .._errors import InputError, quoted
 from .._files.dataset import Choices
 from .._files.table import ReadOptions

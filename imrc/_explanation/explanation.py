@@ -7,7 +7,7 @@ import numpy as np
 
 from .. import _arguments as parameters
 from .._arrays import Array, Floats, Indices
-from .._data.input import vector
+from .._data.frames import vector
 
 _COLUMNS_SHOWN = 3
 

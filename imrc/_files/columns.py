@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import polars as pl
 
-from .._data.input import LARGEST_VALUE
+from .._data.values import LARGEST_VALUE
 from .._errors import counted, listed, quoted
 from .messages import UserError
 from .table import Table

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from .._data.periods import EVERY, period_starts
+from .._data.time import EVERY, period_starts
 from .messages import UserError
 from .values.times import kind_of
 

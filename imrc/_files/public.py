@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .. import _arguments as parameters
-from .._data.input import vector
+from .._data.frames import vector
 from .messages import Notices, UserError
 
 if TYPE_CHECKING:

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._arrays import groups, numbered
-from .._data.cells import level_of
-from .._data.copies import fingerprints, meet_by_chance, row_keys
+from .._data.frames import stacked
 from .._data.history import NO_ID
-from .._data.sparse import stacked
+from .._data.identity import fingerprints, meet_by_chance, row_keys
+from .._data.values import level_of
 from .._model import inside
 from .._model.inside import Model
 

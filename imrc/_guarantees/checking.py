@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._arrays import Array, Floats, Indices, spread
-from .._data.periods import DAYS_A_YEAR
+from .._data.time import DAYS_A_YEAR
 from .._model.rule import Rule, decide
 from .._model.state import State
 from .bounds import Question

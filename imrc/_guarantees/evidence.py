@@ -9,8 +9,8 @@ from functools import partial
 import numpy as np
 
 from .._arrays import Floats, Indices, spread
-from .._data.copies import first_copies
 from .._data.history import NO_ID
+from .._data.identity import first_copies
 from .._model.rule import Rule
 from .._model.state import State
 from .._model.track import UNTESTED, UNTESTED_ROW, WRONG, Trial

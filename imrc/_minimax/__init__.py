@@ -10,7 +10,7 @@ from .. import _arguments as check
 from .._arrays import Floats, read_only, spread
 from .._builds import core
 from .._data.features import feature_option
-from .._data.input import matrix, vector
+from .._data.frames import matrix, vector
 from .._errors import ConstantRuleWarning, EmptyUncertaintySetWarning, warn
 from .._estimator import Estimator
 from .._model.rule import TaskModel, decide

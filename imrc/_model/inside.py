@@ -4,15 +4,12 @@ They reach an estimator's state through here alone. A *position* counts the held
 `tasks_` lists them.
 """
 
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._arrays import Array, Floats, Indices, read_only
-from .._data.axis import Axis
-from .._data.odd_times import check_for_slips
-from .._data.one_hot import OneHotRecipe
+from .._data.time import Axis, check_for_slips
 from .._errors import collecting
 from .._estimator import Estimator
 from .._model.state import Place
@@ -72,10 +69,6 @@ def columns(model: Model) -> list[ColumnFacts]:
 
 def reread_one_hot(model: Model) -> None:
     """Follow a change to the one-hot recipe in the metadata of a format 1 command-line model."""
-    with model._turns:
-        state = model._fitted()
-        recipe = OneHotRecipe.in_metadata(model.metadata, state.features.width)
-        model._state = replace(state, features=replace(state.features, recipe=recipe))
 
 
 def place(model: Model, task: Any) -> Place:

@@ -10,11 +10,9 @@ from .._arrays import Array, Indices
 from .._builds import core
 from .._data.classes import Classes
 from .._data.columns import Columns
-from .._data.copies import fingerprints, meet_by_chance
 from .._data.features import Features
 from .._data.history import Batch, History
-from .._data.identity import reconciled, without_copies
-from .._data.order import in_order
+from .._data.identity import fingerprints, in_order, meet_by_chance, reconciled, without_copies
 from .._errors import InputError
 from .._system import require_memory
 from .ledger import Ranked

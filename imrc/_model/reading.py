@@ -7,15 +7,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._arrays import Array, Floats, Indices, groups
-from .._data import task_labels
-from .._data.axis import Axis
 from .._data.classes import Classes
 from .._data.features import Features
+from .._data.frames import is_single, plain_name, vector, weights
 from .._data.history import NO_ID, Batch, History
 from .._data.identity import Ids
-from .._data.input import vector, weights
-from .._data.libraries import plain_name
-from .._data.odd_times import check_for_slips
+from .._data.time import Axis, check_for_slips, task_labels
 from .._errors import InputError, Option, Row, listed, warn
 
 
@@ -113,7 +110,7 @@ def by_task(keys: Array, w: Floats) -> list[tuple[Any, Indices]]:
 
 def add_columns(features: Features, names: Any) -> Features:
     """The features with those of the named columns that they lack."""
-    names = () if names is None else [names] if task_labels.is_single(names) else names
+    names = () if names is None else [names] if is_single(names) else names
     new = [n for n in dict.fromkeys(map(plain_name, names)) if n not in features.columns.labels]
     if new and (features.sparse or features.transformer is not None):
         holds = "sparse rows" if features.sparse else "rows that a transformer has mapped"
@@ -130,7 +127,7 @@ def rows_to_forget(history: History, row_id: Any, task: Any) -> Array:
         tasks = history.tasks_of(np.arange(len(history.rows)))
         return np.isin(tasks, _held_positions(history, task, None))
 
-    held, ids = history.rows["id"], Ids.of([row_id] if task_labels.is_single(row_id) else row_id)
+    held, ids = history.rows["id"], Ids.of([row_id] if is_single(row_id) else row_id)
     count = len(ids.digests)
     if count and np.all(held == NO_ID):
         raise InputError("the model has learned no row with an id, so none can be found by one")
@@ -180,7 +177,7 @@ def _check_none_is_held(
 def _held_positions(history: History, task: Any, rows: int | None) -> Indices:
     positions = history.positions(task, rows)
     if np.any(positions < 0):
-        label = task_labels.plain(task, rows)[positions.argmin()]
+        label = task_labels(task, rows)[positions.argmin()]
         first, last = map(history.axis.name, history.keys[[0, -1]])
         raise InputError(f"the model holds no task {label}; its tasks run from {first} to {last}")
     return positions

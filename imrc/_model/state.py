@@ -8,8 +8,8 @@ from typing import Any, ClassVar, NamedTuple, Protocol, Self, TypeVar
 import numpy as np
 
 from .._arrays import Array, Floats, Indices, groups, softmax
-from .._data import task_labels
 from .._data.features import Features
+from .._data.frames import is_single
 from .._data.history import History
 from .ledger import ranks
 from .rule import Rule
@@ -184,7 +184,7 @@ class State:
 
     def place(self, task: Any) -> Place:
         """Where one task label falls; None is the latest task."""
-        if task is not None and not task_labels.is_single(task):
+        if task is not None and not is_single(task):
             raise ValueError(f"task must be a single label here; got {type(task).__name__}")
         return self.places(task, 1)[0][0]
 

@@ -10,10 +10,9 @@ from typing import Any
 import numpy as np
 
 from .._arrays import Array
-from .._data.axis import Axis
-from .._data.copies import first_copies
-from .._data.dates import on_midnights
 from .._data.history import times_of
+from .._data.identity import first_copies
+from .._data.time import Axis, on_midnights
 from .._model.ledger import Ledger
 from .._model.track import UNTESTED_ROW
 from .container import VERSION, Contents

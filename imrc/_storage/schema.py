@@ -12,16 +12,13 @@ import numpy as np
 
 from .. import _arguments as check
 from .._arrays import Array, Buffers
-from .._data.axis import Axis
 from .._data.classes import MOST_CLASSES, Classes
 from .._data.columns import KINDS, Columns
-from .._data.features import Features, Filling
-from .._data.fourier import RandomFourierFeatures
+from .._data.features import Features, Filling, RandomFourierFeatures
+from .._data.frames import MOST_FEATURES, MOST_SPARSE_FEATURES
 from .._data.history import MOST_STEPS, NO_ID, History, task_table
-from .._data.input import LARGEST_VALUE, MOST_FEATURES
-from .._data.periods import period_starts
-from .._data.sparse import MOST_SPARSE_FEATURES, SparseBuffers
-from .._data.task_labels import LARGEST_FLOAT, LARGEST_INTEGER
+from .._data.time import LARGEST_INTEGER, Axis, period_starts
+from .._data.values import LARGEST_VALUE
 from .._model.learning import MOST_PARAMETERS, relearn
 from .._model.ledger import CONFIDENCES, RANKS, Ledger
 from .._model.reading import Policy
@@ -190,7 +187,7 @@ def _key_range(axis: Axis) -> tuple[str, float, float]:
     if axis.kind == "category":
         return "int64", 0, len(axis.categories) - 1
     if axis.unit == "float64":
-        return "float64", -LARGEST_FLOAT, LARGEST_FLOAT
+        return "float64", -LARGEST_VALUE, LARGEST_VALUE
     if axis.kind == "number":  # digit dates count months or days
         return "int64", -(limit := LARGEST_INTEGER if axis.unit == "int64" else 10**5), limit
     return "int64", *_ANY
@@ -244,11 +241,7 @@ def _decode_history(
     categorical = np.zeros(X.shape[1], bool)
     if features.transformer is None:
         categorical[features.columns.categories] = True
-    rows: Any = (
-        SparseBuffers.empty(features.width).extended(X, **rest)
-        if features.sparse
-        else Buffers({"X": X, **rest})
-    )
+    rows: Any = Buffers({"X": X, **rest}) if features.sparse else Buffers({"X": X, **rest})
     return History(
         axis, classes, since, rows, task_table(keys, times, sizes), categorical, forgotten
     )

@@ -12,7 +12,7 @@ import numpy as np
 import scipy
 
 from .._arrays import Array, Floats, Indices, groups, softmax, spread
-from .._data.input import vector
+from .._data.frames import vector
 from ._scoring import fit_logistic
 from ._stream import SortedTable, Variable, commonest, read_cells
 

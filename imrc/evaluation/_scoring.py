@@ -23,7 +23,7 @@ import scipy
 
 from .._arrays import Array, Floats, Indices, groups, softmax, spread
 from .._data.classes import Classes
-from .._data.libraries import take_rows
+from .._data.frames import take_rows
 from .._errors import InputError
 from .._estimator import Estimator
 from ._stream import Labelled, SortedTable, Split, commonest

@@ -12,13 +12,11 @@ import scipy  # which loads each of its parts on first use
 from .. import _arguments as arguments
 from .. import _arrays as arrays
 from .._arrays import Array, Floats, Indices
-from .._data.axis import Axis
 from .._data.classes import Classes
 from .._data.columns import Columns
-from .._data.copies import first_copies
-from .._data.input import vector, weights
-from .._data.libraries import is_sparse
-from .._data.tables import cells_of
+from .._data.frames import cells_of, is_sparse, vector, weights
+from .._data.identity import first_copies
+from .._data.time import Axis
 from .._errors import InputError, counted
 
 HELD_OUT = 0.3  # of each period in `compare`, so that three splits test different rows

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 
 import polars as pl
 
-from ..._data.cells import MISSING, PERHAPS_MISSING
+from ..._data.values import MISSING, PERHAPS_MISSING
 
 __all__ = ["MISSING", "PERHAPS_MISSING"]
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from ..._data.cells import number_in
+from ..._data.values import number_in
 from ..._errors import counted, quoted
 from ..messages import UserError
 from ..table import Table

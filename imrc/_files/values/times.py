@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from ..._data.natural import natural_order
+from ..._data.time import natural_order
 from ..._errors import quoted
 from ..messages import UserError
 from ..table import Table
