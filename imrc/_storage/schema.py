@@ -241,7 +241,7 @@ def _decode_history(
     categorical = np.zeros(X.shape[1], bool)
     if features.transformer is None:
         categorical[features.columns.categories] = True
-    rows: Any = Buffers({"X": X, **rest}) if features.sparse else Buffers({"X": X, **rest})
+    rows = Buffers({"X": X, **rest})
     return History(
         axis, classes, since, rows, task_table(keys, times, sizes), categorical, forgotten
     )
