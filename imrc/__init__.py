@@ -34,15 +34,15 @@ _HOMES = {
     "IMRC": "._minimax.estimator",
     "RandomFourierFeatures": "._data.fourier",
     "load": "._load",
-    "new_rows": "._files.public",
-    "read_table": "._files.public",
+    "new_rows": "._files",
+    "read_table": "._files",
 }
 _MODULES = ("dask", "datasets", "evaluation", "plot", "river", "sklearn", "theory", "vision")
 
 if _TYPE_CHECKING:
     from ._auto.estimator import AutoIMRC
     from ._data.fourier import RandomFourierFeatures
-    from ._files.public import new_rows, read_table
+    from ._files import new_rows, read_table
     from ._load import load
     from ._minimax.estimator import IMRC
 else:

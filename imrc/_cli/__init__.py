@@ -1,38 +1,20 @@
-"""The command line, an adapter on the public API and on `_files`. Data flows one way:
-
-arguments (app) → a command's steps (commands) → a model (models) → predictions, facts, terminal
-"""
-
-from __future__ import annotations
+"""The command line: `commands` takes the flags to the library, and `output` shows what it says."""
 
 import sys
 from collections.abc import Sequence
 from importlib.util import find_spec
 
-_EXTRA = (
-    "charset_normalizer",
-    "dateutil",
-    "fastexcel",
-    "filelock",
-    "jinja2",
-    "matplotlib",
-    "polars",
-    "pyarrow",
-    "rich",
-    "typer",
-)
+_EXTRA = "chardet fastexcel filelock jinja2 matplotlib polars pyarrow rich typer"
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command and return its exit status."""
-    if absent := [name for name in _EXTRA if find_spec(name) is None]:
-        print(
-            f'imrc: the command line needs {", ".join(absent)}: pip install "imrc-learn[cli]"',
-            file=sys.stderr,
-        )
+    if absent := ", ".join(name for name in _EXTRA.split() if find_spec(name) is None):
+        advice = 'pip install "imrc-learn[cli]"'
+        print(f"imrc: the command line needs {absent}: {advice}", file=sys.stderr)
         return 1
     try:
-        from .app import run
+        from .commands import run
 
         return run(sys.argv[1:] if argv is None else argv)
     except KeyboardInterrupt:

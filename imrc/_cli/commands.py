@@ -1,90 +1,187 @@
-"""What each command does, once its arguments are understood."""
+"""The commands and their flags. Scripts rely on every flag here."""
 
-from __future__ import annotations
-
-import json
+import inspect as reflection
+import io
+import re
 import shlex
 import sys
-from collections.abc import Sequence
-from contextlib import AbstractContextManager
-from dataclasses import dataclass, replace
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, is_dataclass, replace
 from pathlib import Path
+from typing import Annotated, Any, Literal
 
-from .. import load
+import numpy as np
+import polars as pl
+import typer
+
+import imrc
+
 from .._arrays import spread
-from .._errors import collecting, counted, quoted
-from .._files.dataset import Choices, first_dataset, later_dataset, later_table
-from .._files.forgetting import ids_in, periods_named
-from .._files.messages import UserError
-from .._files.recipe import Recipe, recipe_for, saved_recipe
-from .._files.table import ReadOptions, Table
-from .._model import inside
-from .._model.inside import Model
+from .._errors import InputError, Option, counted, quoted
+from .._files import rows
+from .._files.formats import DATE_FORMATS, ReadOptions, doubt
+from .._files.recipe import class_named, recipe_of
+from .._files.rows import Choices, Labelled
 from .._system import replacing
-from .facts import Facts, check_facts, evaluation_facts, model_facts
-from .messages import Screen, say
-from .models import learn, new_model
-from .outputs import check_output, sole_writer
-from .predictions import Extras, Predictions
-from .queries import read_query
-from .sample import customers
-from .terminal import show_check, show_model
-from .updating import add_all_rows, add_new_rows, replace_periods
-from .writing import write_csv
+from . import output as out
+from .output import say
 
-FINDING_STATUS = 3
+# For each argument, what help calls its value and says of it. Type and default are the command's.
+_HELP = {
+    "data": ("DATA", "A CSV, TSV, Parquet or xlsx file; - is standard input."),
+    "model": ("MODEL", "A model file."),
+    "label": ("COLUMN", "The column to predict. A model remembers it."),
+    "time": (
+        "COLUMN",
+        "Dates, numbers or named periods. Default: the model's, or the rows' order.",
+    ),
+    "every": ("PERIOD", "day, week, month, quarter, year or a number of rows. Default: chosen."),
+    "drop": ("COLUMN", "Leave a column out. Repeat, or use commas."),
+    "keep": ("COLUMN", "Use a column that looks like an identifier or free text."),
+    "keep_case": (None, "Take 'a' and 'A' as different values."),
+    "weight": ("COLUMN", "How much say each row has. Default: the same."),
+    "row_id": ("COLUMN", "Each row's id, by which it is replaced or forgotten."),
+    "method": (None, "auto is AutoIMRC; minimax is IMRC; published is IMRC as in the paper."),
+    "class_weight": ("WEIGHTS", "balanced, or like fraud=5,ok=1. It moves predictions alone."),
+    "allow_far_tasks": (None, "Learn a time that lies far after all the others."),
+    "report": ("FILE", "Write an HTML report."),
+    "group": ("COLUMN", "A subject, such as a customer, whose rows stay together."),
+    "gap": ("N", "By how many periods labels come late."),
+    "seed": ("N", "Fixes which rows are held out."),
+    "json": (None, "Print JSON instead of text."),
+    "output": ("PATH", "Where to write."),
+    "again": (None, "Learn every row, even one that it has learned before."),
+    "replace": (None, "The file holds its periods whole: drop their other rows."),
+    "add_columns": ("COLUMN", "Use one more column from now on."),
+    "ids": ("FILE", "One id on each line, or a table with their column."),
+    "period": ("NAME", "A period, as inspect names it. Repeat it."),
+    "sets": ("CONFIDENCE", "Add a set of classes that holds the true one this often, such as 0.9."),
+    "explain": (None, "Add each row's top reasons."),
+    "threshold": ("P", "Flag rows where the rarer of two classes is this probable; or fraud=0.2."),
+    "date_format": ("FORMAT", f"{', '.join(DATE_FORMATS)} or like %d.%m.%Y."),
+    "decimal": ("point|comma", "The decimal mark."),
+    "missing": ("TEXT", "What marks an empty cell, in place of NA, null and so on."),
+    "encoding": ("NAME", "Such as cp1250."),
+    "sheet": ("NAME", "The sheet of a workbook."),
+}
 
-_LEAK_ROWS = 50_000  # enough to show a column that gives the label away
+app = typer.Typer(
+    help="Classify data that drifts over time: from a table to a verdict, a model and predictions.",
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+def _command(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Declare a command. An argument that is a dataclass stands for a flag for each field."""
+    own = reflection.signature(function).parameters
+    groups = {n: p.annotation for n, p in own.items() if is_dataclass(p.annotation)}
+    flags = []
+    for name, parameter in own.items():
+        members = (
+            reflection.signature(groups[name]).parameters if name in groups else {name: parameter}
+        )
+        for key, member in members.items():
+            metavar, text = _HELP[key]
+            names = out.flag(Option(key)), *(["-o"] if key == "output" else [])
+            panel = "Reading the file" if key in vars(ReadOptions) else None
+            least = 0 if member.annotation is int else None
+            how = typer.Option(*names, metavar=metavar, help=text, rich_help_panel=panel, min=least)
+            how = typer.Argument(help=text) if key in ("model", "data") else how
+            flags.append(
+                member.replace(
+                    kind=member.KEYWORD_ONLY, annotation=Annotated[member.annotation, how]
+                )
+            )
+
+    def call(**given: Any) -> Any:
+        for name, group in groups.items():
+            try:
+                given[name] = group(*map(given.pop, reflection.signature(group).parameters))
+            except InputError as error:
+                hint = out.flag(Option(error.option or name))
+                raise typer.BadParameter(out.worded(error), param_hint=hint) from None
+        return function(**given)
+
+    vars(call)["__signature__"] = reflection.Signature(flags)
+    app.command(function.__name__, help=function.__doc__)(call)
+    return function
 
 
 @dataclass(frozen=True)
-class Source:
-    """A file, and how to read it."""
+class Settings:
+    """The estimator that is asked for."""
 
-    path: Path
-    options: ReadOptions
+    method: Literal["auto", "minimax", "published"] = "auto"
+    class_weight: str | None = None
+    allow_far_tasks: bool = False
+
+    def __post_init__(self) -> None:
+        if not re.fullmatch(r"|balanced|(.+?=(\d+\.?\d*|\.\d+)(,|$))+", self.class_weight or ""):
+            raise InputError(Option("class_weight"), " is balanced, or like fraud=5,ok=1")
+
+    def estimator(self, data: Labelled) -> imrc.IMRC | imrc.AutoIMRC:
+        weights: Any = self.class_weight or None
+        if pairs := re.findall(r"(.+?)=([^,=]+)(?:,|$)", weights or ""):
+            classes = np.unique(data.y).tolist()
+            weights = {classes[class_named(c, classes, "class_weight")]: float(w) for c, w in pairs}
+        settings: dict[str, Any] = {"every": data.recipe.periods.every, "class_weight": weights}
+        settings["allow_far_tasks"] = self.allow_far_tasks
+        if self.method == "published":
+            return imrc.IMRC(variant="published", features="standardized", **settings)
+        return imrc.IMRC(**settings) if self.method == "minimax" else imrc.AutoIMRC(**settings)
 
 
+def _version(asked: bool) -> None:
+    if asked:
+        print(f"imrc {imrc.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _top(
+    version: bool = typer.Option(False, "--version", help="Print the version.", callback=_version),
+) -> None: ...
+
+
+@_command
 def evaluate(
-    source: Source,
+    data: Path,
     choices: Choices,
-    method: str,
-    *,
-    class_weight: str | None = None,
-    far: bool = False,
+    settings: Settings,
+    options: ReadOptions,
+    report: Path | None = None,
+    json: bool = False,
+    group: str | None = None,
     gap: int = 0,
     seed: int = 0,
-    report: Path | None = None,
-    as_json: bool = False,
 ) -> None:
-    from ..evaluation import compare
-
+    """Can this be predicted, what is changing, and does using time help?"""
     if report:
-        check_output(report, "report", source.path)
-    screen = Screen()
-    data = first_dataset(source.path, source.options, choices, screen)
-    result = compare(
-        new_model(method, data, class_weight, far),
-        data.X.select(
-            c for c, own in zip(data.X, data.recipe.columns, strict=True) if own.kind != "empty"
-        ),
-        data.y,
-        data.take_periods(),
-        groups=data.groups,
-        sample_weight=data.weights,
-        gap=gap,
-        seed=seed,
-        title=source.path.name,
-        label=data.recipe.label,
-        period_name=data.recipe.periods.name,
-        notices=screen.all,
-        progress=screen.progress,
-    )
-    _warn_of_leaks(result.leaks, screen)
-    screen.show()
-    if as_json:
-        notices = [notice._asdict() for notice in screen.all]
-        _print_json(evaluation_facts(result.to_dict(), data) | {"notices": notices})
+        out.check_path(report, "report", data)
+    with out.telling() as notices:
+        table = rows.read_first(data, options, choices, group)
+        recipe = table.recipe
+        result = imrc.evaluation.compare(
+            settings.estimator(table),
+            table.X[:, [column.kind != "empty" for column in recipe.columns]],
+            table.y,
+            table.take_tasks(),
+            groups=table.subjects,
+            sample_weight=table.weights,
+            gap=gap,
+            seed=seed,
+            title=data.name,
+            label=recipe.label,
+            period_name=recipe.periods.name,
+            notices=notices(),
+            progress=out.progress,
+        )
+        _warn_of_leaks(result.leaks)
+    if json:
+        out.print_json(out.evaluation_facts(result.to_dict(), table, notices()))
     else:
         print(result)
     if report:
@@ -93,184 +190,188 @@ def evaluate(
         say(f"wrote {report}")
 
 
+@_command
 def fit(
-    source: Source,
-    choices: Choices,
-    method: str,
-    output: Path,
-    *,
-    class_weight: str | None,
-    far: bool,
+    data: Path, output: Path, choices: Choices, settings: Settings, options: ReadOptions
 ) -> None:
-    from ..evaluation import find_leaks
-
-    check_output(output, "model", source.path)
-    screen = Screen()
-    data = first_dataset(source.path, source.options, choices, screen)
-    model = new_model(method, data, class_weight, far)
-    some = spread(len(data.y), _LEAK_ROWS)
-    _warn_of_leaks(find_leaks(data.X[some], data.y[some]), screen)
-    with sole_writer(output):
-        learn(model, data, data.take_periods(), screen)
-        if copies := len(data.y) - _rows_of(model):
-            screen.note(
-                f"took {counted(copies, 'row')} as copies of others in their period (see --id)"
-            )
-        screen.show()
-        model.set_params(allow_far_tasks=False).save(output)
-    say(f"wrote {output}: {counted(len(data.y), 'row')} in {counted(len(model.tasks_), 'period')}")
+    """Learn from every labelled row, and save the model."""
+    out.check_path(output, "model", data)
+    with out.telling():
+        table = rows.read_first(data, options, choices)
+        model, some = (
+            settings.estimator(table),
+            spread(len(table.y), 50_000),
+        )  # enough to show a leak
+        _warn_of_leaks(imrc.evaluation.find_leaks(table.X[some], table.y[some]))
+        with out.sole_writer(output):
+            rows.learn_first(model, table, out.progress)
+            model.set_params(allow_far_tasks=False).save(output)
+    say(f"wrote {output}: {counted(len(table.y), 'row')} in {counted(len(model.tasks_), 'period')}")
 
 
+def _warn_of_leaks(names: Sequence[object]) -> None:
+    for name in names:
+        found = (
+            f"column {quoted(name)} gives the label away; unless it is known before the label is"
+        )
+        doubt(f"{found}, leave it out with ", Option("drop"))
+
+
+@_command
 def update(
-    model_path: Path,
-    source: Source,
-    roles: dict[str, str],
-    *,
-    again: bool,
-    replacing_periods: bool,
-    add: Sequence[str],
-    far: bool,
+    model: Path,
+    data: Path,
+    options: ReadOptions,
+    again: bool = False,
+    replace: bool = False,
+    add_columns: list[str] | None = None,
+    allow_far_tasks: bool = False,
+    label: str | None = None,
+    time: str | None = None,
+    weight: str | None = None,
+    row_id: str | None = None,
 ) -> None:
-    """`roles` may name the "label", "time", "weight" and "id" columns in place of the model's."""
-    screen = Screen()
-    with _changing(model_path):
-        model, recipe, table = _opened(model_path, source, roles, screen)
-        _check_roles(model, recipe, model_path)
-        data, before = later_dataset(table, recipe, model, add), _rows_of(model)
-        allowed = model.allow_far_tasks
-        model.set_params(allow_far_tasks=far or allowed)
-        teach = replace_periods if replacing_periods else add_all_rows if again else add_new_rows
-        teach(model, data, screen)
-        added = _rows_of(model) - before
-        if data.ids is not None and not replacing_periods and (known := len(data.y) - added):
-            screen.note(f"{counted(known, 'row')} took the place of those with the same ids")
-        model.set_params(allow_far_tasks=allowed).save(model_path)
-        screen.show()
-    change = (
-        f"added {counted(added, 'row')} to" if added >= 0 else f"took {counted(-added, 'row')} from"
-    )
-    say(
-        f"{change} {model_path}, which now has {counted(len(model.tasks_), 'period')}, up to "
-        f"{recipe.periods.name(model.tasks_[-1])}"
-    )
+    """Add newly labelled rows to a saved model, and pass over those that it has."""
+    if again and replace:
+        raise typer.BadParameter("give either --again or --replace")
+    with out.telling(), out.changing(model) as fitted:
+        roles = {"label": label, "time": time, "weight": weight, "row_id": row_id}
+        table = rows.read_later(
+            *rows.open_later(data, options, fitted, **roles), fitted, add_columns
+        )
+        before, allowed = rows.count_rows(fitted), fitted.allow_far_tasks
+        fitted.set_params(allow_far_tasks=allow_far_tasks or allowed)
+        rows.learn_later(fitted, table, again=again, replace=replace)
+        fitted.set_params(allow_far_tasks=allowed)
+    added, names = rows.count_rows(fitted) - before, table.recipe.period_names(fitted)
+    change = ("added {} to" if added >= 0 else "took {} from").format(counted(abs(added), "row"))
+    say(f"{change} {model}, which now has {counted(len(names), 'period')}, up to {names[-1]}")
 
 
-def forget(model_path: Path, ids: Source | None, periods: Sequence[str]) -> None:
-    screen = Screen()
-    with _changing(model_path):
-        model = load(model_path)
-        recipe, before = saved_recipe(model), _rows_of(model)
-        row_id = ids and ids_in(ids.path, ids.options, recipe.row_id if recipe else None, screen)
-        with collecting() as caught:
-            if row_id is None:
-                model.forget(task=periods_named(periods, model, recipe))
-            else:
-                for task in periods_named(periods, model, recipe) if periods else [None]:
-                    model.forget(row_id=row_id, task=task)
-        for warning in caught:
-            screen.warn(str(warning))
-        if recipe is not None:
-            replace(recipe, learned=[]).store(model)
-        model.save(model_path)
-        screen.show()
-    say(f"forgot {counted(before - _rows_of(model), 'row')} of {model_path}")
+@_command
+def forget(
+    model: Path,
+    ids: Path | None = None,
+    period: list[str] | None = None,
+    encoding: str | None = None,
+    sheet: str | None = None,
+) -> None:
+    """Take rows out of a saved model: by id, by period, or those ids in those periods."""
+    if ids is None and not period:
+        raise typer.BadParameter("say what to forget, with --ids, --period or both")
+    with out.telling(), out.changing(model) as fitted:
+        recipe, before = recipe_of(fitted), rows.count_rows(fitted)
+        row_id = ids and rows.read_ids(
+            ids, ReadOptions(encoding=encoding, sheet=sheet), recipe.row_id
+        )
+        names, task = recipe.period_names(fitted), None
+        if unknown := [name for name in period or () if name not in names]:
+            held = f"they run from {names[0]} to {names[-1]}"
+            raise InputError(f"the model has no period {quoted(unknown[0])}; {held}")
+        if period:
+            task = fitted.tasks_[np.isin(names, period)]
+            if row_id is not None:  # each id in each period
+                row_id, task = row_id * len(task), task.repeat(len(row_id))
+        fitted.forget(row_id=row_id, task=task)
+        if recipe.label:
+            replace(recipe, learned=[]).store(fitted)
+    say(f"forgot {counted(before - rows.count_rows(fitted), 'row')} of {model}")
 
 
+@_command
 def predict(
-    model_path: Path, source: Source, roles: dict[str, str], extras: Extras, output: Path | None
+    model: Path,
+    data: Path,
+    extras: out.Extras,
+    options: ReadOptions,
+    output: Path | None = None,
+    time: str | None = None,
 ) -> None:
+    """Write the rows back with a prediction, class probabilities and an error bound."""
     suffix = output.suffix.lower() if output else ""
     if suffix in (".xlsx", ".xls", ".parquet", ".feather"):
-        raise UserError(f"{output}: predictions are written as text; name it .csv or .tsv")
+        raise InputError(f"{output}: predictions are written as text; name it .csv or .tsv")
     if output:
-        check_output(output, "table", model_path, source.path)
-    screen = Screen()
-    model, recipe, table = _opened(model_path, source, roles, screen)
-    predictions = Predictions(model, table, read_query(table, recipe, model), extras)
-    screen.show()
-    batches = screen.progress(predictions.batches(), "Predicting")
+        out.check_path(output, "table", model, data)
+    with out.telling():
+        query = rows.Query.read(data, options, imrc.load(model), time)
+        batches = out.predictions(query, extras)
     if output is None:
-        write_csv(predictions.header, batches, sys.stdout.buffer, ",")
-        return
+        return out.write_csv(batches, sys.stdout.buffer, ",")
     with replacing(output, devices=True) as file:
-        write_csv(predictions.header, batches, file, "\t" if suffix == ".tsv" else ",")
-    say(f"wrote {output}: {counted(len(table), 'row')}")
+        out.write_csv(batches, file, "\t" if suffix == ".tsv" else ",")
+    say(f"wrote {output}: {counted(len(query.X), 'row')}")
 
 
-def check(model_path: Path, source: Source, roles: dict[str, str], *, as_json: bool) -> int:
-    """The exit status."""
-    screen = Screen()
-    model, recipe, table = _opened(model_path, source, roles, screen)
-    facts = check_facts(read_query(table, recipe, model).checks(model), recipe, model)
-    screen.show()
-    (_print_json if as_json else show_check)(facts)
-    return 0 if facts["ok"] else FINDING_STATUS
+@_command
+def check(
+    model: Path, data: Path, options: ReadOptions, json: bool = False, time: str | None = None
+) -> int:
+    """Are these rows like the ones that the model has learned? Exits with 3 if not."""
+    with out.telling():
+        facts = out.check_facts(rows.Query.read(data, options, imrc.load(model), time))
+    (out.print_json if json else out.print_check)(facts)
+    return 0 if facts["ok"] else 3
 
 
-def inspect(model_path: Path, *, as_json: bool) -> None:
-    model = load(model_path)
-    (_print_json if as_json else show_model)(model_facts(model, saved_recipe(model)))
+@_command
+def inspect(model: Path, json: bool = False) -> None:
+    """Show a saved model's columns, and its error, bound and drift in each period."""
+    (out.print_json if json else out.print_model)(out.model_facts(imrc.load(model)))
 
 
-def demo(folder: Path) -> None:
-    folder.mkdir(parents=True, exist_ok=True)
-    path, report = folder / "imrc-demo.csv", folder / "imrc-demo.html"
+@_command
+def demo(output: Path = Path()) -> None:
+    """Write a made-up table, imrc-demo.csv, and evaluate it into imrc-demo.html."""
+    output.mkdir(parents=True, exist_ok=True)
+    path, report = output / "imrc-demo.csv", output / "imrc-demo.html"
     with replacing(path) as file:
         file.write(customers().write_csv().encode())
     say(f"wrote {path}: made-up customers, whose reasons for leaving change over three years")
-    words = ["evaluate", path, "--label", "outcome", "--time", "date", "--every", "month"]
-    say(f"$ imrc {shlex.join(map(str, [*words, '--report', report]))}")
-    evaluate(
-        Source(path, ReadOptions()), Choices("outcome", "date", "month"), "auto", report=report
-    )
+    flags = f"--label outcome --time date --every month --report {shlex.quote(str(report))}"
+    say(f"$ imrc evaluate {shlex.quote(str(path))} {flags}")
+    evaluate(path, Choices("outcome", "date", "month"), Settings(), ReadOptions(), report)
 
 
-def _opened(
-    model_path: Path, source: Source, roles: dict[str, str], screen: Screen
-) -> tuple[Model, Recipe, Table]:
-    """A saved model, its recipe with the columns that `roles` name, and a file read by it."""
-    model = load(model_path)
-    recipe = recipe_for(model)
-    if "time" in roles and recipe.time is None and recipe.periods.unit == "rows":
-        raise UserError(f"{model_path} was fitted without --time, and counts time in rows")
-    recipe = replace(
-        recipe,
-        label=roles.get("label", recipe.label),
-        time=roles.get("time", recipe.time),
-        weight=roles.get("weight", recipe.weight),
-        row_id=roles.get("id", recipe.row_id),
-    )
-    table = later_table(source.path, source.options, recipe, screen)
-    for flag, name in roles.items():
-        table.find(name, f"for --{flag}")
-    return model, recipe, table
+def customers(months: int = 36) -> pl.DataFrame:
+    """Customers leave over price at first and over bad service later, while usage grows."""
+    rng, month = np.random.default_rng(0), np.repeat(np.arange(months), 60)
+    n, late = len(month), month / (months - 1)
+    day = (np.datetime64("2022-01") + month).astype("M8[D]") + rng.integers(28, size=n)
+    price, wait, usage, tenure = rng.normal(size=(4, n))
+    plan = rng.choice(["basic", "plus", "family"], n, p=[0.5, 0.3, 0.2])
+    channel = np.where(rng.random(n) < 0.1 + 0.6 * late, "app", rng.choice(["shop", "web"], n))
+    angle = 0.8 * np.pi * late
+    pull = np.cos(angle) * price + np.sin(angle) * wait - 0.3 * tenure - 0.4 * (plan == "family")
+    table = {
+        "customer": [f"C{number}" for number in 10_000 + rng.permutation(n)],
+        "date": day,
+        "plan": plan,
+        "channel": channel,
+        "monthly_fee": np.round(40 + 8 * price, 2),
+        "support_wait": np.round(np.maximum(12 + 4 * wait, 0), 1),
+        "data_gb": np.where(rng.random(n) < 0.03, np.nan, np.round(20 + 10 * late + 5 * usage, 1)),
+        "tenure_months": np.maximum(30 + 9 * tenure, 1).astype(int),
+        "outcome": np.where(4 * pull - 0.8 > rng.logistic(size=n), "left", "stayed"),
+    }
+    return pl.DataFrame(table).fill_nan(None).sort("date", maintain_order=True)
 
 
-def _changing(model_path: Path) -> AbstractContextManager[object]:
-    model_path.stat()  # before a lock file is made for a model that is not there
-    check_output(model_path, "model")
-    return sole_writer(model_path)
-
-
-def _rows_of(model: Model) -> int:
-    return len(inside.held(model).y)
-
-
-def _check_roles(model: Model, recipe: Recipe, path: Path) -> None:
-    if recipe.label is None:
-        raise UserError(f"{path} was fitted in Python, so name its --label and --time columns")
-    counts_tasks = recipe.periods.unit == "rows" or model.tasks_.dtype.kind in "iu"
-    if recipe.time is None and not counts_tasks:
-        raise UserError(f"{path} was fitted in Python, so name its --time column")
-
-
-def _warn_of_leaks(names: Sequence[object], screen: Screen) -> None:
-    for name in names:
-        screen.warn(
-            f"column {quoted(name)} gives the label away; unless it is known before the label is, "
-            "leave it out with --drop"
-        )
-
-
-def _print_json(facts: Facts) -> None:
-    print(json.dumps(facts, indent=2, allow_nan=False))
+def run(argv: Sequence[str]) -> int:
+    """Run a command. A mistake becomes one line and status 1, or 2 if it is in the arguments."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # the terminal may lack users' letters
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: say(f"warning: {out.worded(message)}")
+            return app(list(argv) or ["--help"], prog_name="imrc", standalone_mode=False) or 0
+    except typer.TyperException as error:
+        say(f"error: {' '.join(error.format_message().split())}")
+        return error.exit_code
+    except ValueError as error:  # how the library refuses what it is given
+        say(f"error: {out.worded(error)}")
+    except OSError as error:
+        say(f"error: {error.filename}: {error.strerror}" if error.filename else f"error: {error}")
+    except MemoryError:
+        say("error: out of memory; leave columns out with --drop, or give fewer rows at a time")
+    return 1

@@ -1,47 +1,142 @@
-"""Everything needed to read another file as the first was read, kept in the model's metadata."""
-
-from __future__ import annotations
+"""What a first file shows each column to be. It is saved with the model, and binds later files."""
 
 import copy
-from dataclasses import asdict, dataclass, field, replace
+import re
+from dataclasses import asdict, dataclass, field, fields
 from typing import Any
 
 import numpy as np
+import polars as pl
 
+from .._arrays import Array
+from .._data.cells import MISSING, PERHAPS_MISSING
+from .._data.input import LARGEST_VALUE
+from .._errors import InputError, Option, counted, listed, quoted
 from .._model import inside
 from .._model.inside import Model
-from .columns import Column
-from .messages import UserError
-from .periods import Periods
-from .values.spellings import folded, plain
+from .formats import GAPS, SAMPLE, File, blank, doubt, is_simple, name_key, note
+from .times import Periods, read_times
+from .values import (
+    PERHAPS_MULTIPLES,
+    Numbers,
+    as_categories,
+    folded,
+    is_yes_and_no,
+    match_spellings,
+    plain,
+    read_numbers,
+    tell_merged,
+    truth,
+)
 
-KEY = "imrc.cli"
-VERSION = 2
+_KEY, _VERSION = "imrc.cli", 2  # in the model's metadata
+_FEW = 20  # so few distinct values are a category, however short the file
+_MANY = 50  # with more, a column's name or its long cells suffice to rule a category out
+_ID_NAME = r"\b(id|uuid|guid)$|^id\b"
+_COUNTER_NAME = (
+    r"^(row ?(names?|num(ber)?)?|index( level \d+)?|idx|#|unnamed.*)$|\b(no|nr|num|number)\.?$"
+)
+_DATE = (
+    r"^(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{2,4}"
+    r"|\d\d?[- ]\p{L}{3,9}[- ]\d{2,4}|\p{L}{3,9} \d\d?, \d{4})([T ]|$)"
+)
+# Any letters that all cells share are a unit. Where they differ, they are codes unless like these.
+_COMMON_UNIT = re.compile(
+    r"[kmcμ]?[gml]|lbs?|oz|t|mi|ft|in|gal|h|hrs?|min|m?s|sec|[kmgt]b|[km]?wh?|°[cf]|km/h|mph|m/s"
+    r"|[A-Z]{3}|.*[^\w\s]"  # a currency, or the per cent sign
+)
+
+
+@dataclass
+class ColumnRecipe:
+    """How one column is read.
+
+    Attributes:
+        kind: "number", "boolean", "category", "date", or "empty" until a file fills it.
+        levels: A category's levels. They are not saved here, since the model has them.
+        unit: The unit or currency that numbers were written with.
+        size: The mean of the numbers' absolute values; None if no file has shown it.
+    """
+
+    name: str
+    kind: str
+    levels: list[str] = field(default_factory=list)
+    unit: str | None = None
+    size: float | None = None
+
+    def read(self, file: File, own: str, keep_case: bool, learn: bool) -> pl.Series:
+        """The values in a file whose name for this column is `own`."""
+        if self.kind == "category":
+            return self._read_levels(file, own, keep_case, learn)
+        if self.kind == "date":
+            return read_times(file, own, "date").cast(pl.Datetime("us"))
+        if self.kind == "empty":
+            return pl.Series([None]).new_from_index(0, len(file))
+        numbers = read_numbers(file, own)
+        mostly_words = len(numbers.strays) > len(numbers.known)
+        if self.kind == "boolean" or (mostly_words and (self.size or 0) <= 1):
+            text = file.text(own)
+            truths = {cell: truth(cell) for cell in text.drop_nulls().unique()}
+            values = text.replace_strict(truths, default=None, return_dtype=pl.Boolean)
+            strays = text.filter(values.is_null()).drop_nulls()
+            numbers = Numbers(values.cast(pl.Float64).to_numpy(), strays, {})
+        if len(numbers.strays) > len(numbers.known):
+            needed = "true or false" if self.kind == "boolean" else "a number"
+            raise file.fault(own, numbers.strays[0], f"is not {needed}, as the model needs")
+        values, unit, size = _checked(file, own, numbers)
+        if unit != self.unit and values.count():
+            self._compare_units(file, own, file.text(own).filter(values.is_not_null()), unit, size)
+        return values.cast(pl.Boolean) if self.kind == "boolean" else values
+
+    def _compare_units(
+        self, file: File, own: str, cells: pl.Series, unit: str | None, size: float
+    ) -> None:
+        has, had = (f"the unit {quoted(u)}" if u else "no unit" for u in (unit, self.unit))
+        found = f"{file.where(own, cells[0])}has {has}, and the model's first file had {had}"
+        # 12% is 0.12. With and without the sign, sizes ten times apart are not the same thing.
+        apart = self.size and size and max(size / self.size, self.size / size) > 10
+        if (unit and self.unit) or ("%" in (unit, self.unit) and apart):
+            raise InputError(f"{found}; convert the column", column=own)
+        if "%" in (unit, self.unit):
+            note(f"{found}; 12% was taken as 0.12")
+        elif self.size is not None:
+            doubt(f"{found}; they were taken to be on one scale")
+
+    def _read_levels(self, file: File, own: str, keep_case: bool, learn: bool) -> pl.Series:
+        text, known = _category_text(file, own, self.levels), set(self.levels)
+        names = match_spellings(text, self.levels, keep_case)
+        new = [name for name in dict.fromkeys(names.values()) if name not in known]
+        if is_yes_and_no(self.levels) and len(new) == len(set(names.values())) > 1:
+            found = f"holds {listed(new)}, where the model knows {listed(self.levels)}"
+            raise file.fault(own, None, f"{found}; write them that way")
+        values = as_categories(text, names)
+        if learn:
+            tell_merged(own, names)
+            self.levels += new
+        if new and known:
+            rows = int(values.is_in(new).sum())
+            what = "new categories" if learn else "categories that the model does not know"
+            tell = doubt if rows > len(file) / 2 else note
+            tell(f"column {quoted(own)} has {what} in {counted(rows, 'row')}: {listed(new)}")
+        return values
 
 
 @dataclass
 class Recipe:
-    """Saved field by field, as are its periods and columns.
-
-    Saved models must open for ever: a new field needs a default, and a change of meaning needs a
-    new VERSION that still reads the old.
+    """Saved field by field, as are its periods and columns. A new field needs a default.
 
     Attributes:
         label: The label column; None in a model from Python, until an update names it.
-        time: The time column; None if there is none.
+        time, weight, row_id: The columns with those roles, if any.
         left_out: The reason for each column that is not used.
-        missing: The spellings given with --missing.
-        habits: How the first file was written; see `Table`.
+        missing, habits: How the first file was written; see `ReadOptions` and `File`.
         learned: A digest of each file, to notice one that is given twice.
-        weight: The column of weights, if any.
-        row_id: The column of ids, if any.
-        features: Only in a model of version 1, which holds its columns encoded: how each one is.
     """
 
     label: str | None
     time: str | None
     periods: Periods
-    columns: list[Column]
+    columns: list[ColumnRecipe]
     left_out: dict[str, str] = field(default_factory=dict)
     keep_case: bool = False
     missing: list[str] | None = None
@@ -49,87 +144,203 @@ class Recipe:
     learned: list[str] = field(default_factory=list)
     weight: str | None = None
     row_id: str | None = None
-    features: list[dict[str, Any]] | None = None
 
     def store(self, model: Model) -> None:
-        if self.features is None:
-            columns = [replace(column, levels=[]) for column in self.columns]  # the model has them
-            model.metadata[KEY] = {"version": VERSION, **asdict(replace(self, columns=columns))}
-            return
-        for column, feature in zip(self.columns, self.features, strict=True):
-            if column.kind == "category":  # new levels take the spare indicators, while they last
-                keys = map(plain if self.keep_case else folded, column.levels)
-                feature["levels"] = list(dict.fromkeys(keys))[: feature["width"] - 1]
-        saved = {name: value for name, value in asdict(self).items() if name != "columns"}
-        model.metadata[KEY] = {"version": 1, **saved}
-        inside.reread_one_hot(model)
+        columns = [asdict(column) | {"levels": []} for column in self.columns]
+        model.metadata[_KEY] = asdict(self) | {"version": _VERSION, "columns": columns}
+
+    def period_names(self, model: Model) -> list[str]:
+        return [*map(self.periods.name, model.tasks_)] if self.label else inside.task_names(model)
 
 
-def saved_recipe(model: Model) -> Recipe | None:
-    """The recipe of a model from the command line, unless Python has fitted it anew since."""
-    if KEY not in model.metadata:
-        return None
-    try:
-        fields = copy.deepcopy(dict(model.metadata[KEY]))
-        version = fields.pop("version")
-        if version > VERSION:
-            raise UserError("the model was made by a newer imrc; upgrade imrc-learn to use it")
-        if version == 1:
-            columns = [_former_column(feature) for feature in fields["features"]]
-        else:
-            columns = [Column(**column) for column in fields.pop("columns")]
-        recipe = Recipe(periods=Periods(**fields.pop("periods")), columns=columns, **fields)
-    except (AttributeError, KeyError, TypeError) as error:
-        raise UserError(f"the model's record of its columns is damaged ({error!r})") from None
-    own = {column.name: column for column in _columns_of(model)}
-    if version == 1:
-        return None if own else recipe
-    if list(own)[: len(columns)] != [column.name for column in columns]:
-        return None
-    columns += list(own.values())[len(columns) :]  # which Python has added
-    for column in columns:  # Python may have taught it more
-        column.levels = list(own[column.name].levels)
-        if column.kind == "empty":
-            column.kind = own[column.name].kind
-    return recipe
-
-
-def recipe_for(model: Model) -> Recipe:
-    """The saved recipe, or for a model from Python one that takes its columns as they are."""
-    if recipe := saved_recipe(model):
-        return recipe
-    if not (columns := _columns_of(model)):
-        raise UserError("the model was fitted in Python without column names, so use it there")
-    clock = next((str(c.name) for c in inside.columns(model) if c.kind == "clock"), None)
-    return Recipe(None, clock, _periods_of(model), columns, habits={"durations": "days"})
-
-
-def _former_column(feature: dict[str, Any]) -> Column:
-    if feature["kind"] == "category":
-        return Column(feature["name"], "category", list(feature["levels"]))
-    return Column(feature["name"], "number", former_size=abs(feature["centre"]) + feature["scale"])
-
-
-def _columns_of(model: Model) -> list[Column]:
-    if not hasattr(model, "feature_names_in_"):
-        return []
-    return [
-        Column(str(name), "date" if kind == "clock" else kind, list(levels))
-        for name, kind, levels in inside.columns(model)
-    ]
-
-
-def _periods_of(model: Model) -> Periods:
-    tasks = model.tasks_
+def recipe_of(model: Model) -> Recipe:
+    """The saved recipe; or if Python has fitted the model, one that takes columns as they are."""
+    held = inside.columns(model) if hasattr(model, "feature_names_in_") else []
+    own = [ColumnRecipe(str(n), "date" if k == "clock" else k, list(lv)) for n, k, lv in held]
+    if _KEY in model.metadata:
+        recipe = _from_json(copy.deepcopy(model.metadata[_KEY]))
+        if [c.name for c in own[: len(recipe.columns)]] == [c.name for c in recipe.columns]:
+            recipe.columns += own[len(recipe.columns) :]  # Python may have taught it more
+            for column, now in zip(recipe.columns, own, strict=True):
+                column.levels = now.levels
+                column.kind = now.kind if column.kind == "empty" else column.kind
+            return recipe
+    tasks, periods = model.tasks_, Periods("name")
     if tasks.dtype.kind in "iuf":
-        return Periods("value", int(tasks.dtype.kind != "f"))
-    if tasks.dtype.kind == "M" or hasattr(tasks[0], "to_timestamp"):  # pandas' periods
-        return Periods(model.every or "value", dated=True)
-    return Periods("name")
+        periods = Periods("value", int(tasks.dtype.kind != "f"))
+    elif tasks.dtype.kind == "M" or hasattr(tasks[0], "to_timestamp"):  # pandas' periods
+        periods = Periods(model.every or "value", dated=True)
+    return Recipe(None, next((str(c.name) for c in held if c.kind == "clock"), None), periods, own)
 
 
-def latest_year(model: Model) -> int | None:
-    latest = model.tasks_[-1]
-    if isinstance(latest, np.datetime64):
-        return 1970 + int(latest.astype("M8[Y]").astype(int))
-    return getattr(latest, "year", None)
+def _from_json(saved: Any) -> Recipe:
+    def build(kind: Any, values: dict[str, Any]) -> Any:
+        return kind(**{f.name: values[f.name] for f in fields(kind) if f.name in values})
+
+    try:
+        if saved["version"] > _VERSION:
+            raise InputError("the model was made by a newer imrc; upgrade imrc-learn to use it")
+        columns = [build(ColumnRecipe, column) for column in saved["columns"]]
+        return build(Recipe, saved | {"periods": Periods(**saved["periods"]), "columns": columns})
+    except (KeyError, TypeError) as error:
+        raise InputError(f"the model's record of its columns is damaged ({error!r})") from None
+
+
+def describe(
+    file: File, name: str, keep_case: bool, *, forced: bool = False, later: bool = False
+) -> tuple[ColumnRecipe, pl.Series] | str:
+    """A column's recipe and values, or the reason to leave it out.
+
+    Args:
+        forced: Use it even if it looks like row numbers, identifiers, dates or free text.
+        later: Earlier rows have a gap there, so one value throughout does not make it constant.
+    """
+    if not is_simple(raw := file.column(name)):
+        return "neither numbers nor text"
+    numbers = read_numbers(file, name)
+    known, words = numbers.known, name_key(re.sub(r"(?<=[a-z])(?=I[Dd]$)", " ", name))
+    whole, share = (
+        not np.any(known > np.floor(known)),
+        len(known) / max(len(known) + len(numbers.strays), 1),
+    )
+    # A few stray words leave measurements what they are; but 1, 2, 3+ are codes.
+    measured = share >= 0.95 or (share > 0.5 and (not whole or len(np.unique(known)) > 10))
+    if measured and not _are_codes(raw, numbers, whole):
+        if not later and np.ptp(known) == 0 and len(numbers.units) < 2:
+            return "constant"
+        if not forced and whole and not numbers.units and (reason := _numbering(words, known)):
+            return reason
+        values, unit, size = _checked(file, name, numbers)
+        return ColumnRecipe(name, "number", unit=unit, size=size), values
+
+    text = _category_text(file, name, [])
+    if not len(distinct := text.drop_nulls().unique()):
+        return "empty"
+    if not forced and (reason := _not_a_category(words, text, len(distinct))):
+        return reason
+    is_boolean = distinct.str.to_lowercase().is_in(["true", "false"]).all()
+    column = ColumnRecipe(name, "boolean" if is_boolean else "category")
+    values = column.read(file, name, keep_case, learn=True)
+    if values.n_unique() == 1 and not later:
+        return "constant"
+    if not measured and len(known) > text.count() / 2:
+        taken = "is not a number, so the column is taken as categories (see "
+        note(file.where(name, numbers.strays[0]), taken, Option("missing"), ")")
+    return column, values
+
+
+def _are_codes(raw: pl.Series, numbers: Numbers, whole: bool) -> bool:
+    """Whether digits are names: 00501, 2013PASS and 2012FAIL, or seats 12A and 14C."""
+    if numbers.units and raw.str.extract(r"\d([A-Z])\s*$").drop_nulls().n_unique() > 1:
+        return True
+    if len(numbers.units) > 1:
+        return not all(map(_COMMON_UNIT.fullmatch, numbers.units)) or raw.n_unique() <= _FEW
+    return raw.dtype == pl.String and whole and raw.str.contains(r"^\s*0\d+\s*$").any()
+
+
+def _numbering(words: str, values: Array) -> str | None:
+    """Whether whole numbers count or name the rows instead of measuring them."""
+    distinct = len(np.unique(values))
+    all_differ, dense = distinct == len(values), np.ptp(values) < 1.1 * distinct
+    counting = len(values) > 1 and np.mean(np.diff(values) == 1) > 0.9
+    named = re.search(_COUNTER_NAME, words)
+    if (all_differ and distinct > _FEW and (dense or named)) or (named and counting):
+        return "row numbers"
+    return "identifiers" if re.search(_ID_NAME, words) and (distinct > _FEW or all_differ) else None
+
+
+def _not_a_category(words: str, text: pl.Series, distinct: int) -> str | None:
+    filled = text.drop_nulls()
+    sample = filled.head(SAMPLE)
+    if sample.str.contains(_DATE).sum() > 0.9 * len(sample):
+        return "dates"
+    length = 1 + sample.str.count_matches(" ").to_numpy().mean()  # in words
+    if length >= 4 and distinct > 5 and (distinct > _MANY or len(filled) < len(text) / 2):
+        return "free text"
+    # A value that comes fewer than three times, on average, teaches nothing; nor does a code book
+    # of more than 10,000.
+    if distinct > min(max(_FEW, len(filled) / 3), 10_000) or 5 < distinct == len(filled):
+        return "free text" if length >= 2.5 else "identifiers"
+    return "identifiers" if distinct > _MANY and re.search(f"{_ID_NAME}|^name$", words) else None
+
+
+def _category_text(file: File, name: str, known: list[str]) -> pl.Series:
+    """Tidy cells, null where they stand for no value. A `known` level never does."""
+    answers = {level.lower() for level in known} or {"none", "nil", "missing", "unknown"}
+    text = file.text(name, [word for word in GAPS if word not in answers])
+    if file.options.missing is None and "None" not in known:
+        return blank(text, text == "None")  # as Python writes a gap
+    return text
+
+
+def _checked(file: File, name: str, numbers: Numbers) -> tuple[pl.Series, str | None, float]:
+    """A column's values, the one unit that they are written with if any, and their mean size."""
+    unit, sizes = next(iter(numbers.units), None), np.abs(numbers.known)
+    if len(cells := [*numbers.units.values(), *filter(None, [numbers.bare])]) > 1:
+        found = f"is in another unit than {quoted(cells[1])} in row {file.row_of(name, cells[1])}"
+        if len(numbers.units) > 1 or unit in PERHAPS_MULTIPLES:
+            raise file.fault(name, cells[0], f"{found}; write the column in one, or leave it out")
+        doubt(file.where(name, cells[0]), f"{found}; they were taken to be on one scale")
+    if np.any(sizes > LARGEST_VALUE):
+        cell = file.text(name)[int(np.nanargmax(np.abs(numbers.values)))]
+        raise file.fault(name, cell, f"is beyond the limit of {LARGEST_VALUE:g}")
+    if count := len(numbers.strays):
+        more = f", like {counted(count - 1, 'more cell')}" if count > 1 else ""
+        doubt(file.where(name, numbers.strays[0]), f"is not a number and was taken as empty{more}")
+    return (
+        pl.Series(numbers.values, nan_to_null=True),
+        unit,
+        float(sizes.sum() / max(len(sizes), 1)),
+    )
+
+
+def label_text(file: File, name: str, classes: Array) -> pl.Series:
+    """Null where a row has no label. "None" and the like are classes, as is any known one."""
+    words = {str(label).lower() for label in classes}
+    return file.text(name, [word for word in MISSING if word not in words])
+
+
+def read_labels(file: File, name: str, classes: Array, keep_case: bool) -> pl.Series:
+    """Each row's class or null. Spellings of one class become the known one, or the commonest."""
+    text, known = label_text(file, name, classes), {str(c): c for c in classes.tolist()}
+    distinct = text.drop_nulls().unique()
+    count = len(distinct) - distinct.is_in(list(known)).sum()
+    fractions = distinct.str.contains(r"^-?\d*[.,]\d*[1-9]\d*$").sum()
+    if count > 1000 or (count > _FEW and (count > text.count() / 2 or fractions > count / 2)):
+        found = f"has {len(distinct):,} different values in {counted(text.count(), 'row')}; "
+        needs = " needs a column of classes, at most 1,000 and most of them in several rows"
+        raise file.fault(name, None, found, Option("label"), needs)
+    names = match_spellings(text, list(known), keep_case)
+    names = {spelt: word if word in known else plain(word) for spelt, word in names.items()}
+    tell_merged(name, names)
+    new = sorted(set(names.values()) - set(known))
+    for word in new:
+        if word.lower() in PERHAPS_MISSING and not file.options.missing:
+            took = f"took {quoted(word)} as a class; if it means no label, pass "
+            note(took, Option("missing", word))
+    if known and new:
+        if len(new) == len(set(names.values())) > 1:
+            found = f"holds {listed(new)}, but none of the model's classes, {listed(list(known))}"
+            advice = "; spell them alike, or, if all are new, add a row of a known class"
+            raise file.fault(name, None, found, advice)
+        doubt(f"classes new to the model: {listed(new)}; it knew {listed(list(known))}")
+    labels = as_categories(text, names).cast(pl.String)
+    if not known or isinstance(classes[0], str):
+        return labels
+    try:  # a model from Python has classes of another type, which new ones must have too
+        known |= {word: (int if classes.dtype.kind in "iu" else float)(word) for word in new}
+    except ValueError:
+        found = f"holds {listed(new)}, but the model's classes are not text: {listed(list(known))}"
+        raise file.fault(name, None, found) from None
+    return labels.replace_strict(list(known), np.array(list(known.values())), default=None)
+
+
+def class_named(word: str, classes: list[Any], argument: str) -> int:
+    """The position of the class that an argument names, in any spelling of it."""
+    names = [str(label) for label in classes]
+    alike = [at for at, name in enumerate(names) if folded(name) == folded(word.strip())]
+    if not alike:
+        raise InputError(
+            Option(argument), f" names {quoted(word)}; the classes are {listed(names)}"
+        )
+    return names.index(word) if word in names else alike[0]

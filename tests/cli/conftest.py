@@ -6,7 +6,7 @@ from typing import NamedTuple
 import pytest
 
 from imrc._cli import main
-from imrc._cli.sample import customers
+from imrc._cli.commands import customers
 
 
 class Result(NamedTuple):

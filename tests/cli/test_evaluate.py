@@ -59,7 +59,7 @@ def test_a_column_that_gives_the_label_away_is_named(cli):
 
 
 def test_the_demo_writes_a_table_and_its_report(cli, monkeypatch):
-    monkeypatch.setattr("imrc._cli.sample._MONTHS", 3)
+    monkeypatch.setattr("imrc._cli.commands.customers.__defaults__", (3,))
     assert "180 rows" in cli("demo -o shown").out
     assert sorted(file.name for file in Path("shown").iterdir()) == [
         "imrc-demo.csv",

@@ -50,7 +50,7 @@ def test_bad_ids_are_named_by_their_rows(cli, old):
     pl.concat([old[:3], old[1]]).write_csv("twice.csv")
     assert "in row 3 and in row 5" in cli("update m.imrc twice.csv").mistake
     old[:3].with_columns(customer=pl.Series(["a", "", "b"])).write_csv("blank.csv")
-    assert "row 3, column 'customer': the id is empty" in cli("update m.imrc blank.csv").mistake
+    assert "'customer' has 1 row without an id (row 3)" in cli("update m.imrc blank.csv").mistake
     old.drop("customer").write_csv("none.csv")
     assert "no column 'customer'" in cli("update m.imrc none.csv").mistake
 
@@ -102,6 +102,6 @@ def test_a_model_that_learned_durations_in_seconds_goes_on_so(cli):
     assert imrc.load("m.imrc").score(table, table["y"].cast(str)) > 0.9
     cli("fit --label y -o m.imrc", "in seconds")
     model = imrc.load("m.imrc")
-    del model.metadata["imrc.cli"]["habits"]["durations"]  # as in a file of format 2
+    model.metadata["imrc.cli"]["habits"]["durations"] = "seconds"  # as from a file of format 2
     model.save("m.imrc")
     assert np.mean([row["prediction"] == row["y"] for row in cli("predict m.imrc rows").rows]) > 0.9

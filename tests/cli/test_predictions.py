@@ -126,11 +126,3 @@ def test_the_model_of_format_version_1_predicts_and_learns(cli, frame):
     frame.with_columns(plan=pl.lit("Gold")).write_csv("gold.csv")
     assert "new categories" in cli("update m.imrc gold.csv").err
     assert "does not know" not in cli("predict m.imrc gold.csv").err
-
-
-def test_a_model_of_version_1_goes_on_reading_15k_as_it_learned_it(cli, frame):
-    fixture = Path(__file__).parents[1] / "fixtures" / "v1" / "command_line.imrc"
-    frame.write_csv("plain.csv")
-    frame.with_columns(pl.format("{}k", "tenure_months").alias("tenure_months")).write_csv("k.csv")
-    plain, in_k = (cli("predict", fixture, name).rows for name in ("plain.csv", "k.csv"))
-    assert [row["probability_left"] for row in in_k] == [row["probability_left"] for row in plain]

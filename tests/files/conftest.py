@@ -3,10 +3,16 @@ import io
 
 import pytest
 
-from imrc._files.dataset import Choices, first_dataset
-from imrc._files.formats.opening import open_table
-from imrc._files.messages import Notices
-from imrc._files.table import ReadOptions
+from imrc._errors import collecting
+from imrc._files.formats import ReadOptions, open_file
+from imrc._files.rows import Choices, read_first
+
+
+@pytest.fixture(autouse=True)
+def notices():
+    """The notes and warnings that the test has drawn so far."""
+    with collecting() as caught:
+        yield caught
 
 
 @pytest.fixture
@@ -28,7 +34,7 @@ def saved(tmp_path):
 @pytest.fixture
 def table(saved):
     def read(content, **options):
-        return open_table(saved(content), ("y", "t"), ReadOptions(**options), Notices())
+        return open_file(saved(content), ("y", "t"), ReadOptions(**options), {})
 
     return read
 
@@ -45,11 +51,11 @@ def column(table):
 
 @pytest.fixture
 def dataset(saved):
-    """The dataset of a file with label y and time t, and its notices as one text."""
+    """The rows of a file with label y and time t, and its notices as one text."""
 
     def make(content, **choices):
-        notices = Notices()
-        data = first_dataset(saved(content), ReadOptions(), Choices("y", "t", **choices), notices)
-        return data, "\n".join(notice.text for notice in notices.all)
+        with collecting() as caught:
+            data = read_first(saved(content), ReadOptions(), Choices("y", "t", **choices))
+        return data, "\n".join(map(str, caught))
 
     return make

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from imrc._files.messages import UserError
+from imrc import InputError
 
 N = 300
 rng = np.random.default_rng(0)
@@ -61,15 +61,15 @@ def test_what_a_column_is_taken_as(dataset, cells, expected):
 
 def test_two_units_in_a_column_are_refused_by_name(dataset):
     weights = [f"{50 + i / 10} {'lb' if i == 7 else 'kg'}" for i in range(N)]
-    with pytest.raises(UserError, match=r"'w' has '50.0 kg', but row 9 has '50.7 lb'"):
+    with pytest.raises(InputError, match=r"'w': '50.0 kg' is in .* than '50.7 lb' in row 9"):
         dataset({**BASE, "w": weights})
 
 
 def test_a_suffix_on_some_cells_never_just_vanishes(dataset):
-    with pytest.raises(UserError, match=r"has '950', but row 3 has '1.2m'"):
+    with pytest.raises(InputError, match=r"row 3, .* '1.2m' is in another unit than '950'"):
         dataset({**BASE, "w": np.resize(["950", "1.2m"], N)})
-    assert "has '950', but row 3" in dataset({**BASE, "w": np.resize(["950", "12 kg"], N)})[1]
-    assert "but row" not in dataset({**BASE, "w": np.resize(["0", "12 kg"], N)})[1]
+    assert "unit than '950'" in dataset({**BASE, "w": np.resize(["950", "12 kg"], N)})[1]
+    assert "unit" not in dataset({**BASE, "w": np.resize(["0", "12 kg"], N)})[1]
 
 
 def test_codes_that_differ_in_zeros_alone_merge_with_a_notice(dataset):
@@ -98,11 +98,11 @@ def test_rows_without_a_label_or_a_time_are_counted(dataset):
     ("change", "message"),
     [
         ({"y": ["a"] * N}, "needs two classes"),
-        ({"y": BASE["x"]}, "--label needs a column of classes"),
+        ({"y": BASE["x"]}, "label= needs a column of classes"),
         ({"y": [""] * N}, "holds no labels"),
         ({"x": np.arange(N)}, r"no column to learn from .* 'x' \(row numbers\)"),
     ],
 )
 def test_a_table_with_nothing_to_learn_is_refused(dataset, change, message):
-    with pytest.raises(UserError, match=message):
+    with pytest.raises(InputError, match=message):
         dataset(BASE | change)

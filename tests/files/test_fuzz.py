@@ -8,9 +8,10 @@ from contextlib import suppress
 import polars as pl
 import pytest
 
-from imrc._files.messages import UserError
-from imrc._files.values.numbers import parse_numbers
-from imrc._files.values.times import DATE_FORMATS, read_times
+from imrc import InputError
+from imrc._files.formats import DATE_FORMATS
+from imrc._files.times import read_times
+from imrc._files.values import read_numbers
 
 DIGITS = ["0", "1", "02", "12", "29", "31", "99", "000", "2024", "0001", "9999", "45356", "9" * 20]
 MARKS = [*"-/.,: TQWM%$€k+()e'年", "Feb", "pm", "Z", "kg", "wave", "٣", "²", "nan", "1e308"]
@@ -28,8 +29,8 @@ def test_numbers_and_dates(column):
     for _ in range(120):
         some = cells(rng)
         table = column(some, date_format=rng.choice([None] * 9 + [*DATE_FORMATS, "%y%m", "%"]))
-        for reader in (parse_numbers, read_times):
-            with suppress(UserError):
+        for reader in (read_numbers, read_times):
+            with suppress(InputError):
                 result = reader(table, "t")
                 assert len(getattr(result, "values", result)) == len(some)
                 read += 1
@@ -42,7 +43,7 @@ def test_scrambled_text(dataset):
     for _ in range(100):
         lines = ["t,y,x\n", "1,a,2.5\n", "2,b,3.5\n", "3,a,1.5\n"]
         lines.insert(rng.randint(0, 4), "".join(rng.choices(pieces, k=rng.randint(1, 8))))
-        with suppress(UserError):
+        with suppress(InputError):
             results += len(dataset("".join(lines))[0].y) >= 2
     assert 10 < results < 100
 
@@ -57,7 +58,7 @@ def test_what_the_csv_module_writes_is_read_back(table):
         quoting = rng.choice([csv.QUOTE_MINIMAL, csv.QUOTE_ALL])
         writer = csv.writer(text := io.StringIO(), delimiter=rng.choice(",;\t"), quoting=quoting)
         writer.writerows([["t", "y", "x"], *rows])
-        columns = next(table(text.getvalue()).batches())
+        columns = table(text.getvalue()).cells
         assert [[cell or "" for cell in row] for row in zip(*columns, strict=True)] == rows
 
 
@@ -70,6 +71,6 @@ def test_damaged_binary_files(dataset, write):
         content[rng.randrange(len(content))] ^= 0xFF
         try:
             dataset(bytes(content))
-        except UserError:
+        except InputError:
             refused += 1
     assert refused

@@ -17,11 +17,11 @@ import pyarrow as pa
 import pytest
 from pyarrow import parquet
 
-from imrc._files.formats import delimited, opening
-from imrc._files.formats.records import named_cells
-from imrc._files.messages import UserError
-from imrc._files.values.numbers import parse_numbers
-from imrc._files.values.times import read_times
+from imrc import InputError
+from imrc._files import formats
+from imrc._files.formats import named_cells
+from imrc._files.times import read_times
+from imrc._files.values import read_numbers
 
 CLEAN = """\
 t,y,price,shop
@@ -121,7 +121,7 @@ FORMS = {
 def test_every_form_gives_the_same_rows(dataset, form):
     data, _ = dataset(FORMS[form], every="day")
     days = ["2024-01-31", "2024-02-01", "2024-02-29", "2024-03-15"]
-    assert data.take_periods().astype(str).tolist() == days
+    assert data.take_tasks().astype(str).tolist() == days
     assert data.y.tolist() == ["yes", "no", "yes", "no"]
     price, shop = data.X
     assert price.to_list() == [1234.5, -0.25, None, 17]
@@ -137,11 +137,11 @@ def test_every_form_gives_the_same_rows(dataset, form):
         ("t,y,x,x\n1,a,2,3\n", "columns 3 and 4 are both named 'x'"),
         ("t,y,x\n1,a,2\n2,b,1,5\n", "row 3 has 4 cells under 3 column names"),
         ('t,y,x\n1,a,"2\n2,b,3\n', "row 2: a quotation mark is unclosed"),
-        (b"t,y,x\n1,a,\x81\x8d\n", "pass its --encoding"),
-        (CLEAN.encode("utf-16-le"), "--encoding"),
+        (b"t,y,x\n1,a,\x81\x8d\n", "pass its encoding="),
+        (CLEAN.encode("utf-16-le"), "encoding="),
         (b"PAR1 and no more", "cannot be read as Parquet"),
         (workbook(data=ROWS)[:500], "cannot be read as an Excel workbook"),
-        (b"\x1f\x8b\x08\x00", "is compressed, and cannot be unpacked"),
+        (b"\x1f\x8b\x08\x00", "cannot be read as a compressed file"),
         (zipped(CLEAN, CLEAN), "is a zip archive of 2 files"),
         ('{"t": 1}\n{"t": ', "cannot be read as JSON"),
         ("<!DOCTYPE html><table>", "is HTML or XML"),
@@ -150,17 +150,18 @@ def test_every_form_gives_the_same_rows(dataset, form):
     ids=lambda value: value if isinstance(value, str) else "bytes",
 )
 def test_a_broken_file_is_refused_with_its_cause(table, content, message):
-    with pytest.raises(UserError, match=message):
+    with pytest.raises(InputError, match=message):
         table(content)
 
 
-def test_the_flags_choose_encoding_and_sheet(table):
+def test_the_flags_choose_encoding_and_sheet(table, notices):
     polish = table("t,y,x\n1,a,Łódź\n".encode("cp1250"), encoding="cp1250")
     assert polish.column("x").to_list() == ["Łódź"]
     book = workbook(old=ROWS, new=ROWS[:2])
-    assert "read only sheet 'old', not 'new'" in table(book).notices.all[0].text
+    assert len(table(book)) == 4
+    assert "read only sheet 'old', not 'new'" in str(notices[0])
     assert len(table(book, sheet="NEW")) == 1
-    with pytest.raises(UserError, match="no sheet 'newer'; it has 'old', 'new'"):
+    with pytest.raises(InputError, match="no sheet 'newer'; it has 'old', 'new'"):
         table(book, sheet="newer")
 
 
@@ -171,15 +172,15 @@ def test_rows_are_numbered_as_a_spreadsheet_shows_them(table):
 
 
 def test_a_file_that_unpacks_without_end_is_refused(table, monkeypatch):
-    monkeypatch.setattr(opening, "MOST_UNPACKED_BYTES", 2**20)
-    with pytest.raises(UserError, match="holds over 1 MB"):
+    monkeypatch.setattr(formats, "_MOST_UNPACKED_BYTES", 2**20)
+    with pytest.raises(InputError, match="holds over 1 MB"):
         table(gzip.compress(bytes(2**21)))
 
 
-def test_text_in_another_code_page_gets_a_warning_that_names_the_flag(table):
-    ((level, text),) = table("t,y,x\n1,да,2\n".encode("cp1251")).notices.all
-    assert level == "warning"
-    assert "'äà' looks wrong, pass its --encoding" in text
+def test_text_in_another_code_page_gets_a_warning_that_names_the_flag(table, notices):
+    table("t,y,x\n1,да,2\n".encode("cp1251"))
+    assert list(map(type, notices)) == [formats.FileWarning]
+    assert "'äà' looks wrong, pass its encoding=" in str(notices[0])
 
 
 @pytest.mark.parametrize("more", ["", '2,b,"two\nlines"\n'])
@@ -188,28 +189,30 @@ def test_a_quoted_cell_keeps_its_spaces_and_quotes(table, more):
 
 
 @pytest.mark.parametrize("separator", "\t,;")
-def test_a_stray_quotation_mark_joins_no_rows(table, separator):
+def test_a_stray_quotation_mark_joins_no_rows(table, notices, separator):
     read = table('t,y,x\n1,a,"Big\n2,b,mid\n3,a,5"\n4,b,end\n'.replace(",", separator))
     assert read.column("x").to_list() == ['"Big', "mid", '5"', "end"]
-    assert "row 2" in read.notices.all[0].text
+    assert "row 2" in str(notices[0])
 
 
 def test_prose_with_commas_and_line_breaks_stays_one_cell(table):
     assert table('t,y,x\n1,a,"Dear all\none, two, three"\n').column("x").len() == 1
 
 
-def test_blocks_and_compression_change_nothing(table, monkeypatch):
-    lines = [f'{i},a,"x\n{i}"\n' if i % 7 == 0 else f"{i},b,\n" for i in range(50)]
-    text = "t,y,x\n" + "".join(lines) + "Total,,\n"
-    whole = table(text)
-    monkeypatch.setattr(delimited, "_BLOCK_CELLS", 1)
-    monkeypatch.setattr(delimited, "_LEAST_BLOCK_LINES", 3)
-    monkeypatch.setattr("imrc._files.table._MOST_LOOSE_CELLS", 20)
-    parts = table(text)
-    assert isinstance(parts.parts[-1][0], bytes)
-    assert parts.rows.tolist() == whole.rows.tolist() == list(range(2, 52))
-    assert parts.column("x").to_list() == whole.column("x").to_list()
-    assert [cell for batch in parts.batches() for cell in batch[0]] == list(map(str, range(50)))
+def test_mended_rows_keep_their_place_among_the_others(table):
+    odd = {0: '{},a,"x\n{}"\n', 1: '{},a,{}" nails\n', 2: '{}, "a" ,{},,\n'}
+    lines = [odd.get(i % 7, "{},b,{}\n").format(i, i) for i in range(50)]
+    read = table("t,y,x\n" + "".join(lines) + "Total,,\n")
+    assert read.rows.tolist() == list(range(2, 52))
+    assert read.column("t").to_list() == list(map(str, range(50)))
+    assert read.column("x")[:4].to_list() == ["x\n0", '1" nails', "2", "3"]
+
+
+@pytest.mark.parametrize("word", ["é", "£5", "1\u00a0234", "don’t", "m²"])
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_one_late_letter_settles_the_encoding(table, word, encoding):
+    text = "t,y,x\n" + f"1,a,{'b' * 1000}\n" * 300 + f"2,b,{word}\n"
+    assert table(text.encode(encoding)).column("x")[-1] == word
 
 
 def test_cells_of_a_workbook_mean_what_they_would_in_csv(table):
@@ -217,26 +220,26 @@ def test_cells_of_a_workbook_mean_what_they_would_in_csv(table):
     read = table(workbook(data=rows))
     assert read.column("y").to_list() == ["1", "None", "2"]
     assert read.column("z").to_list() == ["007", "12", "3"]
-    np.testing.assert_array_equal(parse_numbers(read, "x").values, [8.25e-12, np.nan, 0.5])
+    np.testing.assert_array_equal(read_numbers(read, "x").values, [8.25e-12, np.nan, 0.5])
 
 
 @pytest.mark.parametrize("zone", ["+05:30", "Asia/Tokyo", "-08:00"])
 def test_a_stored_time_with_a_zone_is_read_by_its_local_clock(table, zone):
     local = pd.Series(pd.to_datetime(["2024-02-01 02:00", "2024-02-29 23:00"]))
     read = table(arrow(t=pa.array(local.dt.tz_localize(zone))))
-    assert read_times(read, "t").tolist() == local.tolist()
+    assert read_times(read, "t").to_list() == local.tolist()
 
 
 @pytest.mark.parametrize("frequency", ["D", "W", "W-WED", "M", "Q", "Q-MAR", "Y", "Y-JUN", "h"])
 def test_a_stored_period_is_its_start(table, frequency):
     periods = pd.period_range("2023-11-15", periods=3, freq=frequency)
     stored = pa.Table.from_pandas(pd.DataFrame({"t": periods}))["t"]
-    assert read_times(table(arrow(t=stored)), "t").tolist() == periods.start_time.tolist()
+    assert read_times(table(arrow(t=stored)), "t").to_list() == periods.start_time.tolist()
 
 
 def test_stored_numbers_are_those_that_csv_would_show(table):
     read = table(arrow(t=pa.array([0.1], pa.float32()), y=pa.array([Decimal("2.50")])))
-    assert [parse_numbers(read, name).values[0] for name in "ty"] == [0.1, 2.5]
+    assert [read_numbers(read, name).values[0] for name in "ty"] == [0.1, 2.5]
 
 
 def test_stored_intervals_and_endless_dates(table):
@@ -251,8 +254,8 @@ def test_a_row_of_units_is_no_data(table):
     assert table("t,y,x,z\n,a,kg,$\n1,a,2,3\n2,b,4.5,6\n").rows.tolist() == [2, 3, 4]
 
 
-def test_named_cells_need_no_table(saved):
+def test_named_cells_of_a_small_file(saved, notices):
     path = saved("Images\nClass;File;Year\ncat; a.png ;1\n\ndog\n")
-    with pytest.warns(UserWarning, match="too few cells"):
-        found = list(named_cells(path, ["file", "class"]))
+    found = list(named_cells(path, ["file", "class"]))
+    assert "too few cells in 1 row (first: row 5)" in str(notices[-1])
     assert found == [(f"{path}, row 3", ["a.png", "cat"]), (f"{path}, row 5", ["", "dog"])]

@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from imrc._files.messages import UserError
-from imrc._files.values.numbers import parse_numbers
-from imrc._files.values.times import read_times
+from imrc import InputError
+from imrc._files.times import read_times
+from imrc._files.values import read_numbers
 
 
 @pytest.mark.parametrize(
@@ -26,22 +26,22 @@ from imrc._files.values.times import read_times
     ],
 )
 def test_numbers(column, cells, expected):
-    values = parse_numbers(column(cells), "t").values
+    values = read_numbers(column(cells), "t").values
     np.testing.assert_allclose(values, expected, rtol=1e-12, atol=0)
 
 
 def test_a_number_with_two_readings_needs_the_flag_or_evidence(column, table):
-    with pytest.raises(UserError, match=r"row 2, column 't': '1,234' is 1234 .* --decimal comma"):
-        parse_numbers(column(["1,234", "7"]), "t")
-    with pytest.raises(UserError, match="--decimal"):
-        parse_numbers(column(["1.234", "7"], ";"), "t")
-    assert parse_numbers(column(["1,234"], decimal=","), "t").values.tolist() == [1.234]
-    assert parse_numbers(table("t;y\n1.234;0,5\n"), "t").values.tolist() == [1234]
+    with pytest.raises(InputError, match=r"row 2, column 't': '1,234' is 1234 .* decimal='comma'"):
+        read_numbers(column(["1,234", "7"]), "t")
+    with pytest.raises(InputError, match="decimal="):
+        read_numbers(column(["1.234", "7"], ";"), "t")
+    assert read_numbers(column(["1,234"], decimal="comma"), "t").values.tolist() == [1.234]
+    assert read_numbers(table("t;y\n1.234;0,5\n"), "t").values.tolist() == [1234]
 
 
 def test_two_decimal_marks_in_a_column_are_refused(column):
-    with pytest.raises(UserError, match=r"row 2, column 't' has '1.5', but row 3 has '2,5'"):
-        parse_numbers(column(["1.5", "2,5"]), "t")
+    with pytest.raises(InputError, match=r"row 2, column 't': '1.5' .* but row 3 has '2,5'"):
+        read_numbers(column(["1.5", "2,5"]), "t")
 
 
 @pytest.mark.parametrize(
@@ -55,6 +55,11 @@ def test_two_decimal_marks_in_a_column_are_refused(column):
         ("2024年3月5日", None, "2024-03-05"),
         ("Tue, 05 Mar 2024 13:00:00 GMT", None, "2024-03-05T13:00"),
         ("2024-03-05 1:30 pm", None, "2024-03-05T13:30"),
+        ("Tue Mar  5 13:00:00 2024", None, "2024-03-05T13:00"),
+        ("Tue Mar 05 2024 13:00:00 GMT+0100 (CET)", None, "2024-03-05T13:00"),
+        ("Tuesday, the 5th of March 2024 at 1pm", None, "2024-03-05T13:00"),
+        ("05MAR2024:13:00:00", None, "2024-03-05T13:00"),
+        ("20240305T133000Z", None, "2024-03-05T13:30"),
         ("202403", None, "2024-03-01"),
         ("45356", None, "2024-03-05"),
         ("1709596800", None, "2024-03-05"),
@@ -80,30 +85,29 @@ def test_dates(column, cell, date_format, expected):
 @pytest.mark.parametrize(
     ("cells", "message"),
     [
-        (["01/02/2024"], r"1 February 2024 \(--date-format day-first\) or 2 January 2024"),
+        (["01/02/2024"], r"1 February 2024 \(date_format='day-first'\) or 2 January 2024"),
         (["13/01/2024", "01/14/2024"], "row 3, column 't': '01/14/2024' is not a day-first"),
         (["2024-02-28", "2024-02-30"], "row 3, column 't': '2024-02-30' is not a date"),
         (["2024-02-28", "45356"], "row 3, column 't': '45356' is not a date"),
         (["5 March"], "'5 March' is not a date"),
         (["2024-01", "2024-13"], "'2024-13' is not a date"),
-        (["01022024", "01032024"], "'01022024' may be 1 February 2024 .--date-format day-first"),
-        ([f"2401{day:02}" for day in range(1, 20)], "--date-format year-first"),
-        ([f"24-Jan-{day:02}" for day in range(1, 32)], "--date-format year-first"),
+        (["01022024", "01032024"], "'01022024' may be 1 February 2024 .date_format='day-first'"),
+        ([f"2401{day:02}" for day in range(1, 20)], "date_format='year-first'"),
+        ([f"24-Jan-{day:02}" for day in range(1, 32)], "date_format='year-first'"),
         ([f"Jan-{day:02}" for day in range(1, 32)], "a day without a year"),
         (["spring", "autumn"], "'spring' is not a date"),
         (["2019", "2020", "soon"], "row 4, column 't': 'soon'"),
     ],
 )
 def test_a_doubtful_date_is_never_guessed(column, cells, message):
-    with pytest.raises(UserError, match=message):
+    with pytest.raises(InputError, match=message):
         read_times(column(cells), "t")
 
 
-def test_numbers_taken_as_dates_are_announced_and_can_be_overruled(column):
-    guessed = column(["45356"])
-    read_times(guessed, "t")
-    assert "--date-format number" in guessed.notices.all[0].text
-    assert read_times(column(["45356"], date_format="number"), "t").tolist() == [45356]
+def test_numbers_taken_as_dates_are_announced_and_can_be_overruled(column, notices):
+    read_times(column(["45356"]), "t")
+    assert "date_format='number'" in str(notices[0])
+    assert read_times(column(["45356"], date_format="number"), "t").to_list() == [45356]
 
 
 @pytest.mark.parametrize(
@@ -119,12 +123,14 @@ def test_numbers_taken_as_dates_are_announced_and_can_be_overruled(column):
     ],
 )
 def test_a_column_shows_what_one_cell_cannot(column, cells, expected):
-    assert read_times(column(cells), "t").astype("M8[D]").astype(str).tolist() == expected
+    assert (
+        read_times(column(cells), "t").to_numpy().astype("M8[D]").astype(str).tolist() == expected
+    )
 
 
 @pytest.mark.parametrize("cells", [[1, 2, 3], [2019.25, 2019.5, 2019.75], range(100001, 100009)])
 def test_plain_numbers_stay_numbers(column, cells):
-    assert read_times(column(cells), "t").tolist() == list(cells)
+    assert read_times(column(cells), "t").to_list() == list(cells)
 
 
 @pytest.mark.parametrize(
@@ -132,10 +138,12 @@ def test_plain_numbers_stay_numbers(column, cells):
     [("28/06/{}", "day-first"), ("28-Jun-{}", None), ("Jun-{}", None), ("{}_06", "%y_%m")],
 )
 @pytest.mark.parametrize("years", [range(1955, 1985, 3), range(1992, 2012), range(1935, 1975, 5)])
-def test_two_digit_years_get_a_short_span_in_the_past(column, form, date_format, years):
+def test_two_digit_years_get_a_short_span_in_the_past(column, notices, form, date_format, years):
     table = column([form.format(str(year)[2:]) for year in years], date_format=date_format)
-    assert read_times(table, "t").astype("M8[Y]").astype(str).tolist() == list(map(str, years))
-    assert f"as {years[0]} to {years[-1]}" in table.notices.all[0].text
+    assert read_times(table, "t").to_numpy().astype("M8[Y]").astype(str).tolist() == list(
+        map(str, years)
+    )
+    assert f"as {years[0]} to {years[-1]}" in str(notices[0])
 
 
 def test_later_two_digit_years_follow_the_model(column):
@@ -153,4 +161,4 @@ def test_later_two_digit_years_follow_the_model(column):
     ],
 )
 def test_named_periods_keep_their_names(column, cells):
-    assert read_times(column(cells), "t").tolist() == cells
+    assert read_times(column(cells), "t").to_list() == cells

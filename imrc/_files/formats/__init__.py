@@ -1,1 +1,0 @@
-"""Open a file of any supported format as a table of cells."""

@@ -1,0 +1,549 @@
+"""A file's rows for a model: to learn from, to ask about, or as a clean table."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+
+from .._arguments import option
+from .._arrays import Array, Floats, Indices, groups
+from .._data.identity import Ids
+from .._data.periods import EVERY
+from .._errors import InputError, Option, Row, collecting, counted, listed, quoted, warn
+from .._model import inside
+from .._model.inside import Model
+from . import overlap
+from .formats import File, ReadOptions, doubt, name_key, note, open_file
+from .recipe import ColumnRecipe, Recipe, describe, label_text, read_labels, recipe_of
+from .times import Periods, choose_periods, make_periods, read_times, row_periods
+from .values import as_categories, match_spellings, read_numbers
+
+_MOST_PERIODS = 20_000  # more come from a slip in the choice of a period
+_RUN_ROWS, _RUN_PERIODS = 50_000, 500  # either takes a few seconds to learn
+
+
+@dataclass(frozen=True)
+class Choices:
+    """What the user says about the columns of a first file."""
+
+    label: str
+    time: str | None = None
+    every: str | None = None
+    drop: list[str] | None = None
+    keep: list[str] | None = None
+    keep_case: bool = False
+    weight: str | None = None
+    row_id: str | None = None
+
+    def __post_init__(self) -> None:
+        if not re.fullmatch(r"0*[1-9][0-9]{0,11}", every := self.every or "1"):
+            option("every", every.lower(), *EVERY, besides="a number of rows")
+
+
+@dataclass
+class Labelled:
+    """A file's labelled rows.
+
+    Attributes:
+        times: As read; without a time column, each row's position.
+        rows: The number of each row in its file.
+        subjects: A number for each row's subject, if a column of them was named.
+        unlabelled: How many rows were left out for want of a label.
+    """
+
+    recipe: Recipe
+    digest: str
+    unlabelled: int
+    y: Array
+    times: Array
+    rows: Indices
+    weights: Floats | None
+    ids: Array | None
+    subjects: Indices | None = None
+    X: pl.DataFrame = field(default_factory=pl.DataFrame)
+
+    def __getitem__(self, some: Indices) -> Self:
+        by_row = {k: v for k, v in vars(self).items() if isinstance(v, np.ndarray | pl.DataFrame)}
+        return replace(self, **{key: value[some] for key, value in by_row.items()})
+
+    def take_tasks(self) -> Any:
+        """The task of each row. Periods of so many rows move on, so call it once, to learn.
+
+        It is None where a model from Python is to take the rows as its next task.
+        """
+        periods, times = self.recipe.periods, self.times
+        if self.recipe.time is None and periods.unit != "rows":
+            return None
+        if self.recipe.time is None and periods.end is not None:
+            times = periods.end + 1 + np.arange(len(times))
+        task = periods.extend(times)
+        if (count := len(np.unique(task))) > _MOST_PERIODS:
+            found = f"the rows fall into {count:,} periods, and the limit is {_MOST_PERIODS:,}"
+            raise InputError(f"{found}; choose a longer one with ", Option("every"))
+        return task
+
+
+def read_first(
+    path: Path, options: ReadOptions, choices: Choices, group: str | None = None
+) -> Labelled:
+    """The rows of a model's first file, with a new recipe."""
+    given = {role: getattr(choices, role) for role in ("label", "time", "weight", "row_id")}
+    file = open_file(path, [*given.values(), group], options, {})
+    roles: dict[str, str] = {}  # by column
+    for role, name in (given | {"group": group}).items():
+        if name is not None and (other := roles.setdefault(_find(file, name, role), role)) != role:
+            raise InputError(Option(other), " and ", Option(role), f" both name {quoted(name)}")
+    drop, keep = _named(file, choices.drop, "drop"), _named(file, choices.keep, "keep")
+    label, time, weight, row_id = map(file.get, given.values())
+    if clash := drop & {label, time, *keep}:
+        raise InputError(Option("drop"), f" names {listed(sorted(clash))}, which is asked for too")
+    if time is None:
+        note("without ", Option("time"), ", the order of the rows is taken as their order in time")
+
+    recipe = Recipe(label, time, Periods("rows"), [], dict.fromkeys(sorted(drop), "dropped"))
+    recipe.keep_case, recipe.missing = choices.keep_case, options.missing
+    recipe.weight, recipe.row_id = weight, row_id
+    data = _read_roles(file, recipe, None)
+    if np.all(data.y == data.y[0]):
+        found = f"holds only {quoted(data.y[0])}; a classifier needs two classes or more"
+        raise file.fault(str(label), None, found)
+    recipe.periods = _first_periods(data.times, choices.every, timed=time is not None)
+    data.X = _first_columns(file, recipe, drop | set(roles), keep)
+    recipe.habits = file.habits
+    if group is not None:  # a row without a subject is a subject of its own
+        text = file.text(_find(file, group, "group"))
+        codes = as_categories(text, match_spellings(text, [], choices.keep_case)).to_physical()
+        alone = -1 - np.arange(len(text))
+        data.subjects = np.where(codes.is_null(), alone, codes.cast(pl.Int64).fill_null(0))
+    return data
+
+
+def open_later(
+    path: Path, options: ReadOptions, model: Model, **roles: str | None
+) -> tuple[File, Recipe]:
+    """A file as the model's first was read, and its recipe with the columns that `roles` name."""
+    roles = {role: name for role, name in roles.items() if name is not None}
+    recipe = recipe_of(model)
+    if not recipe.columns:
+        raise InputError("the model was fitted in Python without column names, so use it there")
+    if "time" in roles and recipe.time is None and recipe.periods.unit == "rows":
+        raise InputError("the model was fitted without ", Option("time"), ", and counts rows")
+    vars(recipe).update(roles)
+    options = replace(options, missing=recipe.missing) if options.missing is None else options
+    names = [recipe.label, recipe.time, *(column.name for column in recipe.columns)]
+    file = open_file(path, names, options, recipe.habits)
+    for role, name in roles.items():
+        _find(file, str(name), role)
+    return file, recipe
+
+
+def read_later(file: File, recipe: Recipe, model: Model, add: list[str] | None) -> Labelled:
+    """More labelled rows for a model. The recipe grows with them, and by the columns to `add`."""
+    if recipe.label is None or (recipe.time is None and model.tasks_.dtype.kind not in "iu"):
+        names = Option("label"), " and ", Option("time"), " columns"
+        raise InputError("the model was fitted in Python, so name its ", *names)
+    data = _read_roles(file, recipe, model)
+    data.X, wanted = read_columns(file, recipe, learn=True), _named(file, add, "add_columns")
+    roles = set(map(file.get, (recipe.label, recipe.time, recipe.weight, recipe.row_id)))
+    used = {file.get(column.name) for column in recipe.columns}
+    for name in sorted(wanted - used, key=name_key):
+        found = describe(file, name, recipe.keep_case, forced=True, later=True)
+        if name in roles or isinstance(found, str):
+            why = "it has another role" if name in roles else found
+            raise file.fault(name, None, f"cannot be added ({why})")
+        recipe.columns.append(found[0])
+        data.X = data.X.hstack([found[1].alias(name)])
+    recipe.left_out = {n: why for n, why in recipe.left_out.items() if file.get(n) not in wanted}
+    reasons = {file.get(name): why for name, why in recipe.left_out.items()}
+    unused = [
+        name
+        for name in file.cells.columns
+        if name not in roles and name not in used and name not in wanted
+        if name not in reasons
+        or (reasons[name] in ("constant", "empty") and file.column(name).n_unique() > 1)
+    ]
+    if unused:
+        note(f"the model does not use {listed(unused)}; ", Option("add_columns"), " adds a column")
+    return data
+
+
+def read_columns(file: File, recipe: Recipe, *, learn: bool = False) -> pl.DataFrame:
+    """The model's columns, under its names and in its order."""
+    values = {}
+    for position, column in enumerate(recipe.columns):
+        name = own = column.name
+        if column.kind != "empty":
+            own = file.find(name, "that the model needs")
+        elif learn and (filled := file.get(name)):
+            if not isinstance(found := describe(file, filled, recipe.keep_case, later=True), str):
+                recipe.columns[position], values[name] = replace(found[0], name=name), found[1]
+                recipe.left_out.pop(name, None)
+                note(f"column {quoted(filled)} is no longer empty, and is used from now")
+                continue
+            if found != "empty":
+                note(f"left out {quoted(filled)} ({found})")
+        values[name] = column.read(file, own, recipe.keep_case, learn)
+    return _frame(values)
+
+
+def _find(file: File, name: str, argument: str) -> str:
+    return file.find(name, "for ", Option(argument))
+
+
+def _named(file: File, given: Sequence[str] | None, argument: str) -> set[str]:
+    """The columns that an argument names, one at a time or several with commas between."""
+    parts = [p for name in given or () for p in ([name] if file.get(name) else name.split(","))]
+    return {_find(file, part, argument) for part in parts if part.strip()}
+
+
+def _read_roles(file: File, recipe: Recipe, model: Model | None) -> Labelled:
+    """Narrow the file to rows with a label, a weight and a time, and read those and the ids."""
+    classes = np.empty(0, str) if model is None else model.classes_
+    label = file.find(str(recipe.label), "with the labels")
+    empty = label_text(file, label, classes).is_null().to_numpy()
+    if empty.all():
+        raise file.fault(label, None, "holds no labels")
+    if empty.any():
+        spelt = file.text(label, ()).filter(empty).drop_nulls().unique().sort().to_list()
+        why = [f"; {listed(spelt)} counted as none (see ", Option("missing"), ")"] if spelt else []
+        note(f"left out {file.some_rows(empty, 'without a label')}", *why)
+        file.keep(~empty)
+
+    weights = ids = None
+    if recipe.weight:
+        weights = read_numbers(file, name := file.find(recipe.weight, "with the weights")).values
+        if (wrong := ~(weights >= 0)).any():
+            found = f"is no weight in {file.some_rows(wrong, 'of it')}"
+            raise file.fault(name, None, f"{found}; a weight must be a number of 0 or more")
+        if not weights.any():
+            raise file.fault(name, None, "holds no weight but 0")
+        if not weights.all():
+            note(f"left out {file.some_rows(weights == 0, 'of weight 0')}")
+        file.keep(weights > 0)
+        weights = weights[weights > 0]
+
+    times = pl.Series(np.arange(len(file), dtype=float))
+    if recipe.time:
+        times = _read_times(file, name := file.find(recipe.time, "with the times"), recipe, model)
+        if (untimed := times.is_null().to_numpy()).all():
+            raise file.fault(name, None, "holds no times")
+        if untimed.any():
+            doubt(f"left out {file.some_rows(untimed, 'without a time')}")
+            file.keep(~untimed)
+            weights = None if weights is None else weights[~untimed]
+
+    if recipe.row_id:
+        text = file.text(name := file.find(recipe.row_id, "with the ids"), ())
+        if text.null_count():
+            raise file.fault(name, None, "has " + file.some_rows(text.is_null(), "without an id"))
+        ids = text.to_numpy()
+    y = _array(read_labels(file, label, classes, recipe.keep_case))
+    return Labelled(
+        recipe, file.digest, int(empty.sum()), y, _array(times), file.rows, weights, ids
+    )
+
+
+def _read_times(file: File, name: str, recipe: Recipe, model: Model | None) -> pl.Series:
+    if model is None:
+        return read_times(file, name)
+    latest = model.tasks_[-1]
+    day = latest.astype("M8[Y]").item() if isinstance(latest, np.datetime64) else latest
+    return read_times(file, name, recipe.periods.kind, getattr(day, "year", None))
+
+
+def _array(values: pl.Series) -> Array:
+    """Without nulls. Text is NumPy's own, and not a Python object for each row."""
+    if (values := values.drop_nulls()).dtype != pl.String:
+        return values.to_numpy()
+    names = values.unique()
+    return names.to_numpy().astype(str)[values.cast(pl.Enum(names)).to_physical().to_numpy()]
+
+
+def _first_periods(times: Array, every: str | None, timed: bool) -> Periods:
+    if every and not timed and not every.isdecimal():
+        raise InputError(Option("every", every), " needs a column of dates, as ", Option("time"))
+    if every:
+        return make_periods(every.lower(), times)
+    periods = choose_periods(times) if timed else row_periods(len(times), dated=False)
+    sizes = np.unique(replace(periods, starts=[]).extend(times), return_counts=True)[1]
+    made = f"{counted(len(sizes), 'period')} of typically {counted(int(np.median(sizes)), 'row')}"
+    note(f"chose one period for every {periods}: {made} (see ", Option("every"), ")")
+    return periods
+
+
+def _first_columns(file: File, recipe: Recipe, taken: set[str], keep: set[str]) -> pl.DataFrame:
+    """The usable columns, each of which is added to the recipe."""
+    values, by_reason = {}, dict[str, list[str]]()
+    # By name, so that the order of the columns in the file makes no difference.
+    for name in sorted((n for n in file.cells.columns if n not in taken), key=name_key):
+        found = describe(file, name, recipe.keep_case, forced=name in keep)
+        if isinstance(found, str):
+            recipe.left_out[name] = found
+            by_reason.setdefault(found, []).append(name)
+            if found != "empty":
+                continue
+            column = ColumnRecipe(name, "empty")  # it keeps its place, for a later file to fill
+            found = column, column.read(file, name, recipe.keep_case, learn=True)
+        recipe.columns.append(found[0])
+        values[name] = found[1]
+    left_out = ", ".join(f"{listed(names, 10)} ({why})" for why, names in by_reason.items())
+    if all(column.kind == "empty" for column in recipe.columns):
+        why = left_out and f"; left out {left_out}"
+        raise InputError(f"{file.path} has no column to learn from besides label and time{why}")
+    if left_out:
+        judged = by_reason.keys() - {"constant", "empty", "neither numbers nor text"}
+        note(f"left out {left_out}", *(["; ", Option("keep"), " overrules this"] if judged else []))
+    return _frame(values)
+
+
+def _frame(values: dict[str, pl.Series]) -> pl.DataFrame:
+    gaps = {n: c.null_count() for n, c in values.items() if c.dtype.is_float() and c.null_count()}
+    if gaps:
+        note(f"took {counted(sum(gaps.values()), 'empty cell')} in {listed(list(gaps))} as unknown")
+    return pl.DataFrame(values)
+
+
+def count_rows(model: Model) -> int:
+    return len(model._fitted().learner.history.rows)
+
+
+def learn_first(model: Model, data: Labelled, progress: Callable[..., Iterable[Any]]) -> None:
+    """Learn a run of whole periods at a time, so that a long file is never copied all at once."""
+    task, runs = data.take_tasks(), [np.arange(len(data.y))]
+    if task.dtype.kind != "U":  # only the model knows the order of names
+        _, period, sizes = np.unique(task, return_inverse=True, return_counts=True)
+        run = (sizes.cumsum() - sizes) // _RUN_ROWS + np.arange(len(sizes)) // _RUN_PERIODS
+        runs = groups(run[period])
+    classes = (
+        np.unique(data.y) if isinstance(model.class_weight, dict) else None
+    )  # a run may lack one
+    for some in progress(runs, "Learning", len(runs)):
+        _learn(model, data[some], task[some], classes=classes)
+    if copies := len(data.y) - count_rows(model):
+        took = f"took {counted(copies, 'row')} as copies of others in their period (see "
+        note(took, Option("row_id"), ")")
+
+
+def learn_later(model: Model, data: Labelled, *, again: bool, replace: bool) -> None:
+    """Rows go by their ids. Without ids, those that are surely held already are passed over."""
+    recipe, before = data.recipe, count_rows(model)
+    by_period = recipe.time is not None and recipe.periods.unit != "rows"
+    task = recipe.periods.tasks(data.times) if by_period else None
+    positions = inside.positions(model, task) if by_period else np.full(len(data.y), -1)
+    added = data.X.columns[model.n_features_in_ :] or None
+    if replace and not by_period:
+        raise InputError(Option("replace", True), " needs periods of time, and not of so many rows")
+    if again and data.ids is not None:
+        raise InputError(
+            Option("again", True), " is for rows without ids; with one, a row counts once"
+        )
+    if replace and (held := len(set(positions.tolist()) - {-1})):
+        note(f"replaced {counted(held, 'period')} that the model had")
+    if replace or again:
+        return _learn(model, data, data.take_tasks(), replace=replace, add_columns=added)
+
+    matched, doubtful = overlap(model, data.X, data.y, task, with_ids=data.ids is None)
+    if doubtful.any():
+        raise InputError(
+            f"row {data.rows[doubtful.argmax()]} equals a row that the model has, but rows of this "
+            "table are often equal by chance, so it may be new. Pass ",
+            *(Option("replace", True), " if the file holds its periods whole, or "),
+            *(Option("again", True), " if all of its rows are new. A model fitted with "),
+            *(Option("row_id"), " needs neither"),
+        )
+    learned = f"the model has learned {counted(int(matched.sum()), 'row')} of this file"
+    if data.ids is not None:
+        if matched.any() and not by_period:
+            raise InputError(f"{learned} without their ids; fit it anew with ", Option("row_id"))
+        _learn(model, data, _tasks_by_id(model, data), add_columns=added)
+        if known := len(data.y) + before - count_rows(model):
+            note(f"{counted(known, 'row')} took the place of those with the same ids")
+        return None
+    if matched.any() and added:
+        raise InputError(f"{learned}; to add a column to those too, pass ", Option("replace", True))
+    if matched.all() and data.digest in recipe.learned:
+        raise InputError(f"{learned} already; to count them twice, pass ", Option("again", True))
+    if matched.any():
+        passed = f"passed over {counted(int(matched.sum()), 'row')} that the model has learned"
+        note(f"{passed} already (see ", Option("again", True), ")")
+    if late := int(np.sum(~matched & (positions >= 0))):
+        note(f"took {counted(late, 'row')} as late labels of periods that the model has")
+    if len((new := data[np.flatnonzero(~matched)]).y):
+        _learn(model, new, new.take_tasks(), add_columns=added)
+
+
+def _tasks_by_id(model: Model, data: Labelled) -> Array | None:
+    """Periods of so many rows would give a row that comes again a new one, so it is looked up.
+
+    Without times an id names one row in all. With times it names a row of a period at that time.
+    """
+    if (periods := data.recipe.periods).unit != "rows":
+        return data.take_tasks()
+    held, digests = inside.held(model), Ids.of(data.ids).digests
+    task = np.zeros(len(digests), np.int64)  # periods count from 1
+    first, last = periods.holding(data.times) if data.recipe.time else (task.copy(), np.inf)
+    for position, label in enumerate(model.tasks_):
+        near = np.flatnonzero((first <= label) & (label <= last))
+        task[near[np.isin(digests[near], held.ids[held.positions == position])]] = label
+    if len(new := np.flatnonzero(task == 0)):
+        task[new] = data[new].take_tasks()
+    return task
+
+
+def _learn(model: Model, data: Labelled, task: Array | None, **more: Any) -> None:
+    """Learn all of these rows, and keep their recipe. What the model says names the file's rows."""
+
+    def in_file(message: Any) -> Any:
+        message.args = [Row(data.rows[p]) if isinstance(p, Row) else p for p in message.args]
+        return message
+
+    more |= {"sample_weight": data.weights, "row_id": data.ids, "again": data.ids is None}
+    with collecting() as caught:
+        try:
+            model.partial_fit(data.X, data.y, task=task, **more)
+        except InputError as error:
+            raise in_file(error) from None
+    for warning in caught:
+        warn(in_file(warning))
+    data.recipe.learned = list(dict.fromkeys([*data.recipe.learned, data.digest]))
+    data.recipe.store(model)
+
+
+def read_ids(path: Path, options: ReadOptions, name: str | None) -> list[str]:
+    """From the column that has the `name` of a model's ids, or from a plain list."""
+    file = open_file(path, [name], options, {}, may_be_empty=True)
+    own, columns = file.get(name), file.cells.columns
+    if not own and len(columns) > 1:
+        wanted = f"a column {quoted(name)}, or " * bool(name)
+        raise InputError(f"{path} has {len(columns)} columns; it needs {wanted}one id on each line")
+    ids = file.text(own or columns[0], ()).drop_nulls().to_list()
+    return ids if own else [*columns, *ids]  # a list has no header, so its first line is an id too
+
+
+@dataclass
+class Query:
+    """A file's rows as a question to a model.
+
+    Attributes:
+        places: For each row, the position of its task plus the steps ahead of it; −1 if it is
+            before the first.
+        tasks: For each place, in time order, a label that asks for it; None is the latest.
+    """
+
+    model: Model
+    file: File
+    recipe: Recipe
+    X: pl.DataFrame
+    places: Indices
+    tasks: dict[int, Any]
+
+    @classmethod
+    def read(cls, path: Path, options: ReadOptions, model: Model, time: str | None) -> Self:
+        file, recipe = open_later(path, options, model, time=time)
+        X, latest = (
+            read_columns(file, recipe),
+            f"the latest period, {recipe.period_names(model)[-1]}",
+        )
+        places, labels = np.full(len(file), len(model.tasks_) - 1), {}
+        if name := file.get(recipe.time):
+            times = _read_times(file, name, recipe, model)
+            if not (timed := times.is_not_null().to_numpy()).all():
+                note(f"{file.some_rows(~timed, 'without a time')} went to {latest}")
+            if timed.any():
+                task = recipe.periods.tasks(_array(times))
+                places[timed] = np.add(*inside.places_by_row(model, task, len(task)))
+                found, firsts = np.unique(places[timed], return_index=True)
+                labels = dict(zip(found, task[firsts], strict=True)) | {-1: model.tasks_[0]}
+        elif recipe.time:
+            absent = f"{file.path} has no column {quoted(recipe.time)}"
+            note(f"{absent}, so all rows count as {latest}{file.hint(recipe.time)}")
+        elif recipe.periods.unit != "rows":
+            note("without ", Option("time"), f", all rows count as {latest}")
+        if (places < 0).any():
+            early = file.some_rows(places < 0, "from before the model's first period")
+            doubt(f"{early} got that period's classifier and no error bound")
+        return cls(model, file, recipe, X, places, {p: labels.get(p) for p in np.unique(places)})
+
+    def name(self, place: int) -> str:
+        task = self.tasks[place]
+        return self.recipe.periods.name(self.model.tasks_[-1] if task is None else task)
+
+    def check(self) -> Iterator[tuple[list[int], pl.DataFrame, Any]]:
+        """For each span of periods: its places, the rows that were checked, and the result.
+
+        Each check may raise a false alarm, and few rows show little. So there are at most twelve,
+        of 100 rows or more; and more than 20,000 would show nothing new.
+        """
+        span, size, left = [], 0, len(self.X)
+        for place, rows in zip(self.tasks, groups(self.places), strict=True):
+            span.append(place)
+            size, left = size + len(rows), left - len(rows)
+            if not left or (size >= max(len(self.X) / 12, 100) and left >= 100):
+                X = self.X[np.flatnonzero(np.isin(self.places, span))[:: 1 + size // 20_000]]
+                yield span, X, self.model.check(X, task=self.tasks[place])
+                span, size = [], 0
+
+    def bounds(self, progress: Callable[..., Iterable[Any]]) -> dict[int, float]:
+        """For each place its own bound, unless its rows are unlike those that were learned."""
+        bounds = {}
+        for span, X, result in self.check():
+            findings = result.to_dict()["findings"]
+            for finding in findings:
+                doubt(finding["text"])
+            least = self.model.error_bound(self.tasks[span[-1]], X=X) if findings else 0.0
+            for place in progress(span, "Bounding"):
+                bounds[place] = max(least, self.model.error_bound(self.tasks[place]))
+        return bounds | {-1: np.nan}
+
+
+def read_clean(
+    path: Path,
+    options: ReadOptions,
+    label: str | None,
+    time: str | None,
+    model: Model | None,
+    keep_case: bool,
+) -> pl.DataFrame:
+    """All rows and columns, in the file's order. Those that a `model` knows go by its names."""
+    settled: dict[str, pl.Series] = {}  # by the file's names
+    if model is None:
+        file, recipe = (
+            open_file(path, [label, time], options, {}),
+            Recipe(None, None, Periods(""), []),
+        )
+    else:
+        file, recipe = open_later(path, options, model)
+        settled = {file.get(c.name) or c.name: c for c in read_columns(file, recipe)}
+        label = label or (file.get(recipe.label) and recipe.label)
+        time = time or (file.get(recipe.time) and recipe.time)
+    keep_case |= recipe.keep_case
+    if time:
+        times = _read_times(file, own := _find(file, time, "time"), recipe, model).alias(time)
+        whole = times.dtype.is_float() and ((times % 1 == 0) & (times.abs() <= 2**53)).all()
+        settled[own] = times.cast(pl.Int64) if whole else times
+    if label:
+        own, classes = _find(file, label, "label"), np.empty(0) if model is None else model.classes_
+        settled[own] = read_labels(file, own, classes, keep_case).alias(label)
+    columns = [
+        settled.pop(name) if name in settled else _clean(file, name, keep_case).alias(name)
+        for name in file.cells.columns
+    ]
+    return pl.DataFrame([*columns, *settled.values()])
+
+
+def _clean(file: File, name: str, keep_case: bool) -> pl.Series:
+    if not isinstance(found := describe(file, name, keep_case, later=True), str):
+        return found[1]
+    if file.cells[name].dtype != pl.String:
+        return file.column(name)
+    if found == "dates":
+        with suppress(InputError):  # what cannot be told for sure stays as it is written
+            return read_times(file, name, "date")
+    if found == "row numbers":
+        return pl.Series(read_numbers(file, name).values, nan_to_null=True).cast(pl.Int64)
+    return file.text(name)

@@ -1,0 +1,487 @@
+"""The time column: dates, plain numbers or names such as FY2004, and the periods they fall in."""
+
+import math
+import re
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import date, datetime
+from functools import cache
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from .._arrays import Array, Floats, Indices
+from .._data.natural import natural_order
+from .._data.periods import EVERY, period_starts
+from .._errors import InputError, Option, quoted
+from .formats import File, mapped, note
+from .values import read_numbers
+
+# As for strptime, but "-" is any of - / . and a space is any gap, or none beside a letter.
+_FORMATS = (
+    *("%Y-%m-%d", "%Y-%m", "%m-%Y", "%Y M %m", "%Y-M%m-%d", "%Y 年 %m 月 %d 日", "%Y 年 %m 月"),
+    *("%d %b %Y", "%b %d %Y", "%b %d %y", "%Y %b %d", "%b %Y", "%b %y", "%Y %b"),
+    *("%Y Q%q", "Q%q %Y", "%Y W%V", "%Y W%V-%u"),
+)
+# The formats that depend on custom. With those above, one order must fit every cell.
+_ORDERS = {
+    "day-first": ("%d-%m-%Y", "%d-%m-%y", "%d %b %y"),
+    "month-first": ("%m-%d-%Y", "%m-%d-%y", "%d %b %y"),
+    "year-first": ("%y-%m-%d", "%y %b %d"),
+}
+
+# How the months begin in English, and in German, French, Spanish, Italian, Dutch and Portuguese.
+_MONTHS = (
+    *("jan|jän|ene|gen", "feb|fev|fév", "mar|mär|mrz|maa|mrt", "apr|avr|abr", "may|mai|mag|mei"),
+    *("jun|juin|giu", "jul|juil|lug", "aug|aou|aoû|ago", "sep|set", "oct|okt|ott|out", "nov"),
+    "dec|déc|dez|dic",
+)
+_CLOCK = (
+    r"(?i)(?:^|T|:|,? (?:at )?)(?<h>[0-9]{1,2}):(?<m>[0-9]{2})(?::(?<s>[0-9]{2}(?:[.,][0-9]+)?))?"
+    r"(?: ?(?<half>[ap])\.?(?:m\.?|$))?(?: ?(?:Z|[A-Z]{3,4})\b)?(?: ?[+-]\d\d(?::?\d\d)?)?(?: \(.*\))?"
+)
+_FILLERS = r"(?i)^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\b|(\d)(?:st|nd|rd|th)\b|\b(?:the|of) "
+
+# Dates in one number: how it is printed, with any zeros that a spreadsheet took from its ends;
+# its parts; the same date with its parts apart; and how many distinct numbers rule out an accident.
+_Y, _M, _D, _HM = r"((?:1[89]|2[01])\d\d)", "(0[1-9]|1[0-2])", r"([0-3]\d)", r"([0-2]\d)([0-5]\d)"
+_DIGIT_DATES = (
+    (".0f", _Y + _M, r"\1-\2", 1),
+    (".0f", _Y + _M + _D, r"\1-\2-\3", 1),
+    (".0f", _Y + _M + _D + _HM, r"\1-\2-\3 \4:\5", 1),
+    (".0f", _Y + _M + _D + _HM + r"([0-5]\d)", r"\1-\2-\3 \4:\5:\6", 1),
+    ("08.0f", _D + _D + _Y, r"\1/\2/\3", 1),
+    ("07.4f", rf"{_M}\.{_Y}", r"\2-\1", 3),
+    (".2f", rf"{_Y}\.{_M}", r"\1-\2", 3),
+    ("06.0f", _M + _Y, r"\2-\1", 3),
+    (".0f", _Y + r"(0[1-9]|[1-4]\d|5[0-3])", r"\1-W\2", 3),
+    (".0f", _Y + "([1-4])", r"\1-Q\2", 5),
+    ("06.0f", r"(\d\d)(\d\d)(\d\d)", r"\1/\2/\3", 5),
+)
+
+_AIM_PERIODS = 150  # the automatic choice aims at no more than a chart can show,
+_LEAST_ROWS = 20  # with enough rows in a typical one to learn from,
+_LEAST_PERIODS = 4  # and enough of them to show a change
+
+_Day = tuple[datetime, bool]  # and whether its year had two digits, and is in the 2000s for now
+
+
+class _AmbiguousError(InputError):
+    """Dates that can be read in two ways, as against cells that are no dates."""
+
+
+def read_times(
+    file: File, name: str, kind: str | None = None, near: int | None = None
+) -> pl.Series:
+    """Each row's date, number or name. A time of day is as written, so a row stays in its day.
+
+    Args:
+        kind: What a fitted model's times are: "date", "number" or "name".
+        near: The year of its latest period, which settles the century of two-digit years.
+    """
+    given, first = file.options.date_format, file.remembered.get("date_format")
+    if given is None and first not in (None, *_ORDERS):
+        # The first file needed a format. This one probably does, unless it was saved another way.
+        with suppress(InputError):
+            return _TimeReader(file, name, first, kind, near).read()
+    return _TimeReader(file, name, given, kind, near).read()
+
+
+@dataclass
+class _TimeReader:
+    """Its methods give a time for each of the column's distinct `cells`."""
+
+    file: File
+    name: str
+    given: str | None
+    kind: str | None
+    near: int | None
+    cells: pl.Series = field(init=False)
+
+    def read(self) -> pl.Series:
+        if (times := self.file.column(self.name)).dtype in (pl.Date, pl.Datetime):
+            local = times if times.dtype == pl.Date else times.dt.replace_time_zone(None)
+            times = local.cast(pl.Datetime("us"), strict=False)
+        elif (times := self.file.text(self.name)).count() and self.kind != "name":
+            firsts = (times.is_first_distinct() & times.is_not_null()).arg_true()
+            self.cells = times.gather(firsts)
+            times = mapped(times, self.cells, self._from_cells(firsts))
+        kind = (
+            "date" if times.dtype.is_temporal() else "number" if times.dtype.is_float() else "name"
+        )
+        if self.kind not in (None, kind) and times.count():
+            what = f"is not a {self.kind}, as the model's times are (see ", Option("date_format")
+            raise self.file.fault(self.name, self.file.text(self.name).drop_nulls()[0], *what, ")")
+        return times
+
+    def _from_cells(self, firsts: pl.Series) -> pl.Series:
+        cells = self.cells
+        if self.given and "%" in self.given:
+            return self._with_centuries([_by_pattern(cell, self.given) for cell in cells], cells)
+        if (
+            cells.str.contains(r"^[+-]?[0-9]+([.,][0-9]+)?([eE][+-]?[0-9]+)?$").sum()
+            > len(cells) / 2
+        ):
+            return self._from_numbers(read_numbers(self.file, self.name).values[firsts])
+        may_be_names = self.kind is None and self.given is None
+        if may_be_names and len(cells) > 1 and all(map(_is_season, cells)):
+            return cells
+        try:
+            return self._from_text(cells)
+        except InputError as error:
+            if may_be_names and not isinstance(error, _AmbiguousError) and _are_names(cells):
+                return cells
+            raise
+
+    def _from_numbers(self, values: Floats) -> pl.Series:
+        if np.isnan(values).any():
+            raise self._unreadable(int(np.isnan(values).argmax()))
+        if "number" in (self.given, self.kind):
+            return pl.Series(values)
+        # Unix time has 9 to 11 digits in seconds, and three more for each finer unit down to ns.
+        ticks = 1000 ** np.clip((np.log10(max(values.max(), 1)) - 8) // 3, 0, 3)
+        seconds = {"excel": np.round((values - 25_569) * 86_400), "unix": values / ticks}
+        usual = {"excel": (-4.8e8, 3e9), "unix": (6e8, 3e9)}  # from 1954 and from 1989, to 2065
+        count = next((c for c, s in seconds.items() if usual[c][0] < min(s) <= max(s) < 3e9), None)
+        # A model of dates may be sent Excel's days, which a few layouts would fit by accident.
+        expected = self.given is not None or (self.kind == "date" and count is None)
+        dates = None if self.given in seconds else self._from_digits(values, expected)
+        if dates is None:
+            if not (count := self.given or count):
+                return pl.Series(values)
+            if count in _ORDERS or np.abs(seconds[count]).max() > 1.7e10:  # five centuries
+                raise self._unreadable(int(np.abs(values).argmax()))
+            dates = pl.Series(np.round(seconds[count] * 1e6).astype(np.int64).astype("M8[us]"))
+        if self.given is None:
+            at = int(values.argmin())
+            read = f"read {self.cells[at]} in column {quoted(self.name)} as {dates[at].date()}"
+            note(f"{read}; if it is no date, pass ", Option("date_format", "number"))
+        return dates
+
+    def _from_digits(self, values: Floats, expected: bool) -> pl.Series | None:
+        """By the first layout that fits all. If dates are `expected`, a few are evidence enough."""
+        for form, parts, spelt, least in _DIGIT_DATES:
+            # Five digits may as well be a count or Excel's day, so six must show somewhere.
+            telling = len(values) >= least and (form != "06.0f" or values.max() >= 100_000)
+            fits = (float(t := format(v, form)) == v and re.fullmatch(parts, t) for v in values)
+            if (expected or telling) and all(fits):
+                try:
+                    return self._from_text(
+                        pl.Series(re.sub(parts, spelt, format(v, form)) for v in values)
+                    )
+                except _AmbiguousError:
+                    raise
+                except InputError:
+                    continue
+        return None
+
+    def _from_text(self, text: pl.Series) -> pl.Series:
+        """Few days are distinct, so each is parsed with care. Times of day are arithmetic."""
+        text = text.str.normalize("NFKC").str.replace(r"(?i) (\d\d?) ?([ap]m)\b", " $1:00$2")
+        compact = r"^(\d{4})(\d\d)(\d\d)[T ](\d\d):?(\d\d):?(\d\d)?"  # 20240305T1330
+        text = text.str.replace(compact, "$1-$2-$3 $4:$5:$6").str.replace(r":(\D|$)", "$1")
+        day = text.str.replace(_CLOCK, "")
+        days = day.str.replace_all(_FILLERS, "$1").str.strip_chars(" ,.")
+        midnight = self._with_centuries(self._in_one_order(days), days)
+        if day.equals(text):
+            return midnight
+        hour, minute, second = (
+            pl.col(p).str.replace(",", ".").cast(float).fill_null(0) for p in "hms"
+        )
+        half = pl.col("half").str.to_lowercase()
+        hour = pl.when(half.is_null()).then(hour).otherwise(hour % 12 + 12 * (half == "p"))
+        clock = text.str.extract_groups(_CLOCK).struct.unnest()
+        seconds = clock.select(3600 * hour + 60 * minute + second).to_series()
+        if (seconds > 86_400).any():
+            raise self._unreadable((seconds > 86_400).arg_true()[0])
+        return midnight + (seconds * 1e6).round().cast(pl.Int64).cast(pl.Duration("us"))
+
+    def _in_one_order(self, text: pl.Series) -> list[_Day | None]:
+        """The distinct days of `text`. Which of the numbers in 01/02/24 is the day?"""
+        days, file = text.unique(maintain_order=True).to_list(), self.file
+
+        def where(at: int) -> str:
+            return file.where(self.name, self.cells[text.index_of(days[at]) or 0])
+
+        if _end_in_days(days) and all(map(_pattern("%b %y").fullmatch, days)):
+            advice = "looks like a day without a year; add the year, or if it is one pass "
+            raise _AmbiguousError(where(0), advice, Option("date_format", "%b-%y"))
+        read = {order: [_read_day(day, order) for day in days] for order in _ORDERS}
+        if self.given in _ORDERS:
+            return read[self.given]
+        unsettled = [i for i in range(len(days)) if len({read[o][i] for o in read}) > 1]
+        if not (valid := [order for order in read if None not in read[order]]):
+            at, order = max((read[order].index(None), order) for order in read)
+            if at not in unsettled:
+                return read[order]  # that cell is no date in any order
+            raise InputError(where(at), f"is not a {order} date like those above it")
+
+        moments = {order: _place_centuries(read[order], None) for order in valid}
+        first = file.remembered.get("date_format")
+        named = all(re.search(r"[^\W\d]", days[i]) for i in unsettled)
+        if len(valid) > 1 and "year-first" in valid and first != "year-first":
+            # 05-Mar-24 is day-first by wide custom, and 31/01/24 is rarely in 2031: a month's days
+            # would be scattered over decades.
+            spans = {order: max(found) - min(found) for order, found in moments.items()}
+            if not (_end_in_days(days) if named else spans["year-first"] == min(spans.values())):
+                valid.remove("year-first")
+        differ = [i for i in unsettled if len({moments[order][i] for order in valid}) > 1]
+        if differ and first not in valid:
+            ways = {moments[order][differ[0]]: order for order in reversed(valid)}
+            parts: list[str | Option] = []
+            for day, order in reversed(ways.items()):
+                parts += [" or ", f"{day.day} {day:%B %Y} (", Option("date_format", order), ")"]
+            raise _AmbiguousError(where(differ[0]), "may be ", *parts[1:], "; say which")
+        order = str(first) if differ else valid[0]
+        if differ:
+            read_as = f"read dates as {order}, as in the model's first file (see "
+            note(read_as, Option("date_format"), ")")
+        if (differ or len(valid) == 1) and not named:
+            file.habits["date_format"] = order
+        return read[order]
+
+    def _with_centuries(self, days: list[_Day | None], text: pl.Series) -> pl.Series:
+        """The moment of each cell, from the `days` of the distinct ones of `text`."""
+        distinct = text.unique(maintain_order=True)
+        if None in days:
+            raise self._unreadable(text.index_of(distinct[days.index(None)]) or 0)
+        moments = _place_centuries(days, self.near)
+        if years := [m.year for m, day in zip(moments, days, strict=True) if day and day[1]]:
+            span = " to ".join(map(str, sorted({min(years), max(years)})))
+            read = f"read the two-digit years in column {quoted(self.name)} as {span}"
+            note(f"{read}; write four digits if another century is meant")
+        return mapped(text, distinct, pl.Series(moments, dtype=pl.Datetime("us")))
+
+    def _unreadable(self, at: int) -> InputError:
+        advice = (
+            "does not fit " if self.given else "is not a date or a number; correct it, or pass "
+        )
+        option = Option("date_format", self.given or "%d.%m.%Y")
+        return self.file.fault(
+            self.name, self.cells[at], advice, option, "" if self.given else " or the like"
+        )
+
+
+@cache
+def _pattern(form: str) -> re.Pattern[str]:
+    fields = {"Y": r"\d{4}", "y": r"\d\d", "b": r"[^\W\d_]{3,9}", "q": "[1-4]", "u": "[1-7]"}
+    gaps = {"-": " ?[-/.] ?", " ": r"(?:[-/., ']+|(?<!\d)|(?!\d))"}
+    form = re.sub("[- ]", lambda gap: gaps[gap[0]], form)
+    form = re.sub(r"%(.)", lambda f: f"(?P<{f[1]}>{fields.get(f[1], '[0-9][0-9]?')})", form)
+    return re.compile(form, re.IGNORECASE)
+
+
+def _read_day(cell: str, order: str) -> _Day | None:
+    for form in (*_FORMATS, *_ORDERS[order]):
+        if found := _pattern(form).fullmatch(cell):
+            parts = {
+                key: _month(p) if key == "b" else int(p) for key, p in found.groupdict().items()
+            }
+            year = parts["Y"] if "Y" in parts else 2000 + parts["y"]
+            month = parts.get("m", parts.get("b", 3 * parts.get("q", 1) - 2))
+            with suppress(ValueError):
+                if "V" in parts:
+                    return datetime.fromisocalendar(year, parts["V"], parts.get("u", 1)), False
+                return datetime(year, month, parts.get("d", 1)), "y" in parts
+    return None
+
+
+def _month(name: str) -> int:
+    return next((m for m, start in enumerate(_MONTHS, 1) if re.match(start, name.lower())), 0)
+
+
+def _by_pattern(cell: str, pattern: str) -> _Day | None:
+    with suppress(ValueError, re.error):
+        moment, short = datetime.strptime(cell, pattern).replace(tzinfo=None), "%y" in pattern
+        return moment.replace(year=2000 + moment.year % 100) if short else moment, short
+    return None
+
+
+def _place_centuries(read: list[_Day | None], near: int | None) -> list[datetime]:
+    """Put two-digit years in the shortest span that ends `near` a year, or else not far ahead."""
+    days = [day for day in read if day]
+    if not (years := sorted({moment.year for moment, short in days if short})):
+        return [moment for moment, _ in days]
+    # On a circle of a hundred years, the span starts after the widest gap.
+    _, start = max((b - a, b) for a, b in pairwise([years[-1] - 100, *years]))
+    end, now = max(year + 100 * (year < start) for year in years), date.today().year
+    near = max((moment.year for moment, short in days if not short), default=near)
+    # Plans and due dates end up to five years from now, and start by next year.
+    shift = round((near - end) / 100) if near else min(now + 5 - end, now + 1 - start) // 100
+    moments = []
+    for moment, short in days:
+        with suppress(ValueError):  # 29 February 00 exists in 2000 alone
+            moment = moment.replace(moment.year + short * 100 * (shift + (moment.year < start)))
+        moments.append(moment)
+    return moments
+
+
+def _end_in_days(cells: list[str]) -> bool:
+    """Whether the last numbers run over most of a month's days, up to its end."""
+    lasts = {int(match[1]) for cell in cells if (match := re.search(r"\D(\d\d)$", cell))}
+    return len(lasts) > 15 and min(lasts) >= 1 and 28 <= max(lasts) <= 31
+
+
+def _is_season(cell: str) -> bool:
+    """Whether it is a year and the next. One such as 2011-12 may as well be a month."""
+    years = re.fullmatch(r"\d\d(\d\d) ?[-/–] ?(?:\d\d)?(\d\d)", cell)
+    return years is not None and (int(years[1]) + 1) % 100 == int(years[2])
+
+
+def _are_names(cells: pl.Series) -> bool:
+    """Whether they have a natural order, and are not dates with a slip such as 30 February."""
+    months = len(cells) > 1 and cells.str.contains(r"^(\d{4}\W\d\d?|\d\d?\W\d{4})$").any()
+    dates = months or (cells.str.count_matches(r"\d+") > 2).any()
+    return not dates and natural_order(cells.to_list()) is not None
+
+
+@dataclass
+class Periods:
+    """The rule from times to task labels. It is saved with the model.
+
+    Attributes:
+        unit: One of EVERY, "rows", "name" for times such as FY2004, or "value" for any other.
+        size: The rows in a period, or the width of a period of values; 0 gives each value its own.
+        starts: For "rows", the time at which each period begins (dates in microseconds).
+        end, filled: For "rows", the latest time so far, and how many rows the last period has.
+    """
+
+    unit: str
+    size: float = 0
+    dated: bool = False
+    starts: list[float] = field(default_factory=list)
+    end: float | None = None
+    filled: int = 0
+
+    @property
+    def every(self) -> str | None:
+        """What to tell the estimator, so that it takes raw dates as tasks."""
+        return self.unit if self.dated and self.unit in EVERY else None
+
+    @property
+    def kind(self) -> str:
+        return "date" if self.dated else "name" if self.unit == "name" else "number"
+
+    def tasks(self, times: Array) -> Array:
+        """The task that each time falls in."""
+        if self.unit == "rows":  # numbered from 1, they go on past the end at the pace they had
+            assert self.end is not None
+            pace = (self.end - self.starts[0]) / len(self.starts) or math.inf
+            ahead = np.clip(np.ceil((times.astype(float) - self.end) / pace), 0, 1e9)
+            return np.searchsorted(self.starts, times.astype(float), "right") + ahead.astype(int)
+        if self.kind == "number":
+            # Rounded first, or 0.3 / 0.1 would fall just short of its own period.
+            values = np.floor(np.round(times / self.size, 9)) * self.size if self.size else times
+            whole = not np.any(values % 1) and np.abs(values).max(initial=0) < 2**53
+            return values.astype(np.int64) if whole and self.size >= 1 else values
+        return period_starts(times, self.unit) if self.every else times
+
+    def extend(self, times: Array) -> Array:
+        """The tasks of rows that are to be learned. Periods of rows fill up and multiply."""
+        if self.unit != "rows":
+            return self.tasks(times)
+        values, size, tasks = times.astype(float), int(self.size), np.empty(len(times), np.int64)
+        if (late := values < (-math.inf if self.end is None else self.end)).any():
+            tasks[late] = np.maximum(self.tasks(values[late]), 1)
+        if len(new := np.flatnonzero(~late)[np.argsort(values[~late], kind="stable")]):
+            places = max(len(self.starts) - 1, 0) * size + self.filled + np.arange(len(new))
+            tasks[new] = places // size + 1
+            self.starts += values[new[places % size == 0]].tolist()
+            self.end, self.filled = float(values[new[-1]]), int(places[-1] % size + 1)
+        return tasks
+
+    def holding(self, times: Array) -> tuple[Indices, Indices]:
+        """For "rows", the first and the last period that may hold a learned row at each time."""
+        values = times.astype(float)
+        first, last = (np.searchsorted(self.starts, values, side) for side in ("left", "right"))
+        return first, np.where(values <= self.end, np.maximum(last, 1), 0)
+
+    def name(self, task: Any) -> str:
+        if not self.every:
+            return f"{task:.15g}" if isinstance(task, float) else str(task)
+        if self.unit == "quarter":
+            year, month = divmod(int(np.datetime64(task, "M").astype(np.int64)), 12)
+            return f"{1970 + year}-Q{month // 3 + 1}"
+        unit = {"month": "M", "year": "Y"}.get(self.unit, "D")
+        return str(np.datetime64(task).astype(f"M8[{unit}]"))
+
+    def __str__(self) -> str:
+        """What one period is, to follow "every"."""
+        if self.unit == "rows":
+            return f"{int(self.size):,} rows"
+        if self.unit in ("value", "name"):
+            return f"{self.size:g} units of time" if self.size not in (0, 1) else "time value"
+        return self.unit
+
+
+def make_periods(every: str, times: Array) -> Periods:
+    """The periods that were asked for: one of EVERY, or a number of rows."""
+    dated, named = times.dtype.kind == "M", times.dtype.kind == "U"
+    if named and every == "year":
+        if all(re.fullmatch(r"(?i)(FY|CY|AY)? ?\d+([-/–]\d+)?", name) for name in set(times)):
+            return Periods("name")
+    elif not named and every.isdecimal():
+        return Periods("rows", int(every), dated)
+    elif dated or (every == "year" and _like_years(times)):
+        return Periods(every, int(not dated), dated)
+    held = "names of periods" if named else "years" if _like_years(times) else "plain numbers"
+    found = f"the times are {held}, which cannot be grouped by "
+    raise InputError(
+        found, Option("every", every), "; leave it out, or see ", Option("date_format")
+    )
+
+
+def choose_periods(times: Array) -> Periods:
+    """The shortest period that gives neither too many tasks nor too few rows in each."""
+    if times.dtype.kind == "U":
+        return Periods("name")
+    dated, distinct = times.dtype.kind == "M", len(np.unique(times))
+    repeated = len(times) >= 5 * distinct  # then each time is a period in the user's mind
+    if dated:
+        candidates = [Periods(unit, dated=True) for unit in EVERY]
+    else:
+        candidates = _periods_of_numbers(times, each_value=repeated and distinct <= _AIM_PERIODS)
+    # For each candidate, from the shortest to the longest: the rows in each of its periods.
+    sizes = [np.unique(periods.tasks(times), return_counts=True)[1] for periods in candidates]
+    few = [i for i, rows in enumerate(sizes) if len(rows) <= _AIM_PERIODS]
+    enough = [i for i in few if len(sizes[i]) >= _LEAST_PERIODS]
+    if full := [i for i in enough if np.median(sizes[i]) >= _LEAST_ROWS]:
+        best = full[0]
+    elif enough:
+        best = enough[-1] if dated or not repeated else enough[0]
+    elif few and distinct == len(sizes[few[0]]):
+        best = few[0]  # as many periods as there are distinct times
+    elif not few and dated:
+        best = len(candidates) - 1
+    else:
+        return row_periods(len(times), dated)
+    if dated and len(sizes[best]) > 1:
+        # One date a month is monthly data, although days would group it just as well.
+        best = max(i for i, rows in enumerate(sizes) if len(rows) == len(sizes[best]))
+    return candidates[best]
+
+
+def _periods_of_numbers(times: Floats, *, each_value: bool) -> list[Periods]:
+    """Candidates, from short to long: each value, and then round widths such as 2, 5 and 10."""
+    whole = not np.any(times % 1)
+    candidates = [Periods("year", 1)] if _like_years(times) else []
+    if whole or each_value:  # or else later fractions would each open a period of their own
+        candidates.append(Periods("value", int(whole)))
+    if not each_value:
+        shortest = max(float(np.ptp(times)) or 1.0, 1e-300) / _AIM_PERIODS
+        power = 10.0 ** math.floor(math.log10(shortest))
+        widths = [power * step for step in (1, 2, 5, 10, 20, 50, 100)]
+        candidates += [Periods("value", width) for width in widths if width > 1 or not whole]
+    return candidates
+
+
+def row_periods(count: int, dated: bool) -> Periods:
+    """About fifty periods of a round number of rows."""
+    rows = max(count // 50, min(_LEAST_ROWS, math.ceil(count / _LEAST_PERIODS)))
+    return Periods("rows", int(float(f"{rows:.1g}")), dated)
+
+
+def _like_years(times: Floats) -> bool:
+    return bool(times.min() >= 1500 and times.max() < 2200)

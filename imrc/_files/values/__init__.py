@@ -1,1 +1,0 @@
-"""What the cells of one column say: numbers, dates or names."""
