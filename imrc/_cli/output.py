@@ -1,6 +1,6 @@
 """What the commands print and write: notices, facts, predictions, and where files may go.
 
-Programs read the keys of the facts: add new ones freely, but never rename one or change its meaning.
+Programs read the keys of the facts: add new ones, but never rename one or change its meaning.
 """
 
 import json
@@ -80,7 +80,7 @@ def progress(items: Iterable[Any], doing: str, total: int | None = None) -> Iter
 
 
 def check_path(path: Path, what: str, *inputs: Path) -> None:
-    """Refuse, before any long work, to write a "model", "report" or "table" where it must not go."""
+    """Before any long work, refuse a path where a "model", "report" or "table" must not go."""
     if path.is_dir():
         raise InputError(f"{path} is a folder; give the name of a file")
     if not path.parent.is_dir():
@@ -278,7 +278,8 @@ def _flagged_class(model: Model, extras: Extras) -> int | None:
     rarer = int(np.mean(inside.held(model).y == classes[1]) <= 0.5)
     note(
         f"flagged the rows where the rarer class, {quoted(classes[rarer])}, has a probability of "
-        f"{extras.level} or more; for the other, pass --threshold {classes[1 - rarer]}={extras.level}"
+        f"{extras.level} or more; for the other, pass ",
+        Option("threshold", f"{classes[1 - rarer]}={extras.level}"),
     )
     return rarer
 

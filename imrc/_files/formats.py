@@ -38,6 +38,7 @@ SAMPLE = 2000  # so many cells show how a column is written
 _HEAD_ROWS = 200  # more than any title takes, so the header is among these
 _MOST_COLUMNS = 10_000  # a wider table is a damaged file more often than not
 _MOST_UNPACKED_BYTES = 500 * 2**20  # a few kilobytes may unpack to more than any memory
+_QUOTED = r' *+"(?:[^"]++|"")*+" *+'
 _UNREADABLE = {
     rb"\x28\xb5\x2f\xfd": "is compressed with zstd; unpack it first",
     rb"7z\xbc\xaf|Rar!": "is an archive; unpack it first",
@@ -162,7 +163,8 @@ class File:
     def some_rows(self, mask: Array, what: str) -> str:
         """Such as "2 rows without a time (rows 4, 9)"."""
         rows = self.rows[mask].tolist()
-        return f"{counted(len(rows), 'row')} {what} (row{'s' * (len(rows) > 1)} {listed(rows, 3, str)})"
+        shown = f"row{'s' * (len(rows) > 1)} {listed(rows, 3, str)}"
+        return f"{counted(len(rows), 'row')} {what} ({shown})"
 
 
 def name_key(name: str) -> str:
@@ -370,7 +372,7 @@ def _read_delimited(file: File, content: bytes, keys: set[str], footnotes: bool 
     """With `footnotes`, a row of a single cell is a remark to skip; else it is a short row."""
     text = _decode(file, content)
     heads = {mark: list(islice(_records(text, mark), _HEAD_ROWS)) for mark in ",;\t|"}
-    rows = {mark: [cells for cells, _ in head] for mark, head in heads.items()}
+    rows = {mark: [_split(row[0], mark) for row in head] for mark, head in heads.items()}
     headers = {mark: _find_header(head, keys) for mark, head in rows.items()}
 
     def evidence(mark: str) -> tuple[int, ...]:
@@ -380,7 +382,7 @@ def _read_delimited(file: File, content: bytes, keys: set[str], footnotes: bool 
 
     separator = file.habits["separator"] = max(heads, key=evidence)
     header = _take_header(file, rows[separator], headers[separator][0])
-    text = text[heads[separator][headers[separator][0]][1] :]
+    text = text[heads[separator][headers[separator][0]].end() :]
     # A first line of our own tells Polars the width, and cannot pass for the mark of a packed file.
     top = separator.join(map(str, range(len(header))))
     text = "".join([top, *_mend(file, text, header, footnotes)])
@@ -408,7 +410,7 @@ def _decode(file: File, content: bytes) -> str:
         text = "\0"
     if re.match(r".*\x00", text):
         raise InputError(f"{file.path} is not {encoding} text; pass its ", Option("encoding"))
-    if not encoding.startswith("utf"):
+    if not encoding.startswith("utf") and (page or not text.isascii()):
         file.habits["encoding"] = encoding
         if not page and (word := re.search(r"\w{0,20}[^\x00-\x7f]\w{0,20}", text)):
             read = f"{file.path} is not UTF-8, so it was read as Windows-1252"
@@ -418,28 +420,29 @@ def _decode(file: File, content: bytes) -> str:
 
 def _cell(separator: str) -> str:
     """The pattern of a cell: quoted, perhaps between spaces, or else all up to the separator."""
-    return rf' *+"(?:[^"]++|"")*+" *+(?![^{separator}\n])|[^{separator}\n]*+'
+    return rf"(?:{_QUOTED}(?![^{separator}\n])|[^{separator}\n]*+)"
 
 
-def _records(text: str, separator: str) -> Iterator[tuple[list[str], int]]:
-    """The cells of each row, and where it ends. A quoted cell may run over several lines."""
-    cells = []
-    for found in re.finditer(rf"[{separator}\n]({_cell(separator)})", text):
-        inside = re.fullmatch(r'(?s) *"(.*)" *', found[1])
-        cells.append(inside[1].replace('""', '"') if inside else found[1])
-        if not text.startswith(separator, found.end()):
-            yield cells, found.end()
-            cells = []
+def _records(text: str, separator: str, but: str = "(?!)") -> Iterator[re.Match[str]]:
+    """Each row, other than those that match `but`. A quoted cell may run over several lines."""
+    return re.finditer(rf"\n(?!{but}){_cell(separator)}(?:[{separator}]{_cell(separator)})*+", text)
+
+
+def _split(record: str, separator: str) -> list[str]:
+    if '"' not in record:
+        return record[1:].split(separator)
+    cells = re.findall(rf"[{separator}\n]({_cell(separator)})", record)
+    return [c.strip()[1:-1].replace('""', '"') if re.fullmatch(_QUOTED, c) else c for c in cells]
 
 
 def _mend(file: File, text: str, header: list[str], footnotes: bool) -> Iterator[str]:
     """The text in pieces, with those rows rewritten that Polars would refuse or misread."""
     separator, width = file.habits["separator"], len(header)
     named = max(position for position, name in enumerate(header, 1) if name.strip())
-    plain, cell = rf'(?:"(?:[^"\n]++|"")*+"|[^"{separator}\n]*+)', f"(?:{_cell(separator)})"
+    plain = rf'(?:"(?:[^"\n]++|"")*+"|[^"{separator}\n]*+)'
     whole = rf"{plain}(?:[{separator}]{plain}){{{width - 1}}}+(?![^\n])"
     done, number, short = 0, file.first_row - 1, []
-    for odd in re.finditer(rf"\n(?!{whole}|\Z){cell}(?:[{separator}]{cell})*+", text):
+    for odd in _records(text, separator, but=rf"{whole}|\Z"):
         yield text[done : odd.start()]
         done, number = odd.end(), number + text.count("\n", done, odd.start())
         for cells in _rows_in(file, odd[0], width, number + 1):
@@ -465,7 +468,7 @@ def _rows_in(file: File, record: str, width: int, number: int) -> list[list[str]
     """A record as one row; or as a row a line, if a stray quotation mark has joined whole ones."""
     separator = file.habits["separator"]
     cells = re.findall(rf"[{separator}\n]({_cell(separator)})", record)
-    unclosed = any(re.fullmatch(r'(?s)(?! *"(?:[^"]++|"")*+" *\Z) *".*', cell) for cell in cells)
+    unclosed = any(re.match(rf'(?!{_QUOTED}\Z) *"', cell) for cell in cells)
     lines = [line.split(separator) for line in record[1:].split("\n")]
     filled = [line for line in lines if line != [""]]
     if (unclosed or len(lines) > 1) and width > 1 and all(len(line) == width for line in filled):
@@ -477,7 +480,7 @@ def _rows_in(file: File, record: str, width: int, number: int) -> list[list[str]
             return lines
     if unclosed:
         raise InputError(f"{file.path}, row {number}: a quotation mark is unclosed or out of place")
-    return [next(_records(record, separator))[0]]
+    return [_split(record, separator)]
 
 
 def _read_json(file: File, content: bytes, keys: set[str]) -> _Read:

@@ -206,8 +206,8 @@ def describe(
     # A few stray words leave measurements what they are; but 1, 2, 3+ are codes.
     measured = share >= 0.95 or (share > 0.5 and (not whole or len(np.unique(known)) > 10))
     if measured and not _are_codes(raw, numbers, whole):
-        if not later and np.ptp(known) == 0 and len(numbers.units) < 2:
-            return "constant"
+        if not later and np.ptp(numbers.values) == 0 and len(numbers.units) < 2:
+            return "constant"  # it has no gap either, or its range would be NaN
         if not forced and whole and not numbers.units and (reason := _numbering(words, known)):
             return reason
         values, unit, size = _checked(file, name, numbers)

@@ -38,11 +38,19 @@ _MONTHS = (
     *("jun|juin|giu", "jul|juil|lug", "aug|aou|aoû|ago", "sep|set", "oct|okt|ott|out", "nov"),
     "dec|déc|dez|dic",
 )
+_RESPELT = {
+    r"(?i)\(?\b(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\)?|\b(?:the|of|at) ": "",
+    r"(?i)(\d)(?:st|nd|rd|th)\b": "$1",
+    r"(?i) (\d\d?) ?([ap]m)\b": " $1:00$2",
+    r"^(\d{4})(\d\d)(\d\d)([T ])": "$1-$2-$3$4",  # 20240305T133000
+    r"T(\d\d)(\d\d)(\d\d)": "T$1:$2:$3",
+    r"T(\d\d)(\d\d)": "T$1:$2",
+    r"T(\d\d)Z?$": "T$1:00",
+}
 _CLOCK = (
-    r"(?i)(?:^|T|:|,? (?:at )?)(?<h>[0-9]{1,2}):(?<m>[0-9]{2})(?::(?<s>[0-9]{2}(?:[.,][0-9]+)?))?"
-    r"(?: ?(?<half>[ap])\.?(?:m\.?|$))?(?: ?(?:Z|[A-Z]{3,4})\b)?(?: ?[+-]\d\d(?::?\d\d)?)?(?: \(.*\))?"
+    r"(?i)(?:^|T|:|,? (?:- )?)(?<h>[0-9]{1,2})[:h](?<m>[0-9]{2})(:(?<s>[0-9]{2}([.,][0-9]+)?))?"
+    r"( ?(?<half>[ap])\.?(m\.?|$))?( ?(Z|[A-Z]{3,4})\b| ?[+-]\d\d?(:?\d\d)?| \(.*\))*"  # the zone
 )
-_FILLERS = r"(?i)^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\b|(\d)(?:st|nd|rd|th)\b|\b(?:the|of) "
 
 # Dates in one number: how it is printed, with any zeros that a spreadsheet took from its ends;
 # its parts; the same date with its parts apart; and how many distinct numbers rule out an accident.
@@ -179,11 +187,11 @@ class _TimeReader:
 
     def _from_text(self, text: pl.Series) -> pl.Series:
         """Few days are distinct, so each is parsed with care. Times of day are arithmetic."""
-        text = text.str.normalize("NFKC").str.replace(r"(?i) (\d\d?) ?([ap]m)\b", " $1:00$2")
-        compact = r"^(\d{4})(\d\d)(\d\d)[T ](\d\d):?(\d\d):?(\d\d)?"  # 20240305T1330
-        text = text.str.replace(compact, "$1-$2-$3 $4:$5:$6").str.replace(r":(\D|$)", "$1")
+        text = text.str.normalize("NFKC")
+        for spelling, usual in _RESPELT.items():
+            text = text.str.replace_all(spelling, usual)
         day = text.str.replace(_CLOCK, "")
-        days = day.str.replace_all(_FILLERS, "$1").str.strip_chars(" ,.")
+        days = day.str.strip_chars(" ,.")
         midnight = self._with_centuries(self._in_one_order(days), days)
         if day.equals(text):
             return midnight

@@ -12,7 +12,7 @@ import polars as pl
 from .._arrays import Floats
 from .._data.cells import MISSING, number_in
 from .._errors import Option, listed, quoted
-from .formats import GAPS, MARKS, SAMPLE, File, as_text, blank, mapped, note, tidy
+from .formats import GAPS, MARKS, SAMPLE, File, blank, mapped, note, tidy
 
 PERHAPS_MULTIPLES = {"m": 1e6, "B": 1e9, "b": 1e9}  # or else metres and bytes
 
@@ -53,15 +53,16 @@ def read_numbers(file: File, name: str) -> Numbers:
     """Read 1,234.5 or 1.234,5, (12), $12, 12 %, 12 kg, 12k, a time of day or a duration."""
     cells, units = file.column(name), {}
     if (values := _plain_numbers(file, cells)) is not None:
-        strays = as_text(cells.clear())
+        strays = pl.Series(dtype=pl.String)
     else:
         cells = file.text(name)
         values, units = _written_numbers(file, name, cells)
         strays = cells.filter(values.is_null()).drop_nulls()
-    if (huge := values.fill_nan(None).abs() > 1e150).any():  # its square would overflow
-        values, strays = blank(values, huge), strays.append(tidy(cells.filter(huge)))
+    array = values.to_numpy()
+    if (huge := np.abs(array) > 1e150).any():  # its square would overflow
+        array, strays = np.where(huge, np.nan, array), strays.append(tidy(cells.filter(huge)))
     bare = units.pop("", None)
-    return Numbers(values.to_numpy(), strays, units, bare if units else None)
+    return Numbers(array, strays, units, bare if units else None)
 
 
 def _plain_numbers(file: File, column: pl.Series) -> pl.Series | None:
@@ -73,10 +74,10 @@ def _plain_numbers(file: File, column: pl.Series) -> pl.Series | None:
     if column.dtype != pl.String or file.options.decimal == "comma":
         return None
     values = column.cast(pl.Float64, strict=False)
-    if tidy(column.filter(values.is_null()), GAPS).count():
+    if values.count() < column.count() and tidy(column.filter(values.is_null()), GAPS).count():
         return None
     # 1.234 may be a thousand and more, unless some cell has another number of decimals.
-    for some in (column.head(SAMPLE), column):
+    for some in (column.head(100), column):
         pointed = some.filter(some.str.contains(r"[0-9]\.|\.[0-9]"))
         if not pointed.str.contains(r"^[+-]?[1-9]\d{0,2}\.\d{3}$").all():
             return values

@@ -45,6 +45,7 @@ def test_drop_and_keep_overrule_the_choice(dataset):
     ("cells", "expected"),
     [
         ([1, 2, 6, ""], [1, 2, 6, None]),
+        ([1, "", 1, ""], [1, None, 1, None]),
         (["p", "P", "p", "n/a"], ["p", "p", "p", None]),
         (["none", "unknown", "-", "None"], ["none", "unknown", None, None]),
         (["00501", "90210", "00501", "10001"], ["00501", "90210", "00501", "10001"]),

@@ -79,7 +79,7 @@ def test_two_decimal_marks_in_a_column_are_refused(column):
     ],
 )
 def test_dates(column, cell, date_format, expected):
-    assert read_times(column([cell], date_format=date_format), "t")[0] == np.datetime64(expected)
+    assert read_times(column([cell], date_format=date_format), "t")[0] == np.datetime64(expected, "us")
 
 
 @pytest.mark.parametrize(
@@ -123,9 +123,7 @@ def test_numbers_taken_as_dates_are_announced_and_can_be_overruled(column, notic
     ],
 )
 def test_a_column_shows_what_one_cell_cannot(column, cells, expected):
-    assert (
-        read_times(column(cells), "t").to_numpy().astype("M8[D]").astype(str).tolist() == expected
-    )
+    assert read_times(column(cells), "t").dt.strftime("%F").to_list() == expected
 
 
 @pytest.mark.parametrize("cells", [[1, 2, 3], [2019.25, 2019.5, 2019.75], range(100001, 100009)])
@@ -140,14 +138,12 @@ def test_plain_numbers_stay_numbers(column, cells):
 @pytest.mark.parametrize("years", [range(1955, 1985, 3), range(1992, 2012), range(1935, 1975, 5)])
 def test_two_digit_years_get_a_short_span_in_the_past(column, notices, form, date_format, years):
     table = column([form.format(str(year)[2:]) for year in years], date_format=date_format)
-    assert read_times(table, "t").to_numpy().astype("M8[Y]").astype(str).tolist() == list(
-        map(str, years)
-    )
+    assert read_times(table, "t").dt.year().to_list() == list(years)
     assert f"as {years[0]} to {years[-1]}" in str(notices[0])
 
 
 def test_later_two_digit_years_follow_the_model(column):
-    assert read_times(column(["28-Jun-21"]), "t", "date", 1920)[0] == np.datetime64("1921-06-28")
+    assert read_times(column(["28-Jun-21"]), "t", "date", 1920)[0] == np.datetime64("1921-06-28", "us")
 
 
 @pytest.mark.parametrize(
