@@ -8,6 +8,7 @@ import sys
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, is_dataclass, replace
+from importlib import import_module
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -74,27 +75,24 @@ app = typer.Typer(
 )
 
 
+def _as_flag(parameter: reflection.Parameter) -> reflection.Parameter:
+    name, (metavar, text) = parameter.name, _HELP[parameter.name]
+    names = out.flag(Option(name)), *(["-o"] if name == "output" else [])
+    panel = "Reading the file" if hasattr(ReadOptions, name) else None
+    least = 0 if parameter.annotation is int else None
+    how = typer.Option(*names, metavar=metavar, help=text, rich_help_panel=panel, min=least)
+    how = typer.Argument(help=text) if name in ("model", "data") else how
+    annotation = Annotated[parameter.annotation, how]  # type: ignore[name-defined]
+    return parameter.replace(kind=parameter.KEYWORD_ONLY, annotation=annotation)
+
+
 def _command(function: Callable[..., Any]) -> Callable[..., Any]:
     """Declare a command. An argument that is a dataclass stands for a flag for each field."""
-    own = reflection.signature(function).parameters
-    groups = {n: p.annotation for n, p in own.items() if is_dataclass(p.annotation)}
-    flags = []
-    for name, parameter in own.items():
-        members = (
-            reflection.signature(groups[name]).parameters if name in groups else {name: parameter}
-        )
-        for key, member in members.items():
-            metavar, text = _HELP[key]
-            names = out.flag(Option(key)), *(["-o"] if key == "output" else [])
-            panel = "Reading the file" if key in vars(ReadOptions) else None
-            least = 0 if member.annotation is int else None
-            how = typer.Option(*names, metavar=metavar, help=text, rich_help_panel=panel, min=least)
-            how = typer.Argument(help=text) if key in ("model", "data") else how
-            flags.append(
-                member.replace(
-                    kind=member.KEYWORD_ONLY, annotation=Annotated[member.annotation, how]
-                )
-            )
+    own, flags = reflection.signature(function).parameters, list[reflection.Parameter]()
+    groups: dict[str, Any] = {n: p.annotation for n, p in own.items() if is_dataclass(p.annotation)}
+    for name in own:
+        fields = name in groups and reflection.signature(groups[name]).parameters.values()
+        flags += map(_as_flag, fields or [own[name]])
 
     def call(**given: Any) -> Any:
         for name, group in groups.items():
@@ -164,7 +162,7 @@ def evaluate(
     with out.telling() as notices:
         table = rows.read_first(data, options, choices, group)
         recipe = table.recipe
-        result = imrc.evaluation.compare(
+        result = _evaluation().compare(
             settings.estimator(table),
             table.X[:, [column.kind != "empty" for column in recipe.columns]],
             table.y,
@@ -202,11 +200,15 @@ def fit(
             settings.estimator(table),
             spread(len(table.y), 50_000),
         )  # enough to show a leak
-        _warn_of_leaks(imrc.evaluation.find_leaks(table.X[some], table.y[some]))
+        _warn_of_leaks(_evaluation().find_leaks(table.X[some], table.y[some]))
         with out.sole_writer(output):
             rows.learn_first(model, table, out.progress)
             model.set_params(allow_far_tasks=False).save(output)
     say(f"wrote {output}: {counted(len(table.y), 'row')} in {counted(len(model.tasks_), 'period')}")
+
+
+def _evaluation() -> Any:
+    return import_module("imrc.evaluation")  # it is slow to load, and two commands need it
 
 
 def _warn_of_leaks(names: Sequence[object]) -> None:
@@ -261,9 +263,8 @@ def forget(
         raise typer.BadParameter("say what to forget, with --ids, --period or both")
     with out.telling(), out.changing(model) as fitted:
         recipe, before = recipe_of(fitted), rows.count_rows(fitted)
-        row_id = ids and rows.read_ids(
-            ids, ReadOptions(encoding=encoding, sheet=sheet), recipe.row_id
-        )
+        options = ReadOptions(encoding=encoding, sheet=sheet)
+        row_id = rows.read_ids(ids, options, recipe.row_id) if ids else None
         names, task = recipe.period_names(fitted), None
         if unknown := [name for name in period or () if name not in names]:
             held = f"they run from {names[0]} to {names[-1]}"

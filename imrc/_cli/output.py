@@ -24,13 +24,12 @@ from rich.table import Column, Table
 
 import imrc
 
-from .._arrays import Floats, groups
+from .._arrays import groups
 from .._errors import InputError, Message, Option, collecting, counted, listed, quoted
+from .._files import Model
 from .._files.formats import FileNote, as_text, name_key, note
 from .._files.recipe import Recipe, class_named, recipe_of
-from .._files.rows import Labelled, Query
-from .._model import inside
-from .._model.inside import Model
+from .._files.rows import Labelled, Query, count_rows
 
 Facts = dict[str, Any]
 
@@ -39,7 +38,8 @@ def flag(option: Option) -> str:
     """An argument of the library as the command line spells it."""
     renamed = {"row_id": "id", "allow_far_tasks": "allow_far_times", "add_columns": "add_column"}
     name = "--" + renamed.get(option.name, option.name).replace("_", "-")
-    return name if option.value in (None, True) else f"{name} {option.value}"
+    gap = "=" if str(option.value).startswith("-") else " "
+    return name if option.value in (None, True) else f"{name}{gap}{option.value}"
 
 
 def worded(message: object) -> str:
@@ -119,19 +119,14 @@ def changing(path: Path) -> Iterator[Model]:
 
 def model_facts(model: Model) -> Facts:
     recipe = recipe_of(model)
-    periods = [
-        {
-            "period": name,
-            "rows": int(row.rows),
-            "ess": _finite(row.ess),
-            "estimated_error": _finite(row.error),
-        }
-        | {"error_bound": _finite(row.bound), "drift": _finite(row.drift)}
-        for name, row in zip(recipe.period_names(model), model.summary(), strict=True)
-    ]
-    facts = {"method": inside.method(model), "classes": [str(label) for label in model.classes_]}
-    rows = sum(period["rows"] for period in periods)
-    return {**facts, "rows": rows, **_recipe_facts(recipe), "periods": periods}
+    periods = []
+    for name, row in zip(recipe.period_names(model), model.summary(), strict=True):
+        figures = {"ess": row.ess, "estimated_error": row.error, "error_bound": row.bound}
+        known = {key: _finite(value) for key, value in (figures | {"drift": row.drift}).items()}
+        periods.append({"period": name, "rows": int(row.rows), **known})
+    method = getattr(model, "variant", "auto").replace("robust", "minimax")
+    facts = {"method": method, "classes": list(map(str, model.classes_)), "rows": count_rows(model)}
+    return {**facts, **_recipe_facts(recipe), "periods": periods}
 
 
 def evaluation_facts(compared: Facts, data: Labelled, notices: list[tuple[str, str]]) -> Facts:
@@ -275,7 +270,8 @@ def _flagged_class(model: Model, extras: Extras) -> int | None:
         raise InputError(f"--threshold needs a model of two classes, and this has {len(classes)}")
     if word := extras.threshold.rpartition("=")[0]:
         return class_named(word, classes, "threshold")
-    rarer = int(np.mean(inside.held(model).y == classes[1]) <= 0.5)
+    history = model._fitted().history
+    rarer = int(history.classes.columns[history.rows["y"]].mean() <= 0.5)
     note(
         f"flagged the rows where the rarer class, {quoted(classes[rarer])}, has a probability of "
         f"{extras.level} or more; for the other, pass ",
@@ -289,7 +285,7 @@ def _answer(
 ) -> pl.DataFrame:
     """The added columns for rows of one period."""
     names = pl.Series([str(label) for label in model.classes_])
-    p: Floats = model.predict_proba(X, task=task)
+    p: Any = model.predict_proba(X, task=task)
     # `predict` would score the rows again, so it is asked only where it may not give the likeliest.
     best, tied = p.argmax(axis=1), (p >= p.max(axis=1, keepdims=True) - 1e-9).sum(axis=1) > 1
     if len(unsure := np.flatnonzero(tied | (model.class_weight is not None))):

@@ -20,11 +20,12 @@ from .._data.copies import fingerprints, meet_by_chance, row_keys
 from .._data.history import NO_ID
 from .._data.input import vector
 from .._data.sparse import stacked
-from .._model import inside
-from .._model.inside import Model
+from .._estimator import Estimator
 
 if TYPE_CHECKING:
     import polars as pl
+
+Model = Estimator[Any]
 
 
 def read_table(
@@ -94,18 +95,21 @@ def overlap(model: Model, X: Any, y: Array, task: Any, *, with_ids: bool = True)
         Booleans, (2, rows). Whether a held row equals it, each accounting for as many as it came
         as; and whether that is in a task whose rows meet by chance, so that it may well be new.
     """
-    rows, found = inside.coded(model, X), np.zeros((2, len(y)), bool)
+    state, found = model._fitted(), np.zeros((2, len(y)), bool)
+    rows, history = state.mapped(X), state.history
     if rows.shape[0] != len(y):
         raise ValueError(f"y has {len(y)} values for {rows.shape[0]} rows")
-    positions = np.zeros(len(y), int) if task is None else inside.positions(model, task, len(y))
+    positions = np.resize(0 if task is None else history.positions(task, len(y)), len(y))
     for some in (some for some in groups(positions) if positions[some[0]] >= 0):
-        held = inside.held(model, None if task is None else positions[some[0]])
-        compared = np.flatnonzero(with_ids | (held.ids == NO_ID))
-        both, n = stacked(held.X[compared], rows[some]), len(compared)
-        labels = numbered([level_of(label) for label in (*held.y[compared], *y[some])])[1]
+        at = positions[some[0]]
+        held = np.r_[history.span(at, len(history) - 1 if task is None else at)]
+        held = held[with_ids | (history.rows["id"][held] == NO_ID)]
+        both, n = stacked(history.rows["X"][held], rows[some]), len(held)
+        known = model.classes_[history.classes.columns[history.rows["y"][held]]]
+        labels = numbered([level_of(label) for label in (*known, *y[some])])[1]
         of_columns = fingerprints(both)
         keys = np.unique(row_keys(of_columns, labels), return_inverse=True)[1]
-        copies = np.bincount(keys[:n], held.copies[compared], len(keys))
+        copies = np.bincount(keys[:n], history.rows["copies"][held], len(keys))
         if (matched := _ranks(keys[n:]) < copies[keys[n:]]).any():
             found[:, some] = matched, matched & meet_by_chance(both, of_columns, labels, n)[n:]
     return found

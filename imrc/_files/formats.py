@@ -15,7 +15,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from functools import cached_property
+from functools import cached_property, partial
 from hashlib import sha256
 from itertools import islice
 from pathlib import Path
@@ -57,12 +57,12 @@ class FileNote(FileWarning):
     """Something in a file was assumed or left out, most likely rightly."""
 
 
-def note(*parts: str | Option) -> None:
-    warn(FileNote(*parts))
+def note(*parts: str | Option, see: str | None = None, kind: type[Warning] = FileNote) -> None:
+    """`see` names the argument that would have it otherwise."""
+    warn(kind(*parts, " (see ", Option(see), ")") if see else kind(*parts))
 
 
-def doubt(*parts: str | Option) -> None:
-    warn(FileWarning(*parts))
+doubt = partial(note, kind=FileWarning)
 
 
 @dataclass(frozen=True)
@@ -144,10 +144,6 @@ class File:
             raise self.fault(name, None, "holds lists or bytes, not numbers or text")
         return tidy(column, gaps if self.options.missing is None else self.options.missing)
 
-    def keep(self, mask: Array) -> None:
-        """Go on with only these of the rows in use."""
-        self.kept = self.kept[mask]
-
     def row_of(self, name: str, cell: str) -> int:
         return self.rows[self.text(name, ()).index_of(cell) or 0]
 
@@ -157,8 +153,8 @@ class File:
             return f"{self.path}: column {quoted(name)} "
         return f"{self.path}, row {self.row_of(name, cell)}, column {quoted(name)}: {quoted(cell)} "
 
-    def fault(self, name: str, cell: str | None, *parts: str | Option) -> InputError:
-        return InputError(self.where(name, cell), *parts, column=name)
+    def fault(self, name: str, cell: str | None, *parts: Any, kind: Any = InputError) -> InputError:
+        return kind(self.where(name, cell), *parts, column=name)
 
     def some_rows(self, mask: Array, what: str) -> str:
         """Such as "2 rows without a time (rows 4, 9)"."""
@@ -391,24 +387,21 @@ def _read_delimited(file: File, content: bytes, keys: set[str], footnotes: bool 
 
 
 def _decode(file: File, content: bytes) -> str:
-    """Text with a line feed before each line. A table has too few words to tell code pages apart,
-    so the choice is between Unicode and one of them: the first file's, or the Western one."""
-    page = file.options.encoding or file.remembered.get("encoding")
+    """Text with a line feed before each line.
+
+    A table has too few words to tell code pages apart, so the choice is between Unicode and one of
+    them: the first file's, or the Western one.
+    """
+    given = file.options.encoding
+    page = given or file.remembered.get("encoding")
     choice = ["utf-8", "utf-8-sig", "utf-16", "utf-32", page or "cp1252"]
-    encoding = (
-        file.options.encoding
-        or (
-            chardet.detect(content, max_bytes=len(content) + 1, include_encodings=choice)[
-                "encoding"
-            ]
-        )
-    )
+    found = given or chardet.detect(content, max_bytes=2**62, include_encodings=choice)["encoding"]
+    encoding = codecs.lookup(found or "utf-8").name
     try:
-        encoding = codecs.lookup(encoding or "utf-8").name
         text = io.TextIOWrapper(io.BytesIO(content), encoding).read()
     except UnicodeError:
-        text = "\0"
-    if re.match(r".*\x00", text):
+        text = None
+    if text is None or re.match(r".*\x00", text):  # as in UTF-16 without its mark
         raise InputError(f"{file.path} is not {encoding} text; pass its ", Option("encoding"))
     if not encoding.startswith("utf") and (page or not text.isascii()):
         file.habits["encoding"] = encoding
@@ -498,7 +491,7 @@ def _read_workbook(file: File, content: bytes, keys: set[str]) -> _Read:
     """The sheet that was asked for, or the first visible one with the wanted names."""
     import fastexcel
 
-    book, asked, see = fastexcel.read_excel(content), file.options.sheet, Option("sheet")
+    book, asked = fastexcel.read_excel(content), file.options.sheet
 
     def load(name: str, top: int = 0, **how: Any) -> Any:
         return book.load_sheet(name, header_row=None, skip_rows=top, **how)
@@ -515,7 +508,7 @@ def _read_workbook(file: File, content: bytes, keys: set[str]) -> _Read:
     if others := [name for name in tops if name != sheet]:
         alike = any(found.get(name) == found[sheet] > 0 for name in others)
         tell = doubt if alike else note
-        tell(f"read only sheet {quoted(sheet)}, not {listed(others)} (see ", see, ")")
+        tell(f"read only sheet {quoted(sheet)}, not {listed(others)}", see="sheet")
     row = _find_header(heads[sheet], keys)[0]
     header = _take_header(file, heads[sheet], row)
 

@@ -2,7 +2,7 @@
 
 import copy
 import re
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 import numpy as np
@@ -12,8 +12,7 @@ from .._arrays import Array
 from .._data.cells import MISSING, PERHAPS_MISSING
 from .._data.input import LARGEST_VALUE
 from .._errors import InputError, Option, counted, listed, quoted
-from .._model import inside
-from .._model.inside import Model
+from . import Model
 from .formats import GAPS, SAMPLE, File, blank, doubt, is_simple, name_key, note
 from .times import Periods, read_times
 from .values import (
@@ -146,17 +145,24 @@ class Recipe:
     row_id: str | None = None
 
     def store(self, model: Model) -> None:
-        columns = [asdict(column) | {"levels": []} for column in self.columns]
-        model.metadata[_KEY] = asdict(self) | {"version": _VERSION, "columns": columns}
+        model.metadata[_KEY] = {"version": _VERSION, **asdict(self)}
+        for column in model.metadata[_KEY]["columns"]:
+            del column["levels"]
 
     def period_names(self, model: Model) -> list[str]:
-        return [*map(self.periods.name, model.tasks_)] if self.label else inside.task_names(model)
+        if self.label:
+            return list(map(self.periods.name, model.tasks_))
+        history = model._fitted().history
+        return list(map(history.axis.name, history.keys))
 
 
 def recipe_of(model: Model) -> Recipe:
     """The saved recipe; or if Python has fitted the model, one that takes columns as they are."""
-    held = inside.columns(model) if hasattr(model, "feature_names_in_") else []
-    own = [ColumnRecipe(str(n), "date" if k == "clock" else k, list(lv)) for n, k, lv in held]
+    held, own, clock = model._fitted().features.columns, [], None
+    for j, name in enumerate(getattr(model, "feature_names_in_", ())):
+        levels = [level for level in held.levels.get(j, ()) if level is not None]
+        own.append(ColumnRecipe(str(name), held.kind(j).replace("clock", "date"), levels))
+        clock = clock or (str(name) if held.kind(j) == "clock" else None)
     if _KEY in model.metadata:
         recipe = _from_json(copy.deepcopy(model.metadata[_KEY]))
         if [c.name for c in own[: len(recipe.columns)]] == [c.name for c in recipe.columns]:
@@ -170,19 +176,16 @@ def recipe_of(model: Model) -> Recipe:
         periods = Periods("value", int(tasks.dtype.kind != "f"))
     elif tasks.dtype.kind == "M" or hasattr(tasks[0], "to_timestamp"):  # pandas' periods
         periods = Periods(model.every or "value", dated=True)
-    return Recipe(None, next((str(c.name) for c in held if c.kind == "clock"), None), periods, own)
+    return Recipe(None, clock, periods, own)
 
 
 def _from_json(saved: Any) -> Recipe:
-    def build(kind: Any, values: dict[str, Any]) -> Any:
-        return kind(**{f.name: values[f.name] for f in fields(kind) if f.name in values})
-
     try:
-        if saved["version"] > _VERSION:
+        if saved.pop("version") > _VERSION:
             raise InputError("the model was made by a newer imrc; upgrade imrc-learn to use it")
-        columns = [build(ColumnRecipe, column) for column in saved["columns"]]
-        return build(Recipe, saved | {"periods": Periods(**saved["periods"]), "columns": columns})
-    except (KeyError, TypeError) as error:
+        columns = [ColumnRecipe(**column) for column in saved.pop("columns")]
+        return Recipe(periods=Periods(**saved.pop("periods")), columns=columns, **saved)
+    except (AttributeError, KeyError, TypeError) as error:
         raise InputError(f"the model's record of its columns is damaged ({error!r})") from None
 
 
@@ -199,10 +202,8 @@ def describe(
         return "neither numbers nor text"
     numbers = read_numbers(file, name)
     known, words = numbers.known, name_key(re.sub(r"(?<=[a-z])(?=I[Dd]$)", " ", name))
-    whole, share = (
-        not np.any(known > np.floor(known)),
-        len(known) / max(len(known) + len(numbers.strays), 1),
-    )
+    whole = not np.any(known > np.floor(known))
+    share = len(known) / max(len(known) + len(numbers.strays), 1)
     # A few stray words leave measurements what they are; but 1, 2, 3+ are codes.
     measured = share >= 0.95 or (share > 0.5 and (not whole or len(np.unique(known)) > 10))
     if measured and not _are_codes(raw, numbers, whole):
@@ -224,8 +225,8 @@ def describe(
     if values.n_unique() == 1 and not later:
         return "constant"
     if not measured and len(known) > text.count() / 2:
-        taken = "is not a number, so the column is taken as categories (see "
-        note(file.where(name, numbers.strays[0]), taken, Option("missing"), ")")
+        taken = "is not a number, so the column is taken as categories"
+        note(file.where(name, numbers.strays[0]), taken, see="missing")
     return column, values
 
 

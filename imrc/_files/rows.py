@@ -15,9 +15,7 @@ from .._arrays import Array, Floats, Indices, groups
 from .._data.identity import Ids
 from .._data.periods import EVERY
 from .._errors import InputError, Option, Row, collecting, counted, listed, quoted, warn
-from .._model import inside
-from .._model.inside import Model
-from . import overlap
+from . import Model, overlap
 from .formats import File, ReadOptions, doubt, name_key, note, open_file
 from .recipe import ColumnRecipe, Recipe, describe, label_text, read_labels, recipe_of
 from .times import Periods, choose_periods, make_periods, read_times, row_periods
@@ -68,8 +66,8 @@ class Labelled:
     X: pl.DataFrame = field(default_factory=pl.DataFrame)
 
     def __getitem__(self, some: Indices) -> Self:
-        by_row = {k: v for k, v in vars(self).items() if isinstance(v, np.ndarray | pl.DataFrame)}
-        return replace(self, **{key: value[some] for key, value in by_row.items()})
+        by_row = [k for k, v in vars(self).items() if isinstance(v, np.ndarray | pl.DataFrame)]
+        return replace(self, **{key: getattr(self, key)[some] for key in by_row})
 
     def take_tasks(self) -> Any:
         """The task of each row. Periods of so many rows move on, so call it once, to learn.
@@ -204,48 +202,38 @@ def _named(file: File, given: Sequence[str] | None, argument: str) -> set[str]:
 def _read_roles(file: File, recipe: Recipe, model: Model | None) -> Labelled:
     """Narrow the file to rows with a label, a weight and a time, and read those and the ids."""
     classes = np.empty(0, str) if model is None else model.classes_
-    label = file.find(str(recipe.label), "with the labels")
+    label, weights, ids = file.find(str(recipe.label), "with the labels"), None, None
     empty = label_text(file, label, classes).is_null().to_numpy()
-    if empty.all():
-        raise file.fault(label, None, "holds no labels")
-    if empty.any():
-        spelt = file.text(label, ()).filter(empty).drop_nulls().unique().sort().to_list()
-        why = [f"; {listed(spelt)} counted as none (see ", Option("missing"), ")"] if spelt else []
-        note(f"left out {file.some_rows(empty, 'without a label')}", *why)
-        file.keep(~empty)
-
-    weights = ids = None
+    if spelt := empty.any() and file.text(label, ()).filter(empty).drop_nulls().unique().to_list():
+        note(f"as a label, {listed(sorted(spelt))} counted as none", see="missing")
+    _leave_out(file, label, empty, "label", note)
     if recipe.weight:
         weights = read_numbers(file, name := file.find(recipe.weight, "with the weights")).values
         if (wrong := ~(weights >= 0)).any():
-            found = f"is no weight in {file.some_rows(wrong, 'of it')}"
+            found = f"has {file.some_rows(wrong, 'without a proper weight')}"
             raise file.fault(name, None, f"{found}; a weight must be a number of 0 or more")
-        if not weights.any():
-            raise file.fault(name, None, "holds no weight but 0")
-        if not weights.all():
-            note(f"left out {file.some_rows(weights == 0, 'of weight 0')}")
-        file.keep(weights > 0)
+        _leave_out(file, name, weights == 0, "positive weight", note)
         weights = weights[weights > 0]
-
     times = pl.Series(np.arange(len(file), dtype=float))
     if recipe.time:
         times = _read_times(file, name := file.find(recipe.time, "with the times"), recipe, model)
-        if (untimed := times.is_null().to_numpy()).all():
-            raise file.fault(name, None, "holds no times")
-        if untimed.any():
-            doubt(f"left out {file.some_rows(untimed, 'without a time')}")
-            file.keep(~untimed)
-            weights = None if weights is None else weights[~untimed]
-
+        _leave_out(file, name, untimed := times.is_null().to_numpy(), "time", doubt)
+        weights = None if weights is None else weights[~untimed]
     if recipe.row_id:
         text = file.text(name := file.find(recipe.row_id, "with the ids"), ())
-        if text.null_count():
-            raise file.fault(name, None, "has " + file.some_rows(text.is_null(), "without an id"))
+        if (empty_ids := text.is_null().to_numpy()).any():
+            raise file.fault(name, None, f"has {file.some_rows(empty_ids, 'without an id')}")
         ids = text.to_numpy()
-    y = _array(read_labels(file, label, classes, recipe.keep_case))
-    return Labelled(
-        recipe, file.digest, int(empty.sum()), y, _array(times), file.rows, weights, ids
-    )
+    y, unlabelled = _array(read_labels(file, label, classes, recipe.keep_case)), int(empty.sum())
+    return Labelled(recipe, file.digest, unlabelled, y, _array(times), file.rows, weights, ids)
+
+
+def _leave_out(file: File, name: str, lacking: Array, what: str, tell: Callable[..., None]) -> None:
+    if lacking.all():
+        raise file.fault(name, None, f"holds no {what}s")
+    if lacking.any():
+        tell(f"left out {file.some_rows(lacking, f'without a {what}')}")
+        file.kept = file.kept[~lacking]
 
 
 def _read_times(file: File, name: str, recipe: Recipe, model: Model | None) -> pl.Series:
@@ -272,7 +260,7 @@ def _first_periods(times: Array, every: str | None, timed: bool) -> Periods:
     periods = choose_periods(times) if timed else row_periods(len(times), dated=False)
     sizes = np.unique(replace(periods, starts=[]).extend(times), return_counts=True)[1]
     made = f"{counted(len(sizes), 'period')} of typically {counted(int(np.median(sizes)), 'row')}"
-    note(f"chose one period for every {periods}: {made} (see ", Option("every"), ")")
+    note(f"chose one period for every {periods}: {made}", see="every")
     return periods
 
 
@@ -297,7 +285,7 @@ def _first_columns(file: File, recipe: Recipe, taken: set[str], keep: set[str]) 
         raise InputError(f"{file.path} has no column to learn from besides label and time{why}")
     if left_out:
         judged = by_reason.keys() - {"constant", "empty", "neither numbers nor text"}
-        note(f"left out {left_out}", *(["; ", Option("keep"), " overrules this"] if judged else []))
+        note(f"left out {left_out}", see="keep" if judged else None)
     return _frame(values)
 
 
@@ -309,7 +297,7 @@ def _frame(values: dict[str, pl.Series]) -> pl.DataFrame:
 
 
 def count_rows(model: Model) -> int:
-    return len(model._fitted().learner.history.rows)
+    return len(model._fitted().history.rows)
 
 
 def learn_first(model: Model, data: Labelled, progress: Callable[..., Iterable[Any]]) -> None:
@@ -319,14 +307,12 @@ def learn_first(model: Model, data: Labelled, progress: Callable[..., Iterable[A
         _, period, sizes = np.unique(task, return_inverse=True, return_counts=True)
         run = (sizes.cumsum() - sizes) // _RUN_ROWS + np.arange(len(sizes)) // _RUN_PERIODS
         runs = groups(run[period])
-    classes = (
-        np.unique(data.y) if isinstance(model.class_weight, dict) else None
-    )  # a run may lack one
+    # A weight may name a class that an early run lacks.
+    classes = np.unique(data.y) if isinstance(model.class_weight, dict) else None
     for some in progress(runs, "Learning", len(runs)):
         _learn(model, data[some], task[some], classes=classes)
     if copies := len(data.y) - count_rows(model):
-        took = f"took {counted(copies, 'row')} as copies of others in their period (see "
-        note(took, Option("row_id"), ")")
+        note(f"took {counted(copies, 'row')} as copies of others in their period", see="row_id")
 
 
 def learn_later(model: Model, data: Labelled, *, again: bool, replace: bool) -> None:
@@ -334,18 +320,16 @@ def learn_later(model: Model, data: Labelled, *, again: bool, replace: bool) -> 
     recipe, before = data.recipe, count_rows(model)
     by_period = recipe.time is not None and recipe.periods.unit != "rows"
     task = recipe.periods.tasks(data.times) if by_period else None
-    positions = inside.positions(model, task) if by_period else np.full(len(data.y), -1)
+    positions = model._fitted().history.positions(task, None) if by_period else np.array([-1])
     added = data.X.columns[model.n_features_in_ :] or None
     if replace and not by_period:
         raise InputError(Option("replace", True), " needs periods of time, and not of so many rows")
-    if again and data.ids is not None:
-        raise InputError(
-            Option("again", True), " is for rows without ids; with one, a row counts once"
-        )
     if replace and (held := len(set(positions.tolist()) - {-1})):
         note(f"replaced {counted(held, 'period')} that the model had")
     if replace or again:
-        return _learn(model, data, data.take_tasks(), replace=replace, add_columns=added)
+        return _learn(
+            model, data, data.take_tasks(), again=again, replace=replace, add_columns=added
+        )
 
     matched, doubtful = overlap(model, data.X, data.y, task, with_ids=data.ids is None)
     if doubtful.any():
@@ -370,7 +354,7 @@ def learn_later(model: Model, data: Labelled, *, again: bool, replace: bool) -> 
         raise InputError(f"{learned} already; to count them twice, pass ", Option("again", True))
     if matched.any():
         passed = f"passed over {counted(int(matched.sum()), 'row')} that the model has learned"
-        note(f"{passed} already (see ", Option("again", True), ")")
+        note(f"{passed} already", see="again")
     if late := int(np.sum(~matched & (positions >= 0))):
         note(f"took {counted(late, 'row')} as late labels of periods that the model has")
     if len((new := data[np.flatnonzero(~matched)]).y):
@@ -384,12 +368,13 @@ def _tasks_by_id(model: Model, data: Labelled) -> Array | None:
     """
     if (periods := data.recipe.periods).unit != "rows":
         return data.take_tasks()
-    held, digests = inside.held(model), Ids.of(data.ids).digests
+    history, digests = model._fitted().history, Ids.of(data.ids).digests
     task = np.zeros(len(digests), np.int64)  # periods count from 1
     first, last = periods.holding(data.times) if data.recipe.time else (task.copy(), np.inf)
     for position, label in enumerate(model.tasks_):
         near = np.flatnonzero((first <= label) & (label <= last))
-        task[near[np.isin(digests[near], held.ids[held.positions == position])]] = label
+        held = history.rows["id"][history.span(position, position)]
+        task[near[np.isin(digests[near], held)]] = label
     if len(new := np.flatnonzero(task == 0)):
         task[new] = data[new].take_tasks()
     return task
@@ -402,7 +387,7 @@ def _learn(model: Model, data: Labelled, task: Array | None, **more: Any) -> Non
         message.args = [Row(data.rows[p]) if isinstance(p, Row) else p for p in message.args]
         return message
 
-    more |= {"sample_weight": data.weights, "row_id": data.ids, "again": data.ids is None}
+    more = {"sample_weight": data.weights, "row_id": data.ids, "again": data.ids is None} | more
     with collecting() as caught:
         try:
             model.partial_fit(data.X, data.y, task=task, **more)
@@ -445,18 +430,18 @@ class Query:
     @classmethod
     def read(cls, path: Path, options: ReadOptions, model: Model, time: str | None) -> Self:
         file, recipe = open_later(path, options, model, time=time)
-        X, latest = (
-            read_columns(file, recipe),
-            f"the latest period, {recipe.period_names(model)[-1]}",
-        )
-        places, labels = np.full(len(file), len(model.tasks_) - 1), {}
+        X, history = read_columns(file, recipe), model._fitted().history
+        latest = f"the latest period, {recipe.period_names(model)[-1]}"
+        places, labels = np.full(len(file), len(history) - 1), {}
         if name := file.get(recipe.time):
             times = _read_times(file, name, recipe, model)
             if not (timed := times.is_not_null().to_numpy()).all():
                 note(f"{file.some_rows(~timed, 'without a time')} went to {latest}")
             if timed.any():
                 task = recipe.periods.tasks(_array(times))
-                places[timed] = np.add(*inside.places_by_row(model, task, len(task)))
+                keys = np.resize(history.axis.locate(task, len(task)), len(task))
+                ahead = history.steps(len(history) - 1, keys)
+                places[timed] = history.keys.searchsorted(keys, "right") - 1 + ahead
                 found, firsts = np.unique(places[timed], return_index=True)
                 labels = dict(zip(found, task[firsts], strict=True)) | {-1: model.tasks_[0]}
         elif recipe.time:

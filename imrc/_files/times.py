@@ -151,8 +151,8 @@ class _TimeReader:
         # Unix time has 9 to 11 digits in seconds, and three more for each finer unit down to ns.
         ticks = 1000 ** np.clip((np.log10(max(values.max(), 1)) - 8) // 3, 0, 3)
         seconds = {"excel": np.round((values - 25_569) * 86_400), "unix": values / ticks}
-        usual = {"excel": (-4.8e8, 3e9), "unix": (6e8, 3e9)}  # from 1954 and from 1989, to 2065
-        count = next((c for c, s in seconds.items() if usual[c][0] < min(s) <= max(s) < 3e9), None)
+        since = {"excel": -4.8e8, "unix": 6e8}  # as dates, they lie from 1954 or 1989 on, to 2065
+        count = next((c for c, s in seconds.items() if since[c] < s.min() <= s.max() < 3e9), None)
         # A model of dates may be sent Excel's days, which a few layouts would fit by accident.
         expected = self.given is not None or (self.kind == "date" and count is None)
         dates = None if self.given in seconds else self._from_digits(values, expected)
@@ -210,12 +210,14 @@ class _TimeReader:
         """The distinct days of `text`. Which of the numbers in 01/02/24 is the day?"""
         days, file = text.unique(maintain_order=True).to_list(), self.file
 
-        def where(at: int) -> str:
-            return file.where(self.name, self.cells[text.index_of(days[at]) or 0])
+        def at_day(at: int) -> tuple[str, str]:
+            return self.name, self.cells[text.index_of(days[at]) or 0]
 
         if _end_in_days(days) and all(map(_pattern("%b %y").fullmatch, days)):
             advice = "looks like a day without a year; add the year, or if it is one pass "
-            raise _AmbiguousError(where(0), advice, Option("date_format", "%b-%y"))
+            raise file.fault(
+                *at_day(0), advice, Option("date_format", "%b-%y"), kind=_AmbiguousError
+            )
         read = {order: [_read_day(day, order) for day in days] for order in _ORDERS}
         if self.given in _ORDERS:
             return read[self.given]
@@ -224,7 +226,7 @@ class _TimeReader:
             at, order = max((read[order].index(None), order) for order in read)
             if at not in unsettled:
                 return read[order]  # that cell is no date in any order
-            raise InputError(where(at), f"is not a {order} date like those above it")
+            raise file.fault(*at_day(at), f"is not a {order} date like those above it")
 
         moments = {order: _place_centuries(read[order], None) for order in valid}
         first = file.remembered.get("date_format")
@@ -241,11 +243,10 @@ class _TimeReader:
             parts: list[str | Option] = []
             for day, order in reversed(ways.items()):
                 parts += [" or ", f"{day.day} {day:%B %Y} (", Option("date_format", order), ")"]
-            raise _AmbiguousError(where(differ[0]), "may be ", *parts[1:], "; say which")
+            raise file.fault(*at_day(differ[0]), "may be ", *parts[1:], kind=_AmbiguousError)
         order = str(first) if differ else valid[0]
         if differ:
-            read_as = f"read dates as {order}, as in the model's first file (see "
-            note(read_as, Option("date_format"), ")")
+            note(f"read dates as {order}, as in the model's first file", see="date_format")
         if (differ or len(valid) == 1) and not named:
             file.habits["date_format"] = order
         return read[order]

@@ -51,9 +51,8 @@ class Numbers(NamedTuple):
 
 def read_numbers(file: File, name: str) -> Numbers:
     """Read 1,234.5 or 1.234,5, (12), $12, 12 %, 12 kg, 12k, a time of day or a duration."""
-    cells, units = file.column(name), {}
-    if (values := _plain_numbers(file, cells)) is not None:
-        strays = pl.Series(dtype=pl.String)
+    if (values := _plain_numbers(file, cells := file.column(name))) is not None:
+        strays, units = pl.Series(dtype=pl.String), dict[str, str]()
     else:
         cells = file.text(name)
         values, units = _written_numbers(file, name, cells)
@@ -148,8 +147,8 @@ def _decimal_mark(
     if mark != "," and file.habits.get("separator") != ";" and "." in cells[at]:
         return "."
     if mark:
-        read = f"was read as {readings[mark][at]:g}, as in the model's first file (see "
-        note(file.where(name, cells[at]), read, Option("decimal"), ")")
+        read = f"was read as {readings[mark][at]:g}, as in the model's first file"
+        note(file.where(name, cells[at]), read, see="decimal")
         return mark
     either = f"is {point[at]:g} with ", Option("decimal", "point"), f" and {comma[at]:g} with "
     raise file.fault(name, cells[at], *either, Option("decimal", "comma"), "; say which")
@@ -220,7 +219,7 @@ def tell_merged(column: str, names: dict[str, str]) -> None:
         took = f"in column {quoted(column)}, took {quoted(merged[0])} as {quoted(names[merged[0]])}"
         took += f", and likewise {listed(merged[1:])}" if merged[1:] else ""
         by_case = merged[0].lower() == names[merged[0]].lower()  # 1.0 and 1 are always one
-        note(took, *([" (see ", Option("keep_case", True), ")"] if by_case else []))
+        note(took, see="keep_case" if by_case else None)
 
 
 def as_categories(text: pl.Series, names: dict[str, str]) -> pl.Series:

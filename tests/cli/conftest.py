@@ -1,12 +1,15 @@
 import csv
 import io
 import json
+from pathlib import Path
 from typing import NamedTuple
 
 import pytest
 
 from imrc._cli import main
 from imrc._cli.commands import customers
+
+_MODELS = {}
 
 
 class Result(NamedTuple):
@@ -50,6 +53,20 @@ def cli(capsys):
         return Result(status, *capsys.readouterr())
 
     return run
+
+
+@pytest.fixture
+def fit_once(cli):
+    """Make m.imrc by a command, which runs only once for the same words and the same file."""
+
+    def fit(words):
+        key = words, Path(words.split()[1]).read_bytes()
+        if key not in _MODELS:
+            assert cli(words).status == 0
+            _MODELS[key] = Path("m.imrc").read_bytes()
+        Path("m.imrc").write_bytes(_MODELS[key])
+
+    return fit
 
 
 @pytest.fixture(scope="session")

@@ -13,12 +13,12 @@ FIT = "fit old.csv --label outcome --time date --every year -o m.imrc"
 
 
 @pytest.fixture
-def old(cli, frame):
+def old(fit_once, frame):
     """Three years of 60 rows, one of which has a plan of its own."""
     first = pl.int_range(pl.len()) == 0
     frame = frame.with_columns(plan=pl.when(first).then(pl.lit("Platinum")).otherwise("plan"))
     frame.write_csv("old.csv")
-    assert cli(FIT, "--id", "customer").status == 0
+    fit_once(f"{FIT} --id customer")
     return frame
 
 
@@ -74,6 +74,12 @@ def test_periods_are_forgotten_and_unknown_ids_told(cli, old):
     Path("ids.txt").write_text(f"nobody\n{old['customer'][-1]}\n")
     assert "1 of the 2 ids: 'nobody'" in cli("forget m.imrc --ids ids.txt --period 2024").err
     assert rows(cli) == [60, 59]
+
+
+def test_ids_are_forgotten_in_several_periods_at_once(cli, old):
+    old[[0, 60, 120]].write_csv("ids.csv")
+    assert cli("forget m.imrc --ids ids.csv --period 2024 --period 2022").status == 0
+    assert rows(cli) == [59, 60, 59]
 
 
 @pytest.mark.parametrize(("start", "expected"), [(130, [60, 60, 50]), (10, [50, 60, 60])])

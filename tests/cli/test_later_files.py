@@ -7,7 +7,6 @@ import polars as pl
 import pytest
 
 import imrc
-from imrc._model import inside
 
 FIT = "fit a.csv --label y --time t --every month --method published -o m.imrc"
 UPDATE = "update m.imrc b.csv"
@@ -29,7 +28,7 @@ def coarse(number, rows, seed=0):
 
 
 def held():
-    return inside.held(imrc.load("m.imrc"))
+    return imrc.load("m.imrc")._fitted().history.rows
 
 
 @pytest.fixture
@@ -59,7 +58,7 @@ def updated(cli):
 )
 def test_other_spellings_of_labels_and_values_are_matched(updated, first, later):
     assert updated(month(1, y=first, z=first), month(2, y=later, z=later)).status == 0
-    X, y, *_ = held()
+    X, y = held()["X"], held()["y"]
     assert len(set(y)) == len(set(zip(X[:, 1], y, strict=True))) == 2
 
 
@@ -80,13 +79,13 @@ def test_a_file_that_cannot_be_matched_is_refused(updated, first, later, named):
 
 def test_shares_may_follow_per_cents(updated):
     assert updated(month(1, z=["12%", "15%"]), month(2, z=["0.12", "0.15"])).status == 0
-    assert set(held().X[:, 1]) == {0.12, 0.15}
+    assert set(held()["X"][:, 1]) == {0.12, 0.15}
 
 
 def test_a_column_is_used_once_it_is_filled(updated, cli):
     result = updated(month(1, z=[""], site=["p"]), month(2, z=["u", "v"], site=["p", "q"]))
     assert "does not use 'site'; --add-column" in result.err
-    assert inside.columns(imrc.load("m.imrc"))[1].levels in (("u", "v"), ("v", "u"))
+    assert sorted(imrc.load("m.imrc")._fitted().features.columns.levels[1]) == ["u", "v"]
     assert cli("inspect m.imrc --json").json["left_out"] == {"site": "constant"}
 
 
@@ -102,7 +101,7 @@ def test_a_month_sent_again_adds_only_its_late_rows(updated, cli):
     old, late = month(2, 60), month(2, 10, seed=1)
     result = updated(pl.concat([month(1, 60), old]), pl.concat([late, old]).sort("y", "x"))
     assert "passed over 60 rows" in result.err
-    assert held().copies.sum() == 130
+    assert held()["copies"].sum() == 130
     month(1, 60).reverse().write_csv("b.csv")
     assert "added 0 rows" in cli(UPDATE).err
 
@@ -117,7 +116,7 @@ def test_rows_that_may_be_equal_by_chance_need_a_flag(updated, cli, flag, rows):
     mistake = updated(pl.concat([coarse(1, 60), coarse(2, 60)]), coarse(1, 10, seed=1)).mistake
     assert all(name in mistake for name in ("--id", "--replace", "--again"))
     assert cli(UPDATE, flag).status == 0
-    assert len(held().y) == rows
+    assert len(held()) == rows
 
 
 def test_equal_rows_of_a_new_period_need_none(updated):
@@ -130,4 +129,4 @@ def test_without_times_a_growing_export_adds_its_end(cli):
     month(1, 100).drop("t").write_csv("b.csv")
     cli("fit a.csv --label y --every 25 --method published -o m.imrc")
     assert "added 30 rows" in cli(UPDATE).err
-    assert np.bincount(held().positions).tolist() == [25] * 4
+    assert [row.rows for row in imrc.load("m.imrc").summary()] == [25] * 4

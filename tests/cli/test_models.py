@@ -17,13 +17,13 @@ MODEL = Path("m.imrc")
 
 
 @pytest.fixture
-def saved(cli, frame):
+def saved(fit_once, frame):
     """The bytes of a model of old.csv, beside new.csv and all.csv."""
     is_old = pl.col("date").dt.year() < 2024
     frame.filter(is_old).write_csv("old.csv")
     frame.filter(~is_old).write_csv("new.csv")
     frame.write_csv("all.csv")
-    assert cli(f"fit old.csv {ROLES} -o m.imrc").status == 0
+    fit_once(f"fit old.csv {ROLES} -o m.imrc")
     return MODEL.read_bytes()
 
 
@@ -123,6 +123,10 @@ def test_a_second_update_is_refused_and_a_killed_one_leaves_no_lock(cli, saved):
         ("fit old.csv --label outcome --weight plan -o x", "a weight must be a number"),
         ("fit old.csv --label outcome --class-weight lfet=2 -o x", "'left', 'stayed'"),
         ("fit old.csv --label outcome --class-weight much -o x", "--class-weight"),
+        ("fit old.csv --label outcome --time outcome -o x", "--label and --time both name"),
+        ("fit old.csv --label outcome --encoding klingon -o x", "--encoding"),
+        ("fit old.csv --label outcome --date-format soon -o x", "--date-format"),
+        ("predict m.imrc new.csv --threshold left=much", "--threshold"),
         ("predict m.imrc new.csv --sets 90", "between 0 and 1"),
         ("predict m.imrc new.csv --time day", "no column 'day'"),
         ("fit old.csv --label outcome -o nowhere/x", "no folder"),
@@ -136,6 +140,23 @@ def test_a_second_update_is_refused_and_a_killed_one_leaves_no_lock(cli, saved):
 def test_a_mistake_gets_one_line(cli, saved, words, named):
     assert named in cli(words).mistake
     assert MODEL.read_bytes() == saved
+
+
+def test_a_message_names_flags_here_and_arguments_in_python(cli):
+    Path("a.csv").write_text("t,x,y\n01/02/2024,1.5,a\n01/03/2024,2.5,b\n")
+    assert "(--date-format day-first)" in cli("fit a.csv --label y --time t -o x").mistake
+    with pytest.raises(imrc.InputError, match="date_format='day-first'") as refused:
+        imrc.read_table("a.csv", time="t")
+    assert (refused.value.option, refused.value.column) == ("date_format", "t")
+
+
+def test_without_its_extra_the_command_line_names_it(cli, monkeypatch):
+    monkeypatch.setattr("imrc._cli.find_spec", lambda name: None if name == "typer" else name)
+    assert cli("--version") == (
+        1,
+        "",
+        'imrc: the command line needs typer: pip install "imrc-learn[cli]"\n',
+    )
 
 
 def test_a_read_only_model_is_not_updated(cli, saved):

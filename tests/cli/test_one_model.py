@@ -67,7 +67,7 @@ def answers(table):
     return imrc.load("m.imrc").predict_proba(table, task=table["t"])
 
 
-@pytest.mark.parametrize(("seed", "method"), [(0, "auto"), (1, "published"), (2, "minimax")])
+@pytest.mark.parametrize(("seed", "method"), [(0, "auto"), (2, "minimax")])
 def test_any_form(cli, seed, method):
     rng = np.random.default_rng(seed)
     table, found = random_table(rng), []

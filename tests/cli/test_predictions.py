@@ -8,18 +8,19 @@ import pytest
 
 import imrc
 
+FIXTURES = Path(__file__).parents[1] / "fixtures"
 FORMULAS = ["=1+1", "+SUM(A1)", "-2+3", "@cmd", " =A1", "\t=A1", "x;=A1", "x\n=A1", "＝A1"]
 
 
 @pytest.fixture
-def rows(cli):
+def rows(fit_once):
     """Shuffled rows of a model whose classes swap sides in 2004."""
     random = np.random.default_rng(0)
     year, x = random.integers(2000, 2008, 400), random.normal(size=400).round(2)
     label = np.where((x > 0) ^ (year >= 2004), "up", "down")
     rows = pl.DataFrame({"year": year, "x": x, "y": label})
     rows.write_csv("rows.csv")
-    assert cli("fit rows.csv --label y --time year -o m.imrc").status == 0
+    fit_once("fit rows.csv --label y --time year -o m.imrc")
     return rows
 
 
@@ -113,16 +114,28 @@ def test_named_periods_run_in_their_natural_order(cli, rows):
     assert [row["prediction"] for row in cli("predict m.imrc new.csv").rows] == ["up", "up", "down"]
 
 
-def test_the_model_of_format_version_1_predicts_and_learns(cli, frame):
-    fixture = Path(__file__).parents[1] / "fixtures" / "v1" / "command_line.imrc"
-    Path("m.imrc").write_bytes(fixture.read_bytes())
-    frame.write_csv("rows.csv")
+@pytest.mark.parametrize("version", ["v1", "v3"])
+def test_a_model_of_an_earlier_format_predicts_and_learns(cli, frame, version):
+    Path("m.imrc").write_bytes((FIXTURES / version / "command_line.imrc").read_bytes())
+    frame.with_columns(customer=pl.format("new {}", "customer")).write_csv("rows.csv")
     out = cli("predict m.imrc rows.csv").rows
     assert np.mean([row["prediction"] == row["outcome"] for row in out]) > 0.65
     before = cli("inspect m.imrc --json").json["rows"]
-    assert cli("update m.imrc rows.csv --again").status == 0
+    assert cli("update m.imrc rows.csv", *["--again"] * (version == "v1")).status == 0
     assert cli("inspect m.imrc --json").json["rows"] == before + len(frame)
-    assert "--again" in cli("update m.imrc rows.csv").mistake
+    twice = cli("update m.imrc rows.csv").err
+    assert ("--again" if version == "v1" else "added 0 rows") in twice  # the later one has ids
     frame.with_columns(plan=pl.lit("Gold")).write_csv("gold.csv")
     assert "new categories" in cli("update m.imrc gold.csv").err
     assert "does not know" not in cli("predict m.imrc gold.csv").err
+
+
+def test_the_model_of_format_2_predicts_and_learns(cli):
+    Path("m.imrc").write_bytes((FIXTURES / "v2" / "command_line.imrc").read_bytes())
+    model = imrc.load("m.imrc")
+    cells = {"member": [True, False], "plan": "Gold", "spend": [0.5, 2], "town": "Ulm", "visits": 1}
+    rows = pl.DataFrame({**cells, "date": str(model.tasks_[-1]), "outcome": model.classes_[:2]})
+    rows.write_csv("rows.csv")
+    predicted = [row["prediction"] for row in cli("predict m.imrc rows.csv").rows]
+    assert predicted == model.predict(rows).tolist()
+    assert "added 2 rows" in cli("update m.imrc rows.csv").err

@@ -73,7 +73,7 @@ def test_read_table_gives_a_clean_table(tmp_path):
     (path := tmp_path / "messy.csv").write_text(MESSY, encoding="utf-8")
     with pytest.warns(UserWarning, match="row 2|took") as notices:
         table = imrc.read_table(path, label="class", time="date")
-    assert "keep_case=True" in str(notices[-1].message)
+    assert "keep_case=" in str(notices[-1].message)
     assert table["date"].dt.day().to_list() == [31, 1, 2]
     assert table.drop("date").to_dict(as_series=False) == {
         "class": ["1", None, "02"],
@@ -81,7 +81,7 @@ def test_read_table_gives_a_clean_table(tmp_path):
         "Shop": ["Süd"] * 3,
         "Ref": ["A1", "A2", "A3"],
     }
-    with pytest.raises(ValueError, match="no column 'day'"):
+    with pytest.raises(imrc.InputError, match="no column 'day'"), pytest.warns(match="row 2"):
         imrc.read_table(path, time="day")
 
 

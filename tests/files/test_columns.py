@@ -89,7 +89,8 @@ def test_rows_without_a_label_or_a_time_are_counted(dataset):
     data, notices = dataset(columns)
     assert data.unlabelled == 2
     assert len(set(data.y)) == 2
-    assert "2 rows without a label (rows 3, 4); 'NA' counted as none" in notices
+    assert "2 rows without a label (rows 3, 4)" in notices
+    assert "'NA' counted as none" in notices
     assert "1 row without a time (row 5)" in notices
     assert "took 'None' as a class" in notices
     assert set(dataset(columns, keep_case=True)[0].y) == {"A", "None", "a"}

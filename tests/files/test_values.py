@@ -79,7 +79,9 @@ def test_two_decimal_marks_in_a_column_are_refused(column):
     ],
 )
 def test_dates(column, cell, date_format, expected):
-    assert read_times(column([cell], date_format=date_format), "t")[0] == np.datetime64(expected, "us")
+    assert read_times(column([cell], date_format=date_format), "t")[0] == np.datetime64(
+        expected, "us"
+    )
 
 
 @pytest.mark.parametrize(
@@ -143,7 +145,9 @@ def test_two_digit_years_get_a_short_span_in_the_past(column, notices, form, dat
 
 
 def test_later_two_digit_years_follow_the_model(column):
-    assert read_times(column(["28-Jun-21"]), "t", "date", 1920)[0] == np.datetime64("1921-06-28", "us")
+    assert read_times(column(["28-Jun-21"]), "t", "date", 1920)[0] == np.datetime64(
+        "1921-06-28", "us"
+    )
 
 
 @pytest.mark.parametrize(
