@@ -51,7 +51,7 @@ _HELP = {
     "gap": ("N", "By how many periods labels come late."),
     "seed": ("N", "Fixes which rows are held out."),
     "json": (None, "Print JSON instead of text."),
-    "output": ("PATH", "Where to write."),
+    "output": ("PATH", "The model, the .csv or .tsv of predictions, or the demo's folder."),
     "again": (None, "Learn every row, even one that it has learned before."),
     "replace": (None, "The file holds its periods whole: drop their other rows."),
     "add_columns": ("COLUMN", "Use one more column from now on."),

@@ -76,9 +76,10 @@ class ReadOptions:
     sheet: str | None = None
 
     def __post_init__(self) -> None:
-        if "%" not in str(self.date_format):
-            option("date_format", self.date_format, *DATE_FORMATS, None, besides="like %d.%m.%Y")
-        option("decimal", self.decimal, *MARKS, None)
+        if self.date_format is not None and "%" not in str(self.date_format):
+            option("date_format", self.date_format, *DATE_FORMATS, besides="like %d.%m.%Y")
+        if self.decimal is not None:
+            option("decimal", self.decimal, *MARKS)
         try:
             "".encode(self.encoding or "utf-8")
         except LookupError:
@@ -294,10 +295,12 @@ def _hold(file: File, header: list[str], columns: list[pl.Series]) -> None:
         if name:
             named[name] = column
     file.cells = pl.DataFrame(named)
-    empty, repeated = _rows_of(columns, [""] * len(names)), _rows_of(columns, names)
-    if len(repeated):
-        note("skipped rows that repeat the column names")
-    file.kept = np.delete(np.arange(len(file.cells)), np.union1d(empty, repeated))
+    file.kept = np.arange(len(file.cells))
+    if file.first_row > 1:  # a sheet or text, which people lay out
+        if len(names) > 1 and len(repeated := _rows_of(columns, names)):
+            note("skipped rows that repeat the column names")
+            file.kept = np.delete(file.kept, repeated)
+        file.kept = file.kept[~np.isin(file.kept, _rows_of(columns, [""] * len(names)))]
 
 
 def _rows_of(columns: list[pl.Series], cells: list[str]) -> Indices:

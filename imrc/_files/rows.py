@@ -210,8 +210,9 @@ def _read_roles(file: File, recipe: Recipe, model: Model | None) -> Labelled:
     if recipe.weight:
         weights = read_numbers(file, name := file.find(recipe.weight, "with the weights")).values
         if (wrong := ~(weights >= 0)).any():
-            found = f"has {file.some_rows(wrong, 'without a proper weight')}"
-            raise file.fault(name, None, f"{found}; a weight must be a number of 0 or more")
+            cell = file.text(name, ())[int(wrong.argmax())]
+            found = "will not do" if cell else f"has {file.some_rows(wrong, 'without one')}"
+            raise file.fault(name, cell, f"{found}; a weight must be a number of 0 or more")
         _leave_out(file, name, weights == 0, "positive weight", note)
         weights = weights[weights > 0]
     times = pl.Series(np.arange(len(file), dtype=float))
@@ -254,7 +255,7 @@ def _array(values: pl.Series) -> Array:
 
 def _first_periods(times: Array, every: str | None, timed: bool) -> Periods:
     if every and not timed and not every.isdecimal():
-        raise InputError(Option("every", every), " needs a column of dates, as ", Option("time"))
+        raise InputError(Option("every", every), " needs dates; name them with ", Option("time"))
     if every:
         return make_periods(every.lower(), times)
     periods = choose_periods(times) if timed else row_periods(len(times), dated=False)

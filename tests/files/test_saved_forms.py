@@ -249,6 +249,11 @@ def test_stored_intervals_and_endless_dates(table):
     assert read.text("y").to_list() == ["(0, 1]", "(1, 2]"]
 
 
+def test_only_text_and_sheets_have_rows_to_skip(table):
+    assert len(table(arrow(t=["t", None, "u"], y=["y", None, "v"]))) == 3
+    assert table("t\nt\n\nu\n").rows.tolist() == [2, 4]
+
+
 def test_a_row_of_units_is_no_data(table):
     assert table("t,y,x,z\n,,kg,$\n1,a,2,3\n2,b,4.5,6\n").rows.tolist() == [3, 4]
     assert table("t,y,x,z\n,a,kg,$\n1,a,2,3\n2,b,4.5,6\n").rows.tolist() == [2, 3, 4]
