@@ -71,12 +71,9 @@ def telling() -> Iterator[Callable[[], list[tuple[str, str]]]]:
 
 
 def progress(items: Iterable[Any], doing: str, total: int | None = None) -> Iterable[Any]:
-    console = Console(stderr=True)
-    return (
-        track(items, doing, total, console=console, transient=True)
-        if console.is_terminal
-        else items
-    )
+    if not (console := Console(stderr=True)).is_terminal:
+        return items
+    return track(items, doing, total, console=console, transient=True)
 
 
 def check_path(path: Path, what: str, *inputs: Path) -> None:
@@ -205,10 +202,9 @@ def print_model(facts: Facts) -> None:
     headers = "rows", "ESS", "estimated error", "95% bound", "drift"
     table = Table("period", *(Column(h, justify="right") for h in headers), box=box.SIMPLE_HEAD)
     for period in periods[-30:]:  # about a screen
-        cells = zip(period.values(), ("", ",", ",.0f", ".1%", ".1%", ".3g"), strict=True)
-        table.add_row(
-            *("" if cell is None else printable(format(cell, how)) for cell, how in cells)
-        )
+        pairs = zip(period.values(), ("", ",", ",.0f", ".1%", ".1%", ".3g"), strict=True)
+        cells = ["" if value is None else format(value, spec) for value, spec in pairs]
+        table.add_row(*map(printable, cells))
     console.print(grid, table)
     if len(periods) > 30:
         console.print("These are the latest 30 periods; --json gives all.")
@@ -298,9 +294,8 @@ def _answer(
     if extras.sets is not None:
         rows, members = model.predict_set(X, task=task, confidence=extras.sets).nonzero()
         sets = pl.DataFrame({"row": rows, "name": names.gather(members)})  # none is empty
-        columns.append(
-            sets.group_by("row", maintain_order=True).agg(pl.col("name").str.join("|"))["name"]
-        )
+        sets = sets.group_by("row", maintain_order=True).agg(pl.col("name").str.join("|"))
+        columns.append(sets["name"])
     if extras.explain:
         top = model.explain(X, task=task).top(3, of_class=model.classes_[best])
         texts = [[f"{r.column} ({r.effect:+.2g})" for r in row] + [None] * 3 for row in top]

@@ -128,7 +128,7 @@ class File:
     def find(self, name: str, *purpose: str | Option) -> str:
         if own := self.get(name):
             return own
-        raise InputError(f"{self.path} has no column {quoted(name)} ", *purpose, self.hint(name))
+        raise InputError(f"{self.path} has no column {quoted(name)}", *purpose, self.hint(name))
 
     def hint(self, name: str) -> str:
         """For a message about a column that is absent."""
@@ -255,7 +255,7 @@ def named_cells(
     """For each row of a small delimited file, where it is and its cells in the named columns."""
     file, keys = File(path, ReadOptions(encoding=encoding)), set(map(name_key, names))
     _hold(file, *_read_delimited(file, path.read_bytes(), keys, footnotes=False))
-    columns = [file.column(file.find(name, "to read")) for name in names]
+    columns = [file.column(file.find(name)) for name in names]
     for row, *cells in zip(file.rows, *columns, strict=True):
         yield f"{path}, row {row}", [(cell or "").strip() for cell in cells]
 

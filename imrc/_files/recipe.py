@@ -288,11 +288,8 @@ def _checked(file: File, name: str, numbers: Numbers) -> tuple[pl.Series, str | 
     if count := len(numbers.strays):
         more = f", like {counted(count - 1, 'more cell')}" if count > 1 else ""
         doubt(file.where(name, numbers.strays[0]), f"is not a number and was taken as empty{more}")
-    return (
-        pl.Series(numbers.values, nan_to_null=True),
-        unit,
-        float(sizes.sum() / max(len(sizes), 1)),
-    )
+    size = float(sizes.mean()) if len(sizes) else 0.0
+    return pl.Series(numbers.values, nan_to_null=True), unit, size
 
 
 def label_text(file: File, name: str, classes: Array) -> pl.Series:
@@ -341,7 +338,6 @@ def class_named(word: str, classes: list[Any], argument: str) -> int:
     names = [str(label) for label in classes]
     alike = [at for at, name in enumerate(names) if folded(name) == folded(word.strip())]
     if not alike:
-        raise InputError(
-            Option(argument), f" names {quoted(word)}; the classes are {listed(names)}"
-        )
+        found = f" names the class {quoted(word)}, but there are {listed(names)}"
+        raise InputError(Option(argument), found)
     return names.index(word) if word in names else alike[0]

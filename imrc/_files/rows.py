@@ -176,7 +176,7 @@ def read_columns(file: File, recipe: Recipe, *, learn: bool = False) -> pl.DataF
     for position, column in enumerate(recipe.columns):
         name = own = column.name
         if column.kind != "empty":
-            own = file.find(name, "that the model needs")
+            own = file.find(name, " that the model needs")
         elif learn and (filled := file.get(name)):
             if not isinstance(found := describe(file, filled, recipe.keep_case, later=True), str):
                 recipe.columns[position], values[name] = replace(found[0], name=name), found[1]
@@ -190,7 +190,7 @@ def read_columns(file: File, recipe: Recipe, *, learn: bool = False) -> pl.DataF
 
 
 def _find(file: File, name: str, argument: str) -> str:
-    return file.find(name, "for ", Option(argument))
+    return file.find(name, " for ", Option(argument))
 
 
 def _named(file: File, given: Sequence[str] | None, argument: str) -> set[str]:
@@ -202,13 +202,13 @@ def _named(file: File, given: Sequence[str] | None, argument: str) -> set[str]:
 def _read_roles(file: File, recipe: Recipe, model: Model | None) -> Labelled:
     """Narrow the file to rows with a label, a weight and a time, and read those and the ids."""
     classes = np.empty(0, str) if model is None else model.classes_
-    label, weights, ids = file.find(str(recipe.label), "with the labels"), None, None
+    label, weights, ids = file.find(str(recipe.label), " with the labels"), None, None
     empty = label_text(file, label, classes).is_null().to_numpy()
     if spelt := empty.any() and file.text(label, ()).filter(empty).drop_nulls().unique().to_list():
         note(f"as a label, {listed(sorted(spelt))} counted as none", see="missing")
     _leave_out(file, label, empty, "label", note)
     if recipe.weight:
-        weights = read_numbers(file, name := file.find(recipe.weight, "with the weights")).values
+        weights = read_numbers(file, name := file.find(recipe.weight, " with the weights")).values
         if (wrong := ~(weights >= 0)).any():
             cell = file.text(name, ())[int(wrong.argmax())]
             found = "will not do" if cell else f"has {file.some_rows(wrong, 'without one')}"
@@ -217,11 +217,11 @@ def _read_roles(file: File, recipe: Recipe, model: Model | None) -> Labelled:
         weights = weights[weights > 0]
     times = pl.Series(np.arange(len(file), dtype=float))
     if recipe.time:
-        times = _read_times(file, name := file.find(recipe.time, "with the times"), recipe, model)
+        times = _read_times(file, name := file.find(recipe.time, " with the times"), recipe, model)
         _leave_out(file, name, untimed := times.is_null().to_numpy(), "time", doubt)
         weights = None if weights is None else weights[~untimed]
     if recipe.row_id:
-        text = file.text(name := file.find(recipe.row_id, "with the ids"), ())
+        text = file.text(name := file.find(recipe.row_id, " with the ids"), ())
         if (empty_ids := text.is_null().to_numpy()).any():
             raise file.fault(name, None, f"has {file.some_rows(empty_ids, 'without an id')}")
         ids = text.to_numpy()
@@ -328,9 +328,8 @@ def learn_later(model: Model, data: Labelled, *, again: bool, replace: bool) -> 
     if replace and (held := len(set(positions.tolist()) - {-1})):
         note(f"replaced {counted(held, 'period')} that the model had")
     if replace or again:
-        return _learn(
-            model, data, data.take_tasks(), again=again, replace=replace, add_columns=added
-        )
+        task = data.take_tasks()
+        return _learn(model, data, task, again=again, replace=replace, add_columns=added)
 
     matched, doubtful = overlap(model, data.X, data.y, task, with_ids=data.ids is None)
     if doubtful.any():
@@ -498,10 +497,8 @@ def read_clean(
     """All rows and columns, in the file's order. Those that a `model` knows go by its names."""
     settled: dict[str, pl.Series] = {}  # by the file's names
     if model is None:
-        file, recipe = (
-            open_file(path, [label, time], options, {}),
-            Recipe(None, None, Periods(""), []),
-        )
+        file = open_file(path, [label, time], options, {})
+        recipe = Recipe(None, None, Periods("value"), [])
     else:
         file, recipe = open_later(path, options, model)
         settled = {file.get(c.name) or c.name: c for c in read_columns(file, recipe)}

@@ -116,9 +116,7 @@ class _TimeReader:
             firsts = (times.is_first_distinct() & times.is_not_null()).arg_true()
             self.cells = times.gather(firsts)
             times = mapped(times, self.cells, self._from_cells(firsts))
-        kind = (
-            "date" if times.dtype.is_temporal() else "number" if times.dtype.is_float() else "name"
-        )
+        kind = {pl.Datetime("us"): "date", pl.Float64(): "number"}.get(times.dtype, "name")
         if self.kind not in (None, kind) and times.count():
             what = f"is not a {self.kind}, as the model's times are (see ", Option("date_format")
             raise self.file.fault(self.name, self.file.text(self.name).drop_nulls()[0], *what, ")")
@@ -128,10 +126,8 @@ class _TimeReader:
         cells = self.cells
         if self.given and "%" in self.given:
             return self._with_centuries([_by_pattern(cell, self.given) for cell in cells], cells)
-        if (
-            cells.str.contains(r"^[+-]?[0-9]+([.,][0-9]+)?([eE][+-]?[0-9]+)?$").sum()
-            > len(cells) / 2
-        ):
+        numerals = cells.str.contains(r"^[+-]?[0-9]+([.,][0-9]+)?([eE][+-]?[0-9]+)?$")
+        if numerals.sum() > len(cells) / 2:
             return self._from_numbers(read_numbers(self.file, self.name).values[firsts])
         may_be_names = self.kind is None and self.given is None
         if may_be_names and len(cells) > 1 and all(map(_is_season, cells)):
@@ -175,10 +171,9 @@ class _TimeReader:
             telling = len(values) >= least and (form != "06.0f" or values.max() >= 100_000)
             fits = (float(t := format(v, form)) == v and re.fullmatch(parts, t) for v in values)
             if (expected or telling) and all(fits):
+                dates = [re.sub(parts, spelt, format(value, form)) for value in values]
                 try:
-                    return self._from_text(
-                        pl.Series(re.sub(parts, spelt, format(v, form)) for v in values)
-                    )
+                    return self._from_text(pl.Series(dates))
                 except _AmbiguousError:
                     raise
                 except InputError:
@@ -195,13 +190,12 @@ class _TimeReader:
         midnight = self._with_centuries(self._in_one_order(days), days)
         if day.equals(text):
             return midnight
-        hour, minute, second = (
-            pl.col(p).str.replace(",", ".").cast(float).fill_null(0) for p in "hms"
-        )
+        hour, minute = pl.col("h").cast(float), pl.col("m").cast(float)
+        second = pl.col("s").str.replace(",", ".").cast(float).fill_null(0)
         half = pl.col("half").str.to_lowercase()
         hour = pl.when(half.is_null()).then(hour).otherwise(hour % 12 + 12 * (half == "p"))
         clock = text.str.extract_groups(_CLOCK).struct.unnest()
-        seconds = clock.select(3600 * hour + 60 * minute + second).to_series()
+        seconds = clock.select(3600 * hour + 60 * minute + second).to_series().fill_null(0)
         if (seconds > 86_400).any():
             raise self._unreadable((seconds > 86_400).arg_true()[0])
         return midnight + (seconds * 1e6).round().cast(pl.Int64).cast(pl.Duration("us"))
@@ -214,10 +208,9 @@ class _TimeReader:
             return self.name, self.cells[text.index_of(days[at]) or 0]
 
         if _end_in_days(days) and all(map(_pattern("%b %y").fullmatch, days)):
-            advice = "looks like a day without a year; add the year, or if it is one pass "
-            raise file.fault(
-                *at_day(0), advice, Option("date_format", "%b-%y"), kind=_AmbiguousError
-            )
+            found = "looks like a day without a year; add the year, or if it is one pass "
+            pattern = Option("date_format", "%b-%y")
+            raise file.fault(*at_day(0), found, pattern, kind=_AmbiguousError)
         read = {order: [_read_day(day, order) for day in days] for order in _ORDERS}
         if self.given in _ORDERS:
             return read[self.given]
@@ -264,13 +257,11 @@ class _TimeReader:
         return mapped(text, distinct, pl.Series(moments, dtype=pl.Datetime("us")))
 
     def _unreadable(self, at: int) -> InputError:
-        advice = (
-            "does not fit " if self.given else "is not a date or a number; correct it, or pass "
-        )
-        option = Option("date_format", self.given or "%d.%m.%Y")
-        return self.file.fault(
-            self.name, self.cells[at], advice, option, "" if self.given else " or the like"
-        )
+        cell, given = self.cells[at], Option("date_format", self.given)
+        if self.given:
+            return self.file.fault(self.name, cell, "does not fit ", given)
+        advice = "is not a date or a number; correct it, or give a pattern like %d.%m.%Y as "
+        return self.file.fault(self.name, cell, advice, given)
 
 
 @cache
@@ -436,10 +427,8 @@ def make_periods(every: str, times: Array) -> Periods:
     elif dated or (every == "year" and _like_years(times)):
         return Periods(every, int(not dated), dated)
     held = "names of periods" if named else "years" if _like_years(times) else "plain numbers"
-    found = f"the times are {held}, which cannot be grouped by "
-    raise InputError(
-        found, Option("every", every), "; leave it out, or see ", Option("date_format")
-    )
+    found = f"the times are {held}, which cannot be grouped by ", Option("every", every)
+    raise InputError(*found, "; leave it out, or see ", Option("date_format"))
 
 
 def choose_periods(times: Array) -> Periods:

@@ -106,6 +106,12 @@ def test_a_doubtful_date_is_never_guessed(column, cells, message):
         read_times(column(cells), "t")
 
 
+def test_one_order_reads_a_column_of_several_spellings(column):
+    cells = ["2024-01-31", "5 Mar 2024 10:30", "13/04/2024", "01/05/2024"]
+    days = read_times(column(cells), "t").dt.strftime("%m-%d %H").to_list()
+    assert days == ["01-31 00", "03-05 10", "04-13 00", "05-01 00"]
+
+
 def test_numbers_taken_as_dates_are_announced_and_can_be_overruled(column, notices):
     read_times(column(["45356"]), "t")
     assert "date_format='number'" in str(notices[0])
