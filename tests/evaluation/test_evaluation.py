@@ -117,7 +117,7 @@ def test_scores_match_scikit_learn():
 def test_transfer_is_positive_without_drift_and_backward_negative_with_it():
     still, turning = (
         evaluate(LogisticRegression(), s.X, s.y, s.task)
-        for s in (synthetic_stream("none", n=200), synthetic_stream("abrupt", n=200))
+        for s in (synthetic_stream(drift, n_tasks=8, n=200) for drift in ("none", "abrupt"))
     )
     assert still.forward_transfer > 0.05
     assert still.backward_transfer > 0
@@ -228,6 +228,15 @@ def test_a_split_may_test_rows_and_then_learn_them():
     split = Split(np.arange(3), rows, rows, np.array([1, 2]))
     result = evaluate(LogisticRegression(), s.X, s.y, s.task, split=split, views="next")
     assert_array_equal(result.rows, [20, 20])
+
+
+def test_a_task_with_nothing_before_it_cannot_be_the_next():
+    s = synthetic_stream(n_tasks=2, n=20)
+    rows = np.arange(40).reshape(2, 2, 10)
+    split = Split(np.arange(2), tuple(rows[:, 0]), tuple(rows[:, 1]), np.array([0, 1]))
+    assert len(evaluate(RidgeClassifier(), s.X, s.y, s.task, split=split, views="past").tasks) == 2
+    with pytest.raises(ValueError, match="no rows to learn for task 0"):
+        evaluate(RidgeClassifier(), s.X, s.y, s.task, split=split)
 
 
 def test_several_splits_pool_their_test_rows():

@@ -9,10 +9,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from imrc import AutoIMRC
-from imrc.evaluation import compare
-from imrc.evaluation._report import effects
-from imrc.evaluation._report.chart import stretches
+from imrc import IMRC
+from imrc.evaluation import _report, compare
 
 MARKUP = '<img src=x onerror=alert(1)>"</title><script>$\\frac$\x1b[2J'
 
@@ -31,7 +29,7 @@ def result():
     }
     y = np.where(odds > rng.logistic(size=900), f"{MARKUP}1", f"{MARKUP}0")
     return compare(
-        AutoIMRC(max_support=30),
+        IMRC(),
         pd.DataFrame(table),
         y,
         period,
@@ -77,7 +75,8 @@ def test_the_text_form_cannot_steer_a_terminal(result):
     assert "\\x1b[2J" in str(result)
 
 
-def test_the_notebook_view_styles_nothing_but_itself(result):
+def test_the_notebook_view_styles_nothing_but_itself(result, monkeypatch):
+    monkeypatch.setattr(_report, "_paint", lambda chart, periods: "")
     view = result._repr_html_()
     assert not {"html", "body"} & set(Page(view).tags)
     rules = re.findall(r"^(.*?) \{", view.split("<style>")[1].split("</style>")[0], re.MULTILINE)
@@ -86,19 +85,20 @@ def test_the_notebook_view_styles_nothing_but_itself(result):
 
 
 def test_the_effects_follow_the_rule_from_a_number_to_a_category(result):
-    drawn = {c.question.split("'")[1][0]: c.series[0].values for c in effects.charts(result._found)}
+    charts = _report._chart_effects(result._result)
+    drawn = {c.question.split("'")[1][0]: c.series[0].y - c.series[1].y for c in charts}
     number, category = np.abs(drawn["0"]), np.abs(drawn["1"])
     assert number[0] > 2 * number[-1]
     assert category[-1] > 2 * category[0]
 
 
 def test_periods_are_merged_until_a_rare_class_shows():
-    assert [run.tolist() for run in stretches(np.array([2, 3, 0, 9, 5, 1]), 5, 10)] == [
-        [0, 1],
-        [2, 3],
-        [4, 5],
-    ]
-    assert len(stretches(np.zeros(4), 5, 10)) == 1
+    period = np.arange(60) // 10
+    rare = np.arange(60) % 10 < np.array([2, 4, 0, 7, 5, 1])[period]
+    middles, runs = _report._merge(period, rare, enough=5, most=10)
+    assert middles.tolist() == [1, 3, 4.5]
+    assert [rare[run].sum() for run in runs] == [6, 7, 6]
+    assert len(_report._merge(period, period < 0, enough=5, most=10)[1]) == 1
 
 
 # The report allows no script, so a page around it measures it.
