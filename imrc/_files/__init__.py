@@ -15,11 +15,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .._arrays import Array, Indices, groups, numbered
-from .._data.cells import level_of
-from .._data.copies import fingerprints, meet_by_chance, row_keys
+from .._data.frames import stacked, vector
 from .._data.history import NO_ID
-from .._data.input import vector
-from .._data.sparse import stacked
+from .._data.identity import fingerprints, meet_by_chance, row_keys
+from .._data.values import level_of
 from .._estimator import Estimator
 
 if TYPE_CHECKING:
@@ -62,7 +61,8 @@ def read_table(
         missing: What marks an empty cell, in place of NA, null and the like.
     """
     try:
-        from .rows import ReadOptions, read_clean
+        from .formats import ReadOptions
+        from .rows import read_clean
     except ImportError as error:
         raise ImportError(f'read_table needs {error.name}: pip install "imrc-learn[cli]"') from None
 

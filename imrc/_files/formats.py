@@ -27,7 +27,7 @@ import polars as pl
 
 from .._arguments import option
 from .._arrays import Array, Indices
-from .._data.cells import MISSING, PERHAPS_MISSING
+from .._data.values import MISSING, PERHAPS_MISSING
 from .._errors import InputError, Message, Option, counted, listed, quoted, warn
 
 DATE_FORMATS = ("day-first", "month-first", "year-first", "excel", "unix", "number")

@@ -9,8 +9,7 @@ import numpy as np
 import polars as pl
 
 from .._arrays import Array
-from .._data.cells import MISSING, PERHAPS_MISSING
-from .._data.input import LARGEST_VALUE
+from .._data.values import LARGEST_VALUE, MISSING, PERHAPS_MISSING
 from .._errors import InputError, Option, counted, listed, quoted
 from . import Model
 from .formats import GAPS, SAMPLE, File, blank, doubt, is_simple, name_key, note

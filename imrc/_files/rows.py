@@ -13,7 +13,7 @@ import polars as pl
 from .._arguments import option
 from .._arrays import Array, Floats, Indices, groups
 from .._data.identity import Ids
-from .._data.periods import EVERY
+from .._data.time import EVERY
 from .._errors import InputError, Option, Row, collecting, counted, listed, quoted, warn
 from . import Model, overlap
 from .formats import File, ReadOptions, doubt, name_key, note, open_file

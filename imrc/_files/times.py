@@ -13,8 +13,7 @@ import numpy as np
 import polars as pl
 
 from .._arrays import Array, Floats, Indices
-from .._data.natural import natural_order
-from .._data.periods import EVERY, period_starts
+from .._data.time import EVERY, natural_order, period_starts
 from .._errors import InputError, Option, quoted
 from .formats import File, mapped, note
 from .values import read_numbers

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from .._arrays import Floats
-from .._data.cells import MISSING, number_in
+from .._data.values import MISSING, number_in
 from .._errors import Option, listed, quoted
 from .formats import GAPS, MARKS, SAMPLE, File, blank, mapped, note, tidy
 
