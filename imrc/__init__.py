@@ -35,8 +35,8 @@ _HOMES = {
     "IMRC": "._minimax",
     "RandomFourierFeatures": "._data.features",
     "load": "._load",
-    "new_rows": "._files.public",
-    "read_table": "._files.public",
+    "new_rows": "._files",
+    "read_table": "._files",
     "task_index": "._estimator",
 }
 _MODULES = ("dask", "datasets", "evaluation", "plot", "river", "sklearn", "theory", "vision")
@@ -45,7 +45,7 @@ if _TYPE_CHECKING:
     from ._auto.estimator import AutoIMRC
     from ._data.features import RandomFourierFeatures
     from ._estimator import task_index
-    from ._files.public import new_rows, read_table
+    from ._files import new_rows, read_table
     from ._load import load
     from ._minimax import IMRC
 else:

@@ -13,12 +13,12 @@ FIT = "fit old.csv --label outcome --time date --every year -o m.imrc"
 
 
 @pytest.fixture
-def old(cli, frame):
+def old(fit_once, frame):
     """Three years of 60 rows, one of which has a plan of its own."""
     first = pl.int_range(pl.len()) == 0
     frame = frame.with_columns(plan=pl.when(first).then(pl.lit("Platinum")).otherwise("plan"))
     frame.write_csv("old.csv")
-    assert cli(FIT, "--id", "customer").status == 0
+    fit_once(f"{FIT} --id customer")
     return frame
 
 
@@ -50,7 +50,7 @@ def test_bad_ids_are_named_by_their_rows(cli, old):
     pl.concat([old[:3], old[1]]).write_csv("twice.csv")
     assert "in row 3 and in row 5" in cli("update m.imrc twice.csv").mistake
     old[:3].with_columns(customer=pl.Series(["a", "", "b"])).write_csv("blank.csv")
-    assert "row 3, column 'customer': the id is empty" in cli("update m.imrc blank.csv").mistake
+    assert "'customer' has 1 row without an id (row 3)" in cli("update m.imrc blank.csv").mistake
     old.drop("customer").write_csv("none.csv")
     assert "no column 'customer'" in cli("update m.imrc none.csv").mistake
 
@@ -74,6 +74,12 @@ def test_periods_are_forgotten_and_unknown_ids_told(cli, old):
     Path("ids.txt").write_text(f"nobody\n{old['customer'][-1]}\n")
     assert "1 of the 2 ids: 'nobody'" in cli("forget m.imrc --ids ids.txt --period 2024").err
     assert rows(cli) == [60, 59]
+
+
+def test_ids_are_forgotten_in_several_periods_at_once(cli, old):
+    old[[0, 60, 120]].write_csv("ids.csv")
+    assert cli("forget m.imrc --ids ids.csv --period 2024 --period 2022").status == 0
+    assert rows(cli) == [59, 60, 59]
 
 
 @pytest.mark.parametrize(("start", "expected"), [(130, [60, 60, 50]), (10, [50, 60, 60])])
@@ -102,6 +108,6 @@ def test_a_model_that_learned_durations_in_seconds_goes_on_so(cli):
     assert imrc.load("m.imrc").score(table, table["y"].cast(str)) > 0.9
     cli("fit --label y -o m.imrc", "in seconds")
     model = imrc.load("m.imrc")
-    del model.metadata["imrc.cli"]["habits"]["durations"]  # as in a file of format 2
+    model.metadata["imrc.cli"]["habits"]["durations"] = "seconds"  # as from a file of format 2
     model.save("m.imrc")
     assert np.mean([row["prediction"] == row["y"] for row in cli("predict m.imrc rows").rows]) > 0.9
