@@ -158,7 +158,7 @@ def read_table(
     paths start from `root`, by default the table's folder. `order` and `classes` are as in
     `read_folder`. Without `encoding`, the text is Unicode or Windows-1252.
     """
-    from ._files.formats.records import named_cells  # which loads Polars
+    from ._files.formats import named_cells
 
     names, rows = [path, label] if task is None else [path, label, task], []
     for place, cells in named_cells(Path(file), names, encoding):

@@ -8,6 +8,7 @@ import warnings
 from decimal import Decimal
 
 import dask.dataframe as dd
+import inside
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -17,7 +18,6 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import imrc
 from imrc import IMRC, AutoIMRC
-from imrc._model import inside
 
 SIZE = 60
 Y, TASK = np.arange(SIZE) % 2, np.arange(SIZE) // 20

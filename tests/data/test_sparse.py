@@ -2,6 +2,7 @@
 
 import tracemalloc
 
+import inside
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
@@ -11,7 +12,6 @@ from streams import assert_same, pickled, task_by_task
 import imrc
 from imrc import AutoIMRC
 from imrc._arrays import Buffers
-from imrc._model import inside
 
 
 def texts(rows, width, words=30):

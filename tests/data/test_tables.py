@@ -3,6 +3,7 @@
 import datetime
 import decimal
 
+import inside
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -12,7 +13,6 @@ from numpy.testing import assert_allclose, assert_array_equal
 from streams import customers, pickled
 
 from imrc import IMRC, RandomFourierFeatures
-from imrc._model import inside
 
 TABLE, Y, TASK = customers()
 NAN = np.nan
@@ -84,7 +84,7 @@ def test_cells_become_numbers_codes_and_gaps():
     model = quick().fit(table, [0, 1, 0])
     expected = [[1, 1.5, 1.5, 0, 0.5, 8.5, 0, 0, 0], [NAN, NAN, 2] + [NAN] * 6]
     expected.append([0, 2, NAN, 0, 2, 9, 400, 0, 0])
-    assert_allclose(inside.coded(model, table), expected, rtol=1e-12, atol=0)
+    assert_allclose(model._state.mapped(table), expected, rtol=1e-12, atol=0)
     assert inside.columns(model)[3] == ("postcode", "category", ("00501",))
 
 
@@ -171,13 +171,13 @@ def test_thousands_of_levels():
     table = pl.DataFrame({"id": [f"user {i}" for i in ids], "x": ids / 3000})
     model = quick().fit(table, ids % 2, task=np.arange(6000) // 2000)
     levels = np.array(inside.columns(model)[0].levels)
-    assert_array_equal(levels[inside.coded(model, table)[:, 0].astype(int)], table["id"])
+    assert_array_equal(levels[model._state.mapped(table)[:, 0].astype(int)], table["id"])
 
 
 def test_an_unknown_level_is_not_learned_by_a_query():
     model = quick().fit(TABLE, Y, task=TASK)
     before = inside.columns(model)
-    assert_array_equal(inside.coded(model, TABLE[:2].assign(plan=["x", "y"]))[:, 2], [-1, -1])
+    assert_array_equal(model._state.mapped(TABLE[:2].assign(plan=["x", "y"]))[:, 2], [-1, -1])
     assert inside.columns(model) == before
 
 
@@ -190,7 +190,7 @@ def test_the_task_column_may_stay_in_the_table(every, form):
     model = quick(every=every).fit(table, Y, task=table["joined"])
     assert len(model.tasks_) == 5
     assert inside.columns(model)[-1].kind == "clock"
-    assert_array_equal(inside.coded(model, table)[:, -1], days / 30)
+    assert_array_equal(model._state.mapped(table)[:, -1], days / 30)
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """One notion of time: local calendar periods, calendar steps, one order, and warnings."""
 
+import inside
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -11,7 +12,6 @@ from streams import blobs
 import imrc
 from imrc import IMRC, TimeWarning
 from imrc._data.time import natural_order
-from imrc._model import inside
 
 pytestmark = pytest.mark.filterwarnings("error::imrc.TimeWarning")
 
@@ -47,7 +47,7 @@ def test_every_groups_dates(every, names, following, tmp_path):
     )
     model = imrc.load(tmp_path / "model")
     assert inside.task_names(model) == names
-    assert inside.place(model, "2024-03-31T23:00") == (len(names) - 1, 0)
+    assert model._state.place("2024-03-31T23:00") == (len(names) - 1, 0)
     assert inside.task_names(learn(model, None))[-1] == following
 
 
@@ -86,7 +86,7 @@ TOKYO = pd.Series(
     [pd.Series, list, pl.from_pandas, pa.array, lambda times: [t.isoformat() for t in times]],
 )
 def test_a_time_falls_in_the_period_of_its_local_date(model, form):
-    assert inside.places_by_row(model, form(TOKYO))[0].tolist() == [1, 0]
+    assert imrc.task_index(form(TOKYO), like=model).tolist() == [1, 0]
 
 
 @pytest.mark.parametrize("held", [MONTHS, pd.PeriodIndex(MONTHS, freq="M")])
@@ -107,7 +107,7 @@ def test_one_calendar_step_is_one_step(frequency, start):
     model = fitted(dates[:3])
     for count in range(3, 15):
         ahead = [1, 2, 25]
-        assert inside.places_by_row(model, dates[count - 1 + np.array(ahead)])[1].tolist() == ahead
+        assert inside.steps_ahead(model, dates[count - 1 + np.array(ahead)]) == ahead
         learn(model, dates[count])
     assert_array_equal(times(model), np.arange(15))
 
@@ -131,7 +131,7 @@ def test_dates_written_as_numbers_follow_the_calendar(labels, following, tmp_pat
     fitted(labels).save(tmp_path / "model")
     model = imrc.load(tmp_path / "model")
     assert_array_equal(times(model), [0, 1, 2])
-    assert inside.place(model, following).steps == 1
+    assert model._state.place(following).steps == 1
     assert learn(model, None).tasks_.tolist() == [*labels, following]
 
 
@@ -228,9 +228,9 @@ def test_numbered_text_may_come_later_or_be_asked_for(tmp_path):
     fitted(["wave 2", "wave 9"]).save(tmp_path / "model")
     model = learn(learn(imrc.load(tmp_path / "model"), "wave 10"), "wave 3")
     assert model.tasks_.tolist() == ["wave 2", "wave 3", "wave 9", "wave 10"]
-    assert [inside.place(model, f"wave {n}") for n in (3, 4, 11)] == [(1, 0), (1, 0), (3, 1)]
-    assert inside.precedes_first(model, ["wave 1", "wave 2"]).tolist() == [True, False]
+    assert [model._state.place(f"wave {n}") for n in (3, 4, 11)] == [(1, 0), (1, 0), (3, 1)]
+    assert imrc.task_index(["wave 1", "wave 2"], like=model).tolist() == [-1, 0]
     with pytest.raises(ValueError, match="wave 1 lies before the first task"):
-        inside.place(model, "wave 1")
+        model._state.place("wave 1")
     with pytest.raises(ValueError, match=r"'round 4' in row 0.* beside 'wave 2'"):
         learn(model, "round 4")

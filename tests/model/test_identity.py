@@ -2,6 +2,7 @@
 
 import pickle
 
+import inside
 import numpy as np
 import pandas as pd
 import pytest
@@ -11,7 +12,6 @@ from streams import answers, assert_same, blobs, customers, pickled
 
 import imrc
 from imrc import AutoIMRC, RandomFourierFeatures
-from imrc._model import inside
 
 TABLE, Y, TASK = customers()
 IDS = np.array([f"customer-{i % 20}" for i in range(len(Y))])  # the same twenty in each task

@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from threading import get_ident
 
+import inside
 import numpy as np
 import pytest
 from arrays import randoms
@@ -19,7 +20,6 @@ from streams import answers, assert_same, blobs, pickled
 import imrc
 from imrc import IMRC, AutoIMRC
 from imrc import _system as threads
-from imrc._model import inside
 
 PROBES = np.random.default_rng(0).normal(size=(5, 3))
 

@@ -9,6 +9,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import inside
 import numpy as np
 import pandas as pd
 import pytest
@@ -18,7 +19,6 @@ from streams import assert_same, blobs, customers
 
 import imrc
 from imrc import AutoIMRC, ModelFileError, RandomFourierFeatures
-from imrc._model import inside
 from imrc._storage import container
 
 X, Y, TASK = blobs()
