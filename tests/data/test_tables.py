@@ -28,7 +28,7 @@ def assert_same_rows(model, other, atol=0):
     assert_allclose(one.X, two.X, rtol=0, atol=atol)
     assert_array_equal(one.y, two.y)
     assert_array_equal(one.w, two.w)
-    assert_array_equal(one.positions, two.positions)
+    assert_array_equal(one.key, two.key)
 
 
 FORMS = {
