@@ -1,31 +1,15 @@
-import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-_Floats = NDArray[np.float64]
-_Singles = NDArray[np.float32]
-_Metric = tuple[int, ArrayLike, ArrayLike]
+from .._arrays import Floats, Singles
 
-def ranks(X: ArrayLike, knots: ArrayLike) -> _Singles: ...
-def tiled(places: ArrayLike) -> _Singles: ...
-def covariances(
-    rows: ArrayLike,
-    tiles: ArrayLike,
-    metric: _Metric,
-    in_time: ArrayLike,
-    when: ArrayLike,
-    products: _Singles,
-    lower: bool,
-) -> None: ...
-def kernel_scores(
-    rows: ArrayLike, tiles: ArrayLike, metric: _Metric, in_time: ArrayLike, dual: ArrayLike
-) -> _Floats: ...
+KNOTS: int
+FARTHEST: int
+
+def ranks(X: ArrayLike, knots: ArrayLike) -> Singles: ...
+def tiled(coordinates: ArrayLike) -> Singles: ...
+def covariances(pairs: tuple, products: Singles, lower: bool) -> None: ...
+def kernel_scores(pairs: tuple, dual: ArrayLike) -> Floats: ...
 def covariances_gradient(
-    rows: ArrayLike,
-    tiles: ArrayLike,
-    metric: _Metric,
-    in_time: ArrayLike,
-    when: ArrayLike,
-    products: _Singles,
-    weights: ArrayLike,
-) -> tuple[_Singles, _Floats, _Floats]: ...
-def inverse_factor(K: ArrayLike, least: float) -> _Floats: ...
+    pairs: tuple, products: Singles, weights: ArrayLike
+) -> tuple[Singles, Floats, Floats]: ...
+def inverse_factor(K: ArrayLike, least: float) -> Floats: ...

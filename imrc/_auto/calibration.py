@@ -1,4 +1,4 @@
-"""From a ridge rule's scores to probabilities, by how its left-out scores did.
+"""From a ridge rule's scores to probabilities, by how its leave-one-out scores did.
 
 A score s estimates a class's probability less its share. Its logit becomes
 
@@ -8,97 +8,81 @@ The link is a smoothed log((share + s) / share), which takes the estimate at its
 it where the classes are cleanly apart. A rule that must stay linear has a linear link.
 """
 
-from dataclasses import dataclass
-from typing import Self
-
 import numpy as np
 
 from .._arrays import Floats, Indices
 
-# The prior means and precisions of a and b, which decide while rows are few.
-_SLOPES, _SLOPE_PRECISIONS = (0.3, 0.8), (1.0, 10.0)
-_BIAS_PRECISION = 2.0
+# The prior means and precisions, which decide while rows are few: trust the estimate, nearly.
+_SLOPES, _SLOPE_PRECISIONS, _BIAS_PRECISION = (0.3, 0.8), (1.0, 10.0), 2.0
 _MOST_BIASED_CLASSES = 100  # Newton's step costs the cube of the biases
 _SOFTNESS = 0.05  # how far above zero the link's bend keeps a probability, as a share of the share
 _LINEAR_LINK = 1.6  # over √share; with the prior slopes, 2s for two even classes, as the logit has
-_NEWTON_STEPS, _HALVINGS, _SMALL_GAIN = 10, 10, 0.02  # the last in nats
+_NEWTON_STEPS, _HALVINGS, _SMALL_GAIN = 10, 10, 0.02  # the last in nats, which no user would see
 
 
-@dataclass(frozen=True, eq=False)
 class Calibration:
-    shares: Floats
-    is_linear: bool
-    slopes: Floats
-    biases: Floats
+    """The likeliest slopes and biases under the prior, for rows × classes of `scores`."""
 
-    @classmethod
-    def of(cls, shares: Floats, is_linear: bool, scores: Floats, y: Indices, say: Floats) -> Self:
-        """The likeliest under the prior, for rows × classes of left-out scores that weigh `say`."""
-        classes, rows = len(shares), np.arange(len(y))
-        biased = classes if classes <= _MOST_BIASED_CLASSES else 0
-        start = np.append(_SLOPES, np.zeros(biased))
+    def __init__(
+        self, shares: Floats, is_linear: bool, scores: Floats, y: Indices, weights: Floats
+    ) -> None:
+        self.shares, self.is_linear = shares, is_linear
+        biased = len(shares) if len(shares) <= _MOST_BIASED_CLASSES else 0
+        prior = np.append(_SLOPES, np.zeros(biased))
         precision = np.append(_SLOPE_PRECISIONS, np.full(biased, _BIAS_PRECISION))
         # Classes come first here, since NumPy reduces quickly only along a long axis.
-        inputs = np.stack([scores.T, _link(scores, shares, is_linear).T])  # 2 × classes × rows
+        inputs = np.stack([scores.T, self._link(scores).T])  # 2 × classes × rows
 
-        def judged(theta: Floats) -> tuple[Floats, float]:
+        def evaluate(theta: Floats) -> tuple[Floats, float]:
             logits = theta[0] * inputs[0] + theta[1] * inputs[1] + np.log(shares)[:, None]
             logits[:biased] += theta[2:, None]
             logits -= logits.max(axis=0)
             odds = np.exp(logits)
-            total = odds.sum(axis=0)
-            loss = say @ (np.log(total) - logits[y, rows])
-            return odds / total, float(loss + precision @ (theta - start) ** 2 / 2)
+            loss = weights @ (np.log(odds.sum(axis=0)) - logits[y, np.arange(len(y))])
+            return odds / odds.sum(axis=0), float(loss + precision @ (theta - prior) ** 2 / 2)
 
-        theta, (p, loss) = start, judged(start)
+        theta, (p, loss) = prior, evaluate(prior)
         for _ in range(_NEWTON_STEPS):
-            gradient, hessian = _derivatives(inputs, p, y, say, biased)
-            gradient += precision * (theta - start)
+            gradient, hessian = _differentiate(inputs, p, y, weights, biased)
+            gradient += precision * (theta - prior)
             step = np.linalg.solve(hessian + np.diag(precision), gradient)
             if step @ gradient / 2 < _SMALL_GAIN:
                 break
             for _ in range(_HALVINGS):
-                p, lower = judged(theta - step)
+                p, lower = evaluate(theta - step)
                 if lower <= loss:
                     break
                 step /= 2
             theta, loss = theta - step, lower
-        return cls(shares, is_linear, theta[:2], theta[2:] if biased else np.zeros(classes))
+        self._slopes, self._offsets = theta[:2], np.log(shares) + (theta[2:] if biased else 0)
 
     def logits(self, scores: Floats) -> Floats:
         """Rows × classes. Each depends on its own score alone."""
-        link = _link(scores, self.shares, self.is_linear)
-        return self.slopes[0] * scores + self.slopes[1] * link + (np.log(self.shares) + self.biases)
+        return self._slopes[0] * scores + self._slopes[1] * self._link(scores) + self._offsets
 
-    @property
-    def sharpness(self) -> float:
-        """How steep the logits are about a score of 0, beside those of the bare estimate."""
-        step = 1e-4 * self.shares[None]
-        slopes = (self.logits(step) - self.logits(-step)) / 2e-4  # each times its share
-        return float(slopes[0] @ self.shares)
+    def slopes(self, start: Floats, change: Floats) -> Floats:
+        """Of the logits, between two scores of each class."""
+        change = np.copysign(np.maximum(np.abs(change), 1e-6), change)  # well above rounding
+        return (self.logits(start + change) - self.logits(start)) / change
 
-
-def _link(scores: Floats, shares: Floats, is_linear: bool) -> Floats:
-    if is_linear:
-        return scores * (_LINEAR_LINK / np.sqrt(shares))
-    # log((z + √(z² + c²)) / 2) is log z for z ≫ c, and falls only slowly for z < 0.
-    bend = 2 * np.sqrt(_SOFTNESS * (1 + _SOFTNESS))
-    return np.arcsinh((1 + scores / shares) / bend) - np.arcsinh(1 / bend)
+    def _link(self, scores: Floats) -> Floats:
+        if self.is_linear:
+            return scores * (_LINEAR_LINK / np.sqrt(self.shares))
+        # log((z + √(z² + c²)) / 2) is log z for z ≫ c, and falls only slowly for z < 0.
+        bend = 2 * np.sqrt(_SOFTNESS * (1 + _SOFTNESS))
+        return np.arcsinh((1 + scores / self.shares) / bend) - np.arcsinh(1 / bend)
 
 
-def _derivatives(
-    inputs: Floats, p: Floats, y: Indices, say: Floats, biased: int
+def _differentiate(
+    inputs: Floats, p: Floats, y: Indices, weights: Floats, biased: int
 ) -> tuple[Floats, Floats]:
     """The gradient and Hessian of the log loss by the two slopes and the first `biased` biases."""
-    weighed = p * say
-    excess = weighed.copy()
-    excess[y, np.arange(len(y))] -= say
+    mass = p * weights
+    excess = mass - (y == np.arange(len(p))[:, None]) * weights
+    gradient = np.append(inputs.reshape(2, -1) @ excess.ravel(), excess[:biased].sum(axis=1))
     centred = inputs - np.sum(inputs * p, axis=1, keepdims=True)
-    spread = centred * weighed
-    hessian = np.empty((2 + biased, 2 + biased))
-    hessian[:2, :2] = spread.reshape(2, -1) @ centred.reshape(2, -1).T
-    hessian[:2, 2:] = spread[:, :biased].sum(axis=2)
-    hessian[2:, :2] = hessian[:2, 2:].T
-    hessian[2:, 2:] = np.diag(weighed[:biased].sum(axis=1)) - weighed[:biased] @ p[:biased].T
-    by_slopes = inputs.reshape(2, -1) @ excess.ravel()
-    return np.append(by_slopes, excess[:biased].sum(axis=1)), hessian
+    weighted = centred * mass
+    by_slopes = weighted.reshape(2, -1) @ centred.reshape(2, -1).T
+    mixed = weighted[:, :biased].sum(axis=2)
+    by_biases = np.diag(mass[:biased].sum(axis=1)) - mass[:biased] @ p[:biased].T
+    return gradient, np.block([[by_slopes, mixed], [mixed.T, by_biases]])

@@ -1,44 +1,97 @@
-"""One task's classifier."""
+"""One task's classifier: its scores, its reasons, and how much it borrows from other tasks."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from .._arrays import Floats, Indices, softmax, spread
+from .._arrays import Array, Floats, Indices, Singles, has_gaps, softmax, spread
 from .._builds import core
+from .._data.history import History
 from .._learning.rule import FEWEST_GAPS, ROWS_COMPARED, Rule
-from .borrowing import Borrowing
+from . import _kernel
 from .calibration import Calibration
-from .expansion import Expansion
-from .reasons import Reasons
+from .kernel import BROAD, CONSTANT, LINEAR, NARROW, Kernel
+from .posterior import Posterior
+from .scales import DenseScales, Points
 
-_CELLS_AT_ONCE = 2**16  # of the rows that are measured together; they stay in the cache
+_MOST_MOMENTS = 256  # more tasks than this are pooled with their neighbours, for a cost of 256³
+_CELLS_AT_ONCE = 2**16  # of the rows that are scored together; they stay in the cache
+_PAIRS_AT_ONCE = 2**18  # the same, for an array over rows and others
 _TYPICAL_ROWS, _NEAR_ROWS = 100, 300  # reasons compare a row with the former, from the latter
-_APART = 1e-6  # a change of score below which a slope is taken over this much
+_APART = 1e-2  # distances nearer than this would give a slope that is mostly rounding
+
+
+class Borrowing:
+    """How much the rows of one task count for another, by time alone and never by class.
+
+    Take one of the rule's coefficients, which each row measures with noise. Given all rows, let
+    S(t, t') be its covariance at two times. Its estimate at t gives a row of t' the weight
+    S(t, t') / noise, which is S(t, t') / S(t, t) beside a row of t. Those weights sum to the ESS.
+    """
+
+    def __init__(self, kernel: Kernel, times: Floats, sizes: Floats) -> None:
+        """For tasks at these `times`, with these effective `sizes`."""
+        self._kernel, self._times, self._sizes = kernel, times, sizes
+        self._variances = kernel.variances[LINEAR:].sum(axis=0) / kernel.breadth
+        moment = np.arange(len(times)) * min(len(times), _MOST_MOMENTS) // len(times)
+        rows = np.bincount(moment, sizes)
+        self._moments = np.bincount(moment, sizes * times) / rows
+        K = self._prior(self._moments, self._moments)
+        self._inverse = np.linalg.inv(K + np.diag(kernel.noise / rows))
+        self._with_tasks = self._prior(times, self._moments)
+
+    @property
+    def drift(self) -> float:
+        """q: the variance of a coefficient's step, over the variance of the noise."""
+        now, later = self._prior(np.zeros(1), np.arange(2.0))[0]
+        return float(2 * (now - later) / self._kernel.noise)
+
+    def borrowed(self, time: float) -> Floats:
+        """What each of the tasks adds to the ESS at a time."""
+        return self._sizes * self._weigh(time, self._times, self._with_tasks)
+
+    def weights(self, time: float, times: Floats) -> Floats:
+        """What a row at each of `times` weighs, from 0 to 1."""
+        distinct, when = np.unique(times, return_inverse=True)
+        chunks = _split(distinct, _PAIRS_AT_ONCE // _MOST_MOMENTS)
+        found = [self._weigh(time, some, self._prior(some, self._moments)) for some in chunks]
+        return np.concatenate(found)[when]
+
+    def _weigh(self, time: float, times: Floats, with_moments: Floats) -> Floats:
+        """S = prior − k(t)ᵀ (K + noise / n)⁻¹ k(t'), where k is the covariance with the moments."""
+        own = self._prior(np.array([time]), self._moments)[0]
+        dual, prior = self._inverse @ own, self._prior(np.array([time]), np.append(times, time))[0]
+        shared, variance = prior[:-1] - with_moments @ dual, prior[-1] - own @ dual
+        return np.clip(shared / variance, 0, 1).round(9)  # so that pooled rows weigh exactly 1
+
+    def _prior(self, times: Floats, others: Floats) -> Floats:
+        return self._variances @ self._kernel.memories(times[:, None] - others)
 
 
 @dataclass(frozen=True, eq=False)
-class Labelling:
-    """From raw scores of the known classes to log probabilities of all labels, up to a constant.
+class Link:
+    """From the scores of the known classes to log probabilities of all labels, up to a constant.
 
-    The known classes' average zero. Any other label gets −log(2 + rows), so it is never predicted
-    and never impossible.
-
-    Attributes:
-        known: The position of each known class among the labels.
+    The known classes' average zero. Any other label is never predicted, and never impossible.
     """
 
     calibration: Calibration
-    known: Indices
+    known: Indices  # the position of each known class among the labels
     labels: int
-    rows: int
+    unknown: float  # the score of any other label
 
-    def scores(self, raw: Floats) -> Floats:
-        return self.widened(self.calibration.logits(raw), -np.log(2 + self.rows))
+    @classmethod
+    def from_posterior(cls, posterior: Posterior, history: History) -> "Link":
+        known, labels = history.classes.columns[posterior.codes], len(history.classes.labels)
+        return cls(posterior.calibration, known, labels, -np.log(2 + len(posterior.learned)))
 
-    def widened(self, logits: Floats, others: float = 0.0) -> Floats:
+    def apply(self, scores: Floats) -> Floats:
+        return self.widen(self.calibration.logits(scores), self.unknown)
+
+    def widen(self, logits: Floats, others: float = 0.0) -> Floats:
         """Centred over their last axis, which becomes that of the labels."""
         wide = np.full((*logits.shape[:-1], self.labels), others)
         wide[..., self.known] = logits - logits.mean(axis=-1, keepdims=True)
@@ -46,48 +99,60 @@ class Labelling:
 
 
 @dataclass(frozen=True, eq=False)
-class TrackedRule(Rule):
-    """The rule at one time, for the task at `position` or for a forecast from it."""
+class KernelRule(Rule):
+    """The scores Σ_j dual_j · cov((x, time), point_j), through the link.
 
-    expansion: Expansion
-    labelling: Labelling
-    borrowing: Borrowing
-    position: int
+    A row's scores do not depend on the rows that come with it.
+    """
+
+    kernel: Kernel
+    points: Points
+    dual: Singles  # classes × points
+    time: float
+    link: Link
+    history: History
+    tasks: range  # that it has learned from
+    position: int  # of its task, or of the one that it is a forecast from
+    borrowing: Callable[[], Borrowing]  # costly, and seldom asked for
 
     @cached_property
     def ess(self) -> float:
-        return float(self.borrowing.borrowed(self.expansion.time).sum())
+        return float(self.borrowing().borrowed(self.time).sum())
 
     @cached_property
     def linear(self) -> tuple[Floats, Floats] | None:
-        raw = self.expansion.linear()
-        if raw is None:
+        scales = self.kernel.scales
+        if not self.kernel.is_linear or len(scales.categories):
             return None
-        logits, origin = self.labelling.calibration.logits, np.zeros((1, len(raw[1])))
-        slopes = logits(origin + 1) - logits(origin)
-        coef = np.ascontiguousarray(self.labelling.widened(raw[0].T * slopes).T)
-        return coef, self.labelling.scores(raw[1][None])[0]
+        coef, intercept = np.zeros((len(self.dual), scales.width)), self._constant[None]
+        coef[:, scales.numbers] = self._slopes * scales.factor
+        if isinstance(scales, DenseScales):  # a row without gaps also matches some codes
+            middle = np.zeros((1, scales.width))
+            middle[0, scales.numbers] = scales.centre
+            intercept = self.raw_scores(middle) - middle @ coef.T
+        slopes = self.link.calibration.slopes(np.zeros(len(coef)), np.ones(len(coef)))
+        return self.link.widen(coef.T * slopes).T.copy(), self.link.apply(intercept)[0]
 
-    @property
-    def _learned_rows(self) -> Floats:
-        history, tasks = self.borrowing.history, self.borrowing.tasks
-        own, held = history.span(self.position, self.position), history.span(tasks[0], tasks[-1])
-        first = max(own.stop - ROWS_COMPARED, held.start)
-        return history.rows["X"][first : min(first + ROWS_COMPARED, held.stop)]
-
-    @property
-    def _fewest_gaps(self) -> Indices:
-        """A category's gap is a level of its own, which says as little as its rows do."""
-        return np.where(self.borrowing.history.categorical, 1, FEWEST_GAPS)
+    def raw_scores(self, X: Any) -> Floats:
+        """Rows × known classes, before the link."""
+        rows = self.kernel.scales.measure(X, np.empty(X.shape[0]))
+        if self.kernel.is_sparse:
+            return rows.values @ self._slopes.T + self._constant
+        when = np.zeros(len(X), np.intp)
+        pairs = rows.coordinates, self.points.tiles, *self.kernel.metric, self._in_time[None], when
+        linear = core.linear_scores(self._values(X, rows), self._slopes, np.zeros(len(self.dual)))
+        return linear + _kernel.kernel_scores(pairs, self.dual)
 
     def _scores(self, X: Any) -> Floats:
-        if not isinstance(X, np.ndarray):
-            return self.labelling.scores(self.expansion.scores(X))
-        if self.linear is None:
-            return self._expanded(X)
-        scores = core.linear_scores(X, *self.linear)
-        if (with_gaps := np.isnan(scores[:, 0])).any():
-            scores[with_gaps] = self._expanded(X[with_gaps])
+        if self.kernel.is_sparse:
+            return self.link.apply(self.raw_scores(X))
+        if self.linear is not None and not has_gaps(X):
+            return core.linear_scores(X, *self.linear)
+        step = max(_CELLS_AT_ONCE // X.shape[1], 64)  # the compiled loop takes 64 rows at a time
+        scores = self.link.apply(np.concatenate(list(map(self.raw_scores, _split(X, step)))))
+        if self.linear is not None:  # a row scores alike, whether or not others have gaps
+            complete = ~np.isnan(X).any(axis=1)
+            scores[complete] = core.linear_scores(X[complete], *self.linear)
         return scores
 
     def _probabilities(self, scores: Floats) -> Floats:
@@ -95,32 +160,103 @@ class TrackedRule(Rule):
 
     def _reasons(self, X: Any) -> tuple[Floats, Floats]:
         """A typical row's scores, rows × labels, and rows × columns × labels to add to them."""
-        if not isinstance(X, np.ndarray):  # a typical sparse row is empty
-            assert self.linear is not None
+        scales = self.kernel.scales
+        if self.kernel.is_sparse and self.linear:  # a typical sparse row is empty
             coef, intercept = self.linear
             return np.tile(intercept, (X.shape[0], 1)), X.toarray()[:, :, None] * coef.T
-        base, logits = self._splitter.base[None], self.labelling.calibration.logits
-        values = self._splitter.of(X)
+        typical_scores, typical_distances, typical_terms = self._typical
+        values = np.zeros((len(X), scales.width, len(self.dual)))
+        terms = self._attribute(X, typical_distances) - typical_terms
+        np.add.at(values, (slice(None), scales.slots % scales.width), terms)
         # Each class's reasons are stretched by its calibration's slope between the two scores.
-        change = values.sum(axis=1)
-        change = np.copysign(np.maximum(np.abs(change), _APART), change)
-        slopes = (logits(base + change) - logits(base)) / change
-        values = self.labelling.widened(values * slopes[:, None])
+        slopes = self.link.calibration.slopes(typical_scores, values.sum(axis=1))
+        values = self.link.widen(values * slopes[:, None])
         # Single precision leaves about 1e-5, which the largest reasons take to make the sum exact.
-        base = np.tile(self.labelling.scores(base), (len(X), 1))
-        sizes = np.abs(values) + 1e-300
+        base, sizes = np.tile(self.link.apply(typical_scores), (len(X), 1)), np.abs(values) + 1e-300
         rounding = self._scores(X) - base - values.sum(axis=1)
         return base, values + rounding[:, None] * (sizes / sizes.sum(axis=1, keepdims=True))
 
-    def _expanded(self, X: Floats) -> Floats:
-        step = max(_CELLS_AT_ONCE // X.shape[1], 64)  # the compiled loop takes 64 rows at a time
-        raw = [self.expansion.scores(X[at : at + step]) for at in range(0, len(X) or 1, step)]
-        return self.labelling.scores(np.concatenate(raw))
+    @cached_property
+    def _typical(self) -> tuple[Floats, Singles, Floats]:
+        """The means of `raw_scores`, `_distances` and `_attribute` over rows near the task."""
+        own, held = (self.history.span(first, self.position) for first in (self.position, self.tasks[0]))
+        first = min(own.start, max(own.stop - _NEAR_ROWS, held.start))
+        X = self.history.rows["X"][first + spread(own.stop - first, _TYPICAL_ROWS)]
+        distances = sum(self._distances(rows).sum(axis=0) for rows in self._chunks(X)) / len(X)
+        return self.raw_scores(X).mean(axis=0), distances, self._attribute(X, distances).mean(axis=0)
+
+    def _attribute(self, X: Floats, typical: Singles) -> Floats:
+        """Rows × dimensions × classes: the raw scores, split up to a constant for each dimension.
+
+        The linear term is a sum already. The others are g(D) of a distance D = Σ_k D_k to each
+        point. With D̄_k that of `typical` rows, dimension k gets its Aumann-Shapley value
+        (D_k − D̄_k) · (g(D) − g(D̄)) / (D − D̄).
+        """
+        (numbers, rates, gains), in_time, found = self.kernel.metric, self._in_time, []
+
+        def g(distance: Array) -> Array:
+            k = np.exp(-np.minimum(distance, _kernel.FARTHEST))
+            return in_time[BROAD] * k + in_time[NARROW] * np.square(k * k)
+
+        for rows in self._chunks(X):
+            excess = self._distances(rows) - typical
+            change = rates @ excess  # rows × points
+            step = np.copysign(np.maximum(np.abs(change), _APART), change)
+            middle = rates @ typical + change / 2
+            slopes = (g(middle + step / 2) - g(middle - step / 2)) / step
+            terms = (rates[:, None] * ((excess * slopes[:, None]) @ self.dual.T)).astype(np.float64)
+            matched = excess[:, numbers:] @ (self.dual * in_time[LINEAR]).T
+            terms[:, numbers:] -= gains[numbers:, None] * matched
+            values = self._values(rows, self.kernel.scales.measure(rows, np.empty(len(rows))))
+            terms[:, :numbers] += values[:, :, None] * self._slopes.T
+            found.append(terms)
+        return np.concatenate(found)
+
+    def _distances(self, X: Floats) -> Singles:
+        """Rows × dimensions × points: the distance between ranks, and 1 between unequal codes."""
+        numbers, others = self.kernel.metric[0], self.points.coordinates.T
+        own = self.kernel.scales.measure(X, np.empty(len(X))).coordinates[:, :, None]
+        distances = np.abs(own - others)
+        distances[:, numbers:] = distances[:, numbers:] != 0
+        return distances
+
+    def _chunks(self, X: Floats) -> list[Floats]:
+        return _split(X, _PAIRS_AT_ONCE // max(self.points.coordinates.size, 1) + 1)
+
+    def _values(self, X: Floats, rows: Points) -> Array:
+        """Those that the slopes multiply. A linear rule clips none, and so goes on for ever."""
+        scales = self.kernel.scales
+        if self.kernel.is_linear and isinstance(scales, DenseScales):
+            return (scales.fill(X) - scales.centre) * scales.factor
+        return rows.values
 
     @cached_property
-    def _splitter(self) -> Reasons:
-        history, tasks = self.borrowing.history, self.borrowing.tasks
-        own, held = history.span(self.position, self.position), history.span(tasks[0], tasks[-1])
-        first = min(own.start, max(own.stop - _NEAR_ROWS, held.start))
-        rows = first + spread(own.stop - first, _TYPICAL_ROWS)
-        return Reasons(self.expansion, history.rows["X"][rows])
+    def _in_time(self) -> Singles:
+        """Terms × points."""
+        return self.kernel.in_time(np.array([self.time]), self.points)[0]
+
+    @cached_property
+    def _slopes(self) -> Floats:
+        """Classes × numbers: what a unit of each value adds in the linear term."""
+        slopes = self.points.values.T @ (self.dual * self._in_time[LINEAR]).T
+        return slopes.T.astype(np.float64) * self.kernel.number_gains
+
+    @property
+    def _constant(self) -> Floats:
+        return (self.dual @ self._in_time[CONSTANT]).astype(np.float64)
+
+    @property
+    def _learned_rows(self) -> Floats:
+        own = self.history.span(self.position, self.position)
+        held = self.history.span(self.tasks[0], self.tasks[-1])
+        first = max(own.stop - ROWS_COMPARED, held.start)
+        return self.history.rows["X"][first : min(first + ROWS_COMPARED, held.stop)]
+
+    @property
+    def _fewest_gaps(self) -> Indices:
+        """A category's gap is a level of its own, which says as little as its rows do."""
+        return np.where(self.history.categorical, 1, FEWEST_GAPS)
+
+
+def _split(rows: Array, step: int) -> list[Array]:
+    return [rows[start : start + step] for start in range(0, len(rows) or 1, step)]

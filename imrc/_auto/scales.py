@@ -1,8 +1,8 @@
-"""How rows are measured, so that neither units nor the names of levels matter.
+"""The rows of one solve, measured so that neither units nor the names of levels matter.
 
-A row has *parts*: its numbers, its categories, and whether each number that had gaps is empty.
-The kernel measures distance between the parts' *places*: ranks for numbers, and codes for the
-rest. The linear term multiplies the numbers' scaled *values*, and matches the codes.
+A row's *dimensions* are its numbers, its categories, and whether each number that had gaps is
+empty. The kernel term compares *coordinates*: ranks for numbers, and codes for the rest. The linear
+term multiplies the numbers' scaled *values*, and matches the codes.
 """
 
 from dataclasses import dataclass, replace
@@ -12,199 +12,270 @@ from typing import Any, Self
 import numpy as np
 
 from .._arrays import Array, Floats, Indices, Singles, spread
+from .._data.history import History
 from .._data.sparse import stacked
 from . import _kernel
-from .sample import Sample
 
-_KNOTS = 127  # of `_kernel.ranks`
-# The rows that set the scales: a thousand, and more of a narrow table, to meet its rare values.
-_FEWEST_ROWS, _CELLS = 1000, 100_000
+# What random numbers are drawn for. Each has its own generator, so no query changes a later one.
+TUNING, REBUILDING, EXTENDING, TESTING, SAMPLING = range(5)
+
+MOST_ROWS = 40_000  # of a solve; a thousand inducing points learn next to nothing from more
+_FEWEST_ROWS, _CELLS = 1000, 100_000  # set the scales; a narrow table affords its rare values
 _ROUNDING = 1e-13  # a column that varies by less than this share of its size is constant
 _EMPTY = -2  # the code of a gap in a category; −1 is a level that the model has not met
-# A scaled value is usually below 3. Single precision could not take much beyond this.
-_FARTHEST = 100.0
-# A column that was constant has come alive when it differs in this many of a task's rows, and in
-# this share of them. Pixels and words, which come alive one by one, wait for the next rebuild.
+_FARTHEST = 100.0  # of a value, which is usually below 3; single precision takes little more
+# A constant column has come alive when it differs in this many of a task's rows, and in this share
+# of them. Pixels and words, which come alive one by one, wait for the next rebuild.
 _ALIVE_ROWS, _ALIVE_SHARE = 4, 0.4
 _MANY_LEVELS = 12  # rows picked at random cover fewer levels than this well enough
 
 
+class Sample:
+    """Held rows, at the positions `rows`. Each `y` is a position among the class `codes`."""
+
+    def __init__(
+        self, history: History, tasks: range, codes: Indices, rows: Indices, seed: int
+    ) -> None:
+        self.history, self.tasks, self.codes = history, tasks, codes
+        self.rows, self.seed = rows, seed
+        self.y = codes.searchsorted(history.rows["y"][rows])
+        self.times = history.times[history.tasks_of(rows)]
+        self.weights, self.copies = history.rows["w"][rows], history.rows["copies"][rows]
+
+    @classmethod
+    def from_tasks(cls, history: History, tasks: range, seed: int, most: int = MOST_ROWS) -> Self:
+        """At most `most` of these tasks' rows, in time order."""
+        span, codes = history.span(tasks[0], tasks[-1]), history.present(tasks[-1])
+        sample = cls(history, tasks, codes, np.arange(span.start, span.stop), seed)
+        if len(sample) <= most:
+            return sample
+        return sample[np.sort(draw(most, np.ones(len(sample)), sample.random(SAMPLING)))]
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, chosen: Indices | slice) -> Self:
+        return type(self)(self.history, self.tasks, self.codes, self.rows[chosen], self.seed)
+
+    def random(self, purpose: int) -> "np.random.Generator":
+        return np.random.default_rng([self.seed, purpose, self.history.forgotten + self.tasks[-1]])
+
+    @property
+    def X(self) -> Any:
+        return self.history.rows["X"][self.rows]
+
+    @property
+    def unit_weight(self) -> float:
+        """The weight that counts as one row: Σw² / Σw, so that all sum to Kish's effective size."""
+        relative = self.weights / self.weights.max()  # so that no square overflows
+        return float(self.weights.max() * (relative @ relative) / relative.sum())
+
+    def shares(self) -> Floats:
+        """Of the classes, shrunk toward even ones as far as chance explains their differences.
+
+        That is James and Stein's factor (C − 1) / χ². It also keeps a class without rows possible.
+        """
+        weights = self.weights / self.unit_weight * self.copies / self.copies.mean()
+        counts = np.bincount(self.y, weights, len(self.codes))
+        chi_square = np.sum((counts - counts.mean()) ** 2) / counts.mean()
+        chance = (len(counts) - 1) / max(chi_square, len(counts) - 1, 1)
+        return (1 - chance) * counts / counts.sum() + chance / len(counts)
+
+    def odds(self, shares: Floats, recency: float) -> Floats:
+        """For `draw`: toward rare classes, heavy rows, and as (2 + age)^−recency recent ones."""
+        weights = np.maximum(self.weights / self.weights.max(), 1e-100)
+        return np.sqrt(weights / shares[self.y]) * (2 + self.times[-1] - self.times) ** -recency
+
+
+def draw(count: int, odds: Floats, random: "np.random.Generator") -> Indices:
+    """Distinct positions, in the order in which exponential clocks with these rates ring."""
+    return np.argsort(random.exponential(size=len(odds)) / odds)[:count]
+
+
+def indicators(y: Indices, shares: Floats) -> Singles:
+    """The regression's targets, rows × classes: the class indicators less the shares."""
+    return (y[:, None] == np.arange(len(shares))) - shares.astype(np.float32)
+
+
 @dataclass(frozen=True, eq=False)
 class Points:
-    """Rows as the covariance sees them.
+    """Rows as the kernel sees them."""
 
-    Attributes:
-        places: Rows × parts, the numbers first.
-        values: Rows × numbers, dense or sparse.
-        whole: False for a point that is no row, but one level's effect in the linear term.
-    """
-
-    places: Singles
-    values: Any
+    coordinates: Singles  # rows × dimensions, the numbers first
+    values: Any  # rows × numbers, dense or sparse
     times: Floats
-    whole: Array
+    is_row: Array  # False for an inducing point that is one level's effect in the linear term
 
     def __len__(self) -> int:
         return len(self.times)
 
     def __getitem__(self, chosen: Indices | slice) -> Self:
-        return type(self)(
-            self.places[chosen], self.values[chosen], self.times[chosen], self.whole[chosen]
-        )
+        fields = self.coordinates, self.values, self.times, self.is_row
+        return type(self)(*(field[chosen] for field in fields))
 
     def __add__(self, more: Self) -> Self:
         return type(self)(
-            np.concatenate([self.places, more.places]),
+            np.concatenate([self.coordinates, more.coordinates]),
             stacked(self.values, more.values),
             np.concatenate([self.times, more.times]),
-            np.concatenate([self.whole, more.whole]),
+            np.concatenate([self.is_row, more.is_row]),
         )
 
     @cached_property
     def tiles(self) -> Singles:
-        return _kernel.tiled(self.places)
+        return _kernel.tiled(self.coordinates)
 
 
-@dataclass(frozen=True, eq=False)
-class Scales:
-    """The scales of dense rows.
+class DenseScales:
+    """A number's value is (x, kept within `low` and `high`, − `centre`) · `factor`.
+
+    With `clips`, an outlying number counts as the outermost knot.
 
     Attributes:
-        numbers, categories, gaps: The columns that give each kind of part.
+        numbers, categories, gaps: The columns that give each kind of dimension.
+        slots: Where each dimension's relevance is kept: by column, and then again for the gaps.
         knots: Numbers × 127 quantiles. The middle one fills a gap.
-        low, high, centre, factor: A value is (x kept within low and high − centre) · factor.
-        spreads: For each part, the mean distance between two rows.
-        variances: For each part, its variance in the linear term.
-        idle, idle_values: The other columns, and the one value of each.
+        distances: For each dimension, the mean distance between two rows.
+        variances: For each dimension, its variance in the linear term.
     """
 
-    width: int
-    numbers: Indices
-    categories: Indices
-    gaps: Indices
-    knots: Floats
-    low: Floats
-    high: Floats
-    centre: Floats
-    factor: Floats
-    idle: Indices
-    idle_values: Floats
-    spreads: Floats
-    variances: Floats
-
-    @classmethod
-    def of(cls, sample: Sample, clips: bool) -> Self:
-        """With `clips`, an outlying number counts as the outermost knot."""
+    def __init__(self, sample: Sample, clips: bool) -> None:
         categorical = sample.history.categorical
-        X = sample[spread(len(sample), max(_FEWEST_ROWS, _CELLS // len(categorical)))].X
+        self.width, self.slot_count = len(categorical), 2 * len(categorical)
+        X = sample[spread(len(sample), max(_FEWEST_ROWS, _CELLS // self.width))].X
         ordered, filled = np.sort(X.T, axis=1), np.count_nonzero(X == X, axis=0)  # gaps sort last
-        least, most = ordered[:, 0], ordered[np.arange(len(filled)), filled - 1]
+        least, most = ordered[:, 0], ordered[np.arange(self.width), filled - 1]
         varies = most - least > _ROUNDING * np.maximum(np.abs(least), np.abs(most))
         has_gaps = (filled > 0) & (filled < len(X))
+        self.numbers = numbers = np.flatnonzero(varies & ~categorical)
+        self.categories = np.flatnonzero(categorical & (varies | has_gaps))
+        self.gaps = np.flatnonzero(has_gaps & ~categorical)
+        self.slots = np.concatenate([numbers, self.categories, self.width + self.gaps])
+        self._idle = np.flatnonzero(~varies & ~has_gaps)
+        self._constants = least[self._idle]
 
-        numbers = np.flatnonzero(varies & ~categorical)
-        knots = _quantiles(ordered[numbers], filled[numbers])
+        self.knots = knots = _quantiles(ordered[numbers], filled[numbers])
         # A value so rare that it lies beyond all knots is the column's only signal, and stays.
         clipped = clips & (knots[:, 0] < knots[:, -1])
         low = np.where(clipped, knots[:, 0], least[numbers])
         high = np.where(clipped, knots[:, -1], most[numbers])
-        values = _filled(X[:, numbers], knots).clip(low, high)
+        inside = self.fill(X).clip(low, high)
         # √(deviation × range) ignores units, and unlike the deviation does not inflate rare values.
-        factor = 1 / ((high - low) * np.sqrt(((values - low) / (high - low)).std(axis=0)))
-        centre = values.mean(axis=0)
-        if not clips:
-            low, high = centre - _FARTHEST / factor, centre + _FARTHEST / factor
+        self.factor = 1 / ((high - low) * np.sqrt(((inside - low) / (high - low)).std(axis=0)))
+        self.centre = inside.mean(axis=0)
+        self.low = low if clips else self.centre - _FARTHEST / self.factor
+        self.high = high if clips else self.centre + _FARTHEST / self.factor
+        self.distances, self.variances = _dispersions(self.measure(X, np.zeros(len(X))))
 
-        idle = np.flatnonzero(~varies & ~has_gaps)
-        categories = np.flatnonzero(categorical & (varies | has_gaps))
-        gaps = np.flatnonzero(has_gaps & ~categorical)
-        measures = (knots, low, high, centre, factor, idle, least[idle])
-        scales = cls(len(categorical), numbers, categories, gaps, *measures, *np.empty((2, 0)))
-        return scales._with_spreads(X)
-
-    @cached_property
-    def columns(self) -> Indices:
-        """The column of each part."""
-        return np.concatenate([self.numbers, self.categories, self.gaps])
-
-    @cached_property
-    def slots(self) -> Indices:
-        """Where a tuning keeps each part's relevance: by column, and then again for the gaps."""
-        return np.concatenate([self.numbers, self.categories, self.width + self.gaps])
-
-    def points(self, X: Floats, times: Floats) -> Points:
-        numbers, count = self.filled(X), len(self.numbers)
-        places = np.empty((len(X), len(self.columns)), np.float32)
-        places[:, :count] = _kernel.ranks(numbers, self.knots)
-        if count < places.shape[1]:
-            codes = X[:, self.categories]
-            places[:, count : count + codes.shape[1]] = np.where(codes == codes, codes, _EMPTY)
-            places[:, count + codes.shape[1] :] = np.isnan(X[:, self.gaps])
-        values = (np.minimum(np.maximum(numbers, self.low), self.high) - self.centre) * self.factor
-        return Points(places, values.astype(np.float32), times, np.ones(len(X), bool))
-
-    def filled(self, X: Floats) -> Floats:
+    def fill(self, X: Floats) -> Floats:
         """The numbers of these rows, with no gap."""
-        return _filled(X if len(self.numbers) == self.width else X[:, self.numbers], self.knots)
+        numbers = X if len(self.numbers) == self.width else X[:, self.numbers]
+        empty = np.isnan(numbers)
+        return np.where(empty, self.knots[:, _kernel.KNOTS // 2], numbers) if empty.any() else numbers
 
-    def products(self, rows: Points, centres: Points, slopes: Singles) -> Singles:
-        """Σ_k slopes[k] · value_ik · value_jk for each pair."""
-        return (rows.values * slopes) @ centres.values.T
+    def scale(self, numbers: Floats) -> Singles:
+        inside = np.minimum(np.maximum(numbers, self.low), self.high)
+        return ((inside - self.centre) * self.factor).astype(np.float32)
 
-    def levels(self, sample: Sample, gains: Floats, least: float, most: int) -> Points:
-        """The levels that the rows say most about, of categories that have many.
+    def measure(self, X: Floats, times: Floats) -> Points:
+        numbers = self.fill(X)
+        coordinates = _kernel.ranks(numbers, self.knots)
+        if len(self.slots) > len(self.numbers):
+            codes, gaps = X[:, self.categories], np.isnan(X[:, self.gaps])
+            codes[np.isnan(codes)] = _EMPTY
+            coordinates = np.concatenate([coordinates, codes, gaps], axis=1, dtype=np.float32)
+        return Points(coordinates, self.scale(numbers), times, np.ones(len(X), bool))
 
-        What they say of a level is its count times its part's gain, and must exceed `least`.
-        """
+    def find_levels(self, sample: Sample, gains: Floats, least: float, most: int) -> Points:
+        """Of categories that have many, the levels whose count × gain most exceeds `least`."""
         X, found = sample.history.rows["X"], [np.empty((0, 3))]
-        for part, column in enumerate(self.categories, len(self.numbers)):
+        for dimension, column in enumerate(self.categories, len(self.numbers)):
             codes = X[sample.rows, column]
-            counts = np.bincount(codes[codes == codes].astype(np.intp))
-            if np.count_nonzero(counts) > _MANY_LEVELS:
-                found.append(np.c_[counts * gains[part], [part] * len(counts), : len(counts)])
-        said, parts, codes = np.concatenate(found).T
-        best = np.argsort(-said, kind="stable")[: min(most, np.count_nonzero(said > least))]
-        places = np.full((len(best), len(self.columns)), np.nan, np.float32)  # NaN matches nothing
-        places[:, : len(self.numbers)] = 0
-        places[np.arange(len(best)), parts[best].astype(np.intp)] = codes[best]
-        values = np.zeros((len(best), len(self.numbers)), np.float32)
-        return Points(
-            places, values, np.full(len(best), sample.times[-1]), np.zeros(len(best), bool)
-        )
+            codes, counts = np.unique(codes[codes == codes], return_counts=True)
+            if len(codes) > _MANY_LEVELS:
+                found.append(np.c_[counts * gains[dimension], [dimension] * len(codes), codes])
+        signals, dimensions, codes = np.concatenate(found).T
+        best = strongest(signals, least, most)
+        coordinates = np.full((len(best), len(self.slots)), np.nan, np.float32)  # matches nothing
+        coordinates[:, : len(self.numbers)] = 0
+        coordinates[np.arange(len(best)), dimensions[best].astype(np.intp)] = codes[best]
+        return _levels(coordinates, np.zeros((len(best), len(self.numbers)), np.float32), sample)
 
     def misses(self, X: Floats) -> bool:
         """Whether a column that was constant or empty has come alive in these rows."""
-        if not len(self.idle):
-            return False
-        now, before = X[:, self.idle], self.idle_values
+        now, before = X[:, self._idle], self._constants
         differs = (now == now) & ~(np.abs(now - before) <= _ROUNDING * np.abs(before))
-        return bool(differs.sum(axis=0).max() >= max(_ALIVE_ROWS, _ALIVE_SHARE * len(X)))
+        return bool(differs.sum(axis=0).max(initial=0) >= max(_ALIVE_ROWS, _ALIVE_SHARE * len(X)))
 
-    def _with_spreads(self, X: Floats) -> Self:
-        points, n, count = self.points(X, np.zeros(len(X))), len(X), len(self.numbers)
-        ordered = np.sort(points.places.T, axis=1)
-        # Gini's identity: the mean of |a − b| over all pairs is 2 Σ_i (2i + 1 − n) a_(i) / n².
-        # Pairing the two ends of the order keeps it exactly the same when a column changes sign.
-        spans = (ordered[:count, ::-1] - ordered[:count]).astype(np.float64)
-        spreads = spans @ np.arange(n - 1.0, -n, -2) / n**2
-        # Two rows differ in a code with the chance 1 − Σ share², which is also the summed variance
-        # of the levels' indicators.
-        shares = [np.unique(codes, return_counts=True)[1] / n for codes in ordered[count:]]
-        differ = [1 - np.sort(share) @ np.sort(share) for share in shares]
-        variances = np.mean(np.square(points.values, dtype=np.float64), axis=0)
-        return replace(
-            self, spreads=np.append(spreads, differ), variances=np.append(variances, differ)
-        )
+
+class SparseScales:
+    """Wide sparse rows have values alone: no dimensions or relevances, and only the linear term.
+
+    A column is divided by its largest size, and all by one number for a mean square norm of 1.
+    """
+
+    slot_count = 0
+    slots = categories = np.empty(0, np.intp)
+    distances = variances = np.empty(0)
+
+    def __init__(self, sample: Sample) -> None:
+        X = sample.X
+        used, self.width = X.data != 0, X.shape[1]
+        self.numbers, column = np.unique(X.indices[used], return_inverse=True)
+        sizes, largest = np.abs(X.data[used]), np.zeros(len(self.numbers))
+        np.maximum.at(largest, column, sizes)
+        self.factor = 1 / (largest * np.sqrt(np.sum((sizes / largest[column]) ** 2) / len(sample)))
+
+    def measure(self, X: Any, times: Floats) -> Points:
+        column, rows = self.numbers.searchsorted(X.indices), len(times)
+        known = np.append(self.numbers, -1)[column] == X.indices
+        data = (X.data[known] * self.factor[column[known]]).clip(-_FARTHEST, _FARTHEST)
+        starts = np.append(0, known.cumsum())[X.indptr]
+        values = type(X)((data, column[known], starts), (rows, len(self.numbers)), np.float32)
+        return Points(np.empty((rows, 0), np.float32), values, times, np.ones(rows, bool))
+
+    def find_levels(self, sample: Sample, gains: Floats, least: float, most: int) -> Points:
+        """The columns whose sums of squares most exceed `least`, each as a unit vector."""
+        values = self.measure(sample.X, sample.times).values
+        best = strongest(np.bincount(values.indices, values.data**2), least, most)
+        cells = np.ones(len(best), np.float32), best, np.arange(len(best) + 1)
+        units = type(values)(cells, (len(best), len(self.numbers)))
+        return _levels(np.empty((len(best), 0), np.float32), units, sample)
+
+    def misses(self, X: Any) -> bool:
+        return False  # new columns come with every task, and wait for the next rebuild
+
+
+Scales = DenseScales | SparseScales
 
 
 def _quantiles(ordered: Floats, counts: Indices) -> Floats:
     """Columns × 127 values from the first `counts` of each row, placed alike from both ends."""
-    lower = (2 * np.arange(_KNOTS // 2 + 1) + 1) * counts[:, None] // (2 * _KNOTS)
+    lower = np.arange(1, _kernel.KNOTS + 1, 2) * counts[:, None] // (2 * _kernel.KNOTS)
     below = np.take_along_axis(ordered, lower, axis=1)
     above = np.take_along_axis(ordered, counts[:, None] - 1 - lower, axis=1)
     return np.c_[below[:, :-1], (below[:, -1] + above[:, -1]) / 2, above[:, -2::-1]]
 
 
-def _filled(numbers: Floats, knots: Floats) -> Floats:
-    empty = np.isnan(numbers)
-    return np.where(empty, knots[:, _KNOTS // 2], numbers) if empty.any() else numbers
+def _dispersions(points: Points) -> tuple[Floats, Floats]:
+    """The `distances` and `variances` of the dimensions."""
+    (n, numbers), ordered = points.values.shape, np.sort(points.coordinates.T, axis=1)
+    # Gini's identity: the mean of |a − b| over all pairs is 2 Σ_i (2i + 1 − n) a_(i) / n².
+    # Pairing the two ends of the order keeps it exactly the same when a column changes sign.
+    spans = (ordered[:numbers, ::-1] - ordered[:numbers]).astype(np.float64)
+    distances = spans @ np.arange(n - 1.0, -n, -2) / n**2
+    variances = np.mean(np.square(points.values, dtype=np.float64), axis=0)
+    # Two rows differ in a code with the chance 1 − Σ share², as the indicators' variances sum to.
+    counts = [np.unique(codes, return_counts=True)[1] for codes in ordered[numbers:]]
+    differ = [1 - count @ count / n**2 for count in counts]
+    return np.append(distances, differ), np.append(variances, differ)
+
+
+def strongest(signals: Floats, least: float, most: int) -> Indices:
+    """The positions of the `most` largest that exceed `least`."""
+    return np.argsort(-signals, kind="stable")[: min(most, np.count_nonzero(signals > least))]
+
+
+def _levels(coordinates: Singles, values: Any, sample: Sample) -> Points:
+    count = len(coordinates)
+    return Points(coordinates, values, np.full(count, sample.times[-1]), np.zeros(count, bool))
