@@ -10,7 +10,7 @@ import numpy as np
 from .._arrays import Array, Floats, Indices, Singles, has_gaps, softmax, spread
 from .._builds import core
 from .._data.history import History
-from .._learning.rule import FEWEST_GAPS, ROWS_COMPARED, Rule
+from .._model.rule import FEWEST_GAPS, ROWS_COMPARED, Rule
 from . import _kernel
 from .calibration import Calibration
 from .kernel import BROAD, CONSTANT, LINEAR, NARROW, Kernel
