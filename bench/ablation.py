@@ -1,72 +1,129 @@
-"""Take one part of AutoIMRC out at a time, and print how much skill the tables lose."""
+"""Take one part of AutoIMRC out at a time, and print what the tables and the streams lose."""
 
 import argparse
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, NamedTuple
 from unittest.mock import patch
 
 import numpy as np
+import pandas as pd
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
 from imrc import AutoIMRC
+from imrc._auto import tuning
 
-from .dated import draw, read_table, table_names
+from . import cache
+from .dated import VIEWS, DatedTable, draw, read_table, table_names
 from .markdown import decimal, table
-from .tables import mean_score, run_model
+from .streams import read_stream, stream_names
+from .tables import Run, mean_score, run_model
 
-_VIEWS = ("next", "current", "past")
+_MOST_TASKS = 60  # of a stream, as of a table
+_NONE = 1e-12  # for a variance or deviation, whose logarithm or inverse is taken
 
 
 class Without(NamedTuple):
-    """AutoIMRC's parameters, and stand-ins for names in `imrc._auto`, that take a part out."""
+    """Stand-ins for names in `imrc._auto`, and AutoIMRC's parameters, that take a part out."""
 
-    parameters: dict[str, Any]
     stand_ins: dict[str, Any]
+    parameters: dict[str, Any] | None = None
 
 
+def _counted_shares(sample: Any) -> np.ndarray:
+    counts = np.bincount(sample.y, minlength=len(sample.codes)) + 1
+    return counts / counts.sum()
+
+
+# Each variance keeps the deviation that the factors gave it, and about their steps.
+_INDEPENDENT = {
+    **{f"tuning._{group}_FACTOR": (_NONE, 0) for group in ("RULE", "TERM", "MEMORY")},
+    "tuning._DEVIATIONS": tuning._DEVIATIONS._replace(
+        variances=[[1.4] * 5] + [[1.85, 2.45, 2.45, 2.45, 2.45]] * 3
+    ),
+    "tuning._VARIANCE_STEP": 0.75,
+}
 PARTS = {
-    "Nothing": Without({}, {}),
-    "Time (`drift=0`)": Without({"drift": 0}, {}),
-    "The kernel terms": Without({"features": "linear"}, {}),
-    "The linear term": Without({"features": "kernel"}, {}),
-    "Relevances": Without({}, {"prior._RELEVANCE_SD": 1e-6}),
-    "Seasons": Without({}, {"seasons.likeliest": lambda slopes, tuning, fit: tuning}),
-    "Centres for levels": Without({}, {"centres._MOST_LEVELS": 0}),
-    "The exact near rows": Without({}, {"local._LARGEST_TASK": 0}),
-    "Breaks": Without({}, {"breaks._is_reversed": lambda *_: False}),
+    "Nothing: another seed": Without({}, {"random_state": 1}),
+    "Time": Without({}, {"drift": 0}),
+    "The kernel terms": Without({}, {"features": "linear"}),
+    "The linear term": Without({}, {"features": "kernel"}),
+    "The narrow kernel": Without({"tuning._TERM_VARIANCES": (*tuning._TERM_VARIANCES[:3], _NONE)}),
+    "The trend": Without({"tuning._MEMORY_SHARES": (1, _NONE, *tuning._MEMORY_SHARES[2:])}),
+    "Relevances": Without({"tuning._DEVIATIONS": tuning._DEVIATIONS._replace(relevances=_NONE)}),
+    "The prior's factors": Without(_INDEPENDENT),
+    "The prior's richness": Without({"tuning._MOST_RICHNESS": 1}),
+    "The likelihood's power": Without({"tuning._likelihood_power": lambda sample: 1}),
+    "Steps that adapt": Without({"tuning._GROWTH": 1, "tuning._SHRINKAGE": 1}),
+    "Each row's own noise": Without({"tuning._COMMON_SHARE": np.inf}),
+    "Shrunken class shares": Without({"scales.Sample.shares": _counted_shares}),
+    "Fitted calibration": Without({"calibration._NEWTON_STEPS": 0}),
+    "Calibration's biases": Without({"calibration._MOST_BIASED_CLASSES": 0}),
+    "The near rows": Without({"posterior._LARGEST_TASK": 0}),
+    "Inducing points for levels": Without({"posterior._MOST_LEVELS": 0}),
+    "A lower rate for many levels": Without({"kernel._SELDOM_RATE": 1}),
+    "Columns that come alive": Without({"scales.DenseScales.misses": lambda *_: False}),
+    "Seasons": Without({"tuning._SEASONS": ()}),
+    "Unusual seasons": Without({"tuning._SEASONS": tuning._SEASONS[:1]}),
+    "Breaks": Without({"learner._is_reversed": lambda *_, **__: False}),
+    "Milder thresholds for breaks": Without({"learner._CONTRARY": -3, "learner._ALL_WRONG": -3}),
 }
 
 
-def skills(part: Without, data: Path, n: int, seeds: int) -> Iterator[list[float]]:
-    """In each view, for each table and seed."""
-    with ExitStack() as patches, threadpool_limits(1):
-        for name, value in part.stand_ins.items():
-            patches.enter_context(patch(f"imrc._auto.{name}", value))
-        for name in tqdm(table_names(data), leave=False, disable=None):
-            dated = read_table(data, name)
-            for seed in range(seeds):
-                run = run_model(AutoIMRC(**part.parameters), dated, draw(dated, n, seed))
-                yield [mean_score(run, "skill", view) for view in _VIEWS]
+def run_without(name: str | None, data: DatedTable, n: int, seed: int, folder: Path) -> Run:
+    """One run through the cache, without one of `PARTS` or with all."""
+    part, drawn = PARTS[name] if name else Without({}), draw(data, n, seed)
+
+    def measure() -> Run:
+        with ExitStack() as patches, threadpool_limits(1):
+            for target, value in part.stand_ins.items():
+                patches.enter_context(patch(f"imrc._auto.{target}", value))
+            return run_model(AutoIMRC(**part.parameters or {}), data, drawn)
+
+    key = f"{cache.package_version()} {data.digest} {drawn.digest}"
+    return cache.cached(folder, f"without {name} {data.name} n{n} seed{seed}", key, measure)
+
+
+def _stream_as_table(data: Path, name: str) -> DatedTable:
+    stream = read_stream(data, name)
+    period = np.unique(stream.task, return_inverse=True)[1]
+    kept = period < _MOST_TASKS
+    return DatedTable(name, pd.DataFrame(stream.X[kept]), stream.y[kept], period[kept])
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(prog="python -m bench.ablation", description=__doc__)
-    parser.add_argument("--data", type=Path, required=True, help="see docs/data.md")
-    parser.add_argument("--n", type=int, default=100, help="rows per period (default: 100)")
-    parser.add_argument("--seeds", type=int, default=1, help="how many seeds (default: 1)")
+    add = parser.add_argument
+    add("--data", type=Path, required=True, help="see docs/data.md")
+    add("--parts", nargs="+", choices=PARTS, default=list(PARTS), metavar="PART")
+    add("--n", nargs="+", type=int, default=[10, 100], help="rows per period (default: 10 100)")
+    add("--seeds", type=int, default=3, help="how many draws of the rows (default: 3)")
+    add("--cache", type=Path, default=Path("out/cache"), help="kept results (default: out/cache)")
     options = parser.parse_args(arguments)
+    tables = [read_table(options.data, name) for name in table_names(options.data)]
+    streams = [_stream_as_table(options.data, name) for name in stream_names(options.data)]
 
-    means = {
-        name: np.mean(list(skills(part, options.data, options.n, options.seeds)), axis=0)
-        for name, part in PARTS.items()
-    }
-    whole = means.pop("Nothing")
-    rows = [[name, *(decimal(x, signed=True) for x in own - whole)] for name, own in means.items()]
-    header = [f"Left out, n = {options.n}", *map(str.title, _VIEWS)]
-    print(table(header, [["Nothing", *map(decimal, whole)], *rows]))
+    def scores(name: str | None, sources: list[DatedTable], measure: str, n: int) -> np.ndarray:
+        """Sources × views, as a mean over the seeds."""
+        runs = [
+            [run_without(name, data, n, seed, options.cache) for seed in range(options.seeds)]
+            for data in tqdm(sources, name, leave=False, disable=None)
+        ]
+        found = [[[mean_score(run, measure, v) for v in VIEWS] for run in row] for row in runs]
+        return np.mean(found, axis=1)
+
+    for n in options.n:
+        skill, error, rows = scores(None, tables, "skill", n), scores(None, streams, "error", n), []
+        for name in options.parts:
+            gains = scores(name, tables, "skill", n) - skill
+            rise = np.mean(scores(name, streams, "error", n) - error)
+            changes = [*gains.mean(axis=0), gains.mean(axis=1).min(), rise]
+            rows.append([name, *(decimal(change, signed=True) for change in changes)])
+        whole = ["Nothing", *map(decimal, [*skill.mean(axis=0), np.nan, error.mean()])]
+        header = [f"Taken out, n = {n}", *map(str.title, VIEWS), "Worst table", "Streams' error"]
+        print(table(header, [whole, *rows]), end="\n\n", flush=True)
 
 
 if __name__ == "__main__":

@@ -31,7 +31,7 @@ __all__ = [
 
 # A name is imported on first use, so a program pays only for the estimator that it runs.
 _HOMES = {
-    "AutoIMRC": "._auto.estimator",
+    "AutoIMRC": "._auto",
     "IMRC": "._minimax",
     "RandomFourierFeatures": "._data.fourier",
     "load": "._load",
@@ -42,7 +42,7 @@ _HOMES = {
 _MODULES = ("dask", "datasets", "evaluation", "plot", "river", "sklearn", "theory", "vision")
 
 if _TYPE_CHECKING:
-    from ._auto.estimator import AutoIMRC
+    from ._auto import AutoIMRC
     from ._data.fourier import RandomFourierFeatures
     from ._estimator import task_index
     from ._files.public import new_rows, read_table

@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 from typing import Any
 
-from ._auto.estimator import AutoIMRC
+from ._auto import AutoIMRC
 from ._data.fourier import RandomFourierFeatures
 from ._errors import ModelFileError
 from ._minimax import IMRC

@@ -1,6 +1,6 @@
 /* AutoIMRC's covariance between n rows and m points, and its gradient, in single precision:
  *
- *     covariance(i, j) = v₀ + v₁·(product + matched) + v₂·k + v₃·k⁴,   k = exp(−min(distance, CAP))
+ *     covariance(i, j) = v₀ + v₁·(product + matched) + v₂·k + v₃·k⁴,  k = exp(−min(distance, CAP))
  *     distance = Σ_numbers rate·|rank − rank'| + Σ_codes rate·[code ≠ code']
  *     matched  = Σ_codes gain·[code = code']
  *
@@ -94,9 +94,9 @@ WIDEST void fill(Pairs p, int lower, float *K) {
         }
 }
 
-/* scores[i, c] = Σ_j covariance(i, j)·dual[c, j], with no products. `block` is room for TILE × m. */
+/* scores[i, c] = Σ_j covariance(i, j)·dual[c, j], with no products. `block` holds TILE × m. */
 WIDEST void score(Pairs p, const float *dual, ptrdiff_t classes, float *block, double *scores) {
-    for (ptrdiff_t left = p.n; left > 0; left -= TILE, p.rows += p.n * p.dimensions, p.when += p.n) {
+    for (ptrdiff_t left = p.n; left; left -= p.n, p.rows += p.n * p.dimensions, p.when += p.n) {
         p.n = at_most(left, TILE);
         memset(block, 0, p.n * p.m * sizeof *block);
         fill(p, 0, block);
@@ -155,7 +155,7 @@ WIDEST void differentiate(Pairs p, const float *W, float *linear, float *by_time
         memset(linear + i * n + i + 1, 0, (n - i - 1) * sizeof *linear);
 }
 
-/* Turn the lower triangle of the symmetric A into M = L⁻¹, for its Cholesky factor L, by elimination
+/* Turn a symmetric A's lower triangle into M = L⁻¹, for its Cholesky factor L, by elimination
  * on [A | I]. Both halves fit in A: after step p, columns up to p hold I's, and the others A's.
  * A row whose pivot is at most `least` follows from the rows before it. Its row of M is zero. */
 WIDEST void eliminate(double *A, ptrdiff_t n, double least) {

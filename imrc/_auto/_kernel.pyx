@@ -113,7 +113,7 @@ def covariances_gradient(pairs, float[:, ::1] products, weights):
     That by `products` replaces them. Those by `in_time`, the rates and the gains are returned.
     """
     cdef Pairs p = checked(pairs, alive := [])
-    cdef const float[:, ::1] W = shaped(weights, "weights", (p.m, p.n), np.float32)
+    cdef const float[:, ::1] W = shaped(weights, "weights", (p.n, p.n), np.float32)
     shaped(products.base, "products", (p.n, p.n), np.float32)
     if p.n != p.m:
         raise ValueError(f"the tiles must hold the {p.n} rows, not {p.m} points")

@@ -65,6 +65,11 @@ class Calibration:
         change = np.copysign(np.maximum(np.abs(change), 1e-6), change)  # well above rounding
         return (self.logits(start + change) - self.logits(start)) / change
 
+    @property
+    def sharpness(self) -> float:
+        """How steep the logits are about a score of 0, beside those of the bare estimate."""
+        return float(self.slopes(-1e-4 * self.shares, 2e-4 * self.shares) @ self.shares**2)
+
     def _link(self, scores: Floats) -> Floats:
         if self.is_linear:
             return scores * (_LINEAR_LINK / np.sqrt(self.shares))

@@ -24,7 +24,7 @@ import numpy as np
 
 from .._arrays import Array, Floats, Indices, Singles
 from . import _kernel
-from .scales import Points, Sample, Scales, SparseScales
+from .scales import Points, Sample, Scales, Settings, SparseScales
 
 TERMS = ("class shares", "linear", "kernel, broad", "kernel, narrow")
 MEMORIES = ("lasting", "trend", "slow", "quick", "seasonal")
@@ -33,27 +33,21 @@ LASTING, TREND, SLOW, QUICK, SEASONAL = range(len(MEMORIES))
 
 # A category in which two rows nearly always differ counts for less in the distance. The effects of
 # its levels then fall to the linear term, where each can be an inducing point.
-SELDOM_EQUAL, _SELDOM_RATE = 0.95, 0.15
+_SELDOM_EQUAL, _SELDOM_RATE = 0.95, 0.15
 _LEAST_NOISE = 0.01  # keeps a solve well conditioned in single precision when labels are clean
 # Sparse rows are so nearly orthogonal that a block cannot tell their own variance from noise. This
 # floor keeps a ridge near 1 on rows of norm 1, as is usual for text.
 _LEAST_SPARSE_NOISE = 0.5
+# Of the slow and the quick memory, in steps. Their variances are tuned, so a mixture of the two
+# serves any pace. With hundreds of small tasks, the lengths grow in proportion.
+_LENGTHS, _TASKS_PER_LENGTH = (15, 2), (6, 45)
 _SHORTEST_TREND = 10  # steps; with fewer tasks than that, a slope is mostly noise
 _SEASONAL_MEAN = 0.4657  # e⁻¹ I₀(1), rounded down so that the rest is still a covariance
 _MOMENT = 0.1  # steps; a memory so short that it ends with its own task
 _LONGEST = 30  # lengths; a memory stops fading there, far above the slow subnormal numbers
 _RATIOS = (1e-3, 1e9)  # of noise to signal, that single precision can solve for
-LONGEST_LAG = 1000  # at which a season is looked for: ten of the longest
-
-
-class Settings(NamedTuple):
-    """AutoIMRC's checked parameters."""
-
-    features: str
-    drift: Any
-    regularization: Any
-    max_support: Any
-    random_state: int
+_LARGEST_LOG = 25  # no search gets near, and within it single precision does not overflow
+_LONGEST_LAG = 1000  # at which a season is looked for: ten of the longest
 
 
 class Hyperparameters(NamedTuple):
@@ -62,7 +56,6 @@ class Hyperparameters(NamedTuple):
     variances: Any  # terms × memories
     noise: Any  # the variance of a class indicator about its expectation
     distance: Any  # the mean between two rows
-    lengths: Any  # of the slow and the quick memory
     relevances: Any  # by `DenseScales.slots`
 
     def flatten(self) -> Floats:
@@ -71,7 +64,7 @@ class Hyperparameters(NamedTuple):
     @classmethod
     def unflatten(cls, vector: Floats) -> Self:
         variances, rest = np.split(vector, [len(TERMS) * len(MEMORIES)])
-        return cls(variances.reshape(len(TERMS), -1), rest[0], rest[1], rest[2:4], rest[4:])
+        return cls(variances.reshape(len(TERMS), -1), rest[0], rest[1], rest[2:])
 
 
 class Tuning(NamedTuple):
@@ -90,6 +83,15 @@ class Tuning(NamedTuple):
         rows, tasks, season = packed[:3].tolist()
         return cls(rows, tasks, season, Hyperparameters.unflatten(packed[3:].astype(np.float64)))
 
+    @staticmethod
+    def are_sound(packed: Singles, slots: int) -> bool:
+        """Whether tuning could have chosen each of these rows, with so many relevances."""
+        if packed.shape[1] != 3 + len(TERMS) * len(MEMORIES) + 2 + slots:
+            return False
+        counts, seasons, logs = packed[:, :2], packed[:, 2], packed[:, 3:]
+        whole = counts.min() >= 1 and np.all((seasons == 0) | (seasons >= 2))
+        return bool(whole and np.abs(logs).max() <= _LARGEST_LOG)
+
 
 @dataclass(frozen=True, eq=False)
 class Kernel:
@@ -105,18 +107,19 @@ class Kernel:
     gains: Floats
 
     @classmethod
-    def from_tuning(cls, tuning: Tuning, scales: Scales, features: str) -> Self:
-        logs, sparse = tuning.logs, isinstance(scales, SparseScales)
-        variances, lengths = np.exp(logs.variances), np.exp(logs.lengths)
-        variances[LINEAR] *= features != "kernel" or sparse
-        variances[BROAD:] *= features in ("auto", "kernel") and not sparse
+    def from_tuning(cls, tuning: Tuning, sample: Sample) -> Self:
+        logs, scales, sparse = tuning.logs, sample.scales, sample.history.is_sparse
+        variances = np.exp(logs.variances)
+        variances[LINEAR] *= sample.settings.features != "kernel" or sparse
+        variances[BROAD:] *= sample.settings.has_kernel and not sparse
         noise = float(np.exp(logs.noise)) + (_LEAST_SPARSE_NOISE if sparse else _LEAST_NOISE)
         # A rate goes with the relevance and a gain with its square. Both are then scaled, for the
         # tuned mean distance and for a variance of 1 in the linear term.
         relevances = np.exp(logs.relevances[scales.slots])
-        rates = relevances * np.where(scales.distances > SELDOM_EQUAL, _SELDOM_RATE, 1)
+        rates = relevances * np.where(scales.distances > _SELDOM_EQUAL, _SELDOM_RATE, 1)
         rates *= np.exp(logs.distance) / (rates @ scales.distances or 1)
         gains = relevances**2 / (relevances**2 @ scales.variances)
+        lengths = np.maximum(_LENGTHS, tuning.tasks / np.array(_TASKS_PER_LENGTH))
         trend = max(tuning.tasks, _SHORTEST_TREND)
         return cls(scales, variances, noise, lengths, trend, tuning.season, rates, gains)
 
@@ -142,7 +145,7 @@ class Kernel:
 
     @property
     def is_linear(self) -> bool:
-        return not self.variances[BROAD].any()
+        return not self.variances[BROAD:].any()
 
     @property
     def breadth(self) -> float:
@@ -166,7 +169,7 @@ class Kernel:
         return self.scales.measure(sample.X, sample.times)
 
     def between(self, rows: Points, others: Points, lower: bool = False) -> Singles:
-        """Rows × others; with `lower`, only up to the diagonal. The rows are all levels, or none."""
+        """Rows × others; with `lower`, up to the diagonal. The rows are all levels, or none."""
         K, (times, when) = self._products(rows, others), _distinct(rows.times)
         in_time = self.in_time(times, others, bool(rows.is_row.all()))
         _kernel.covariances((rows.coordinates, others.tiles, *self.metric, in_time, when), K, lower)
@@ -177,8 +180,7 @@ class Kernel:
         memories = self.memories((times[:, None] - others.times).astype(np.float32))
         in_time = self.variances.astype(np.float32) @ memories
         if not (is_row and others.is_row.all()):
-            in_time[:, CONSTANT] *= others.is_row & is_row
-            in_time[:, BROAD:] *= others.is_row & is_row
+            in_time[:, [CONSTANT, BROAD, NARROW]] *= others.is_row & is_row
         return in_time
 
     def memories(self, lags: Array) -> Array:
@@ -193,8 +195,8 @@ class Kernel:
             out[:, SEASONAL] = (1 - _SEASONAL_MEAN) * np.exp(np.maximum(lags / -_MOMENT, -_LONGEST))
         return out
 
-    def differentiate(self, points: Points, W: Singles) -> tuple[Hyperparameters, Floats]:
-        """The gradient of Σ_{j ≤ i} W_ij · cov(i, j) by the logarithms, of which noise is none.
+    def differentiate(self, points: Points, W: Singles) -> tuple[Hyperparameters, Array]:
+        """The gradient of Σ_{j ≤ i} W_ij · cov(i, j) by the logarithms; 0 for the noise.
 
         Also that by a covariance at each whole lag alone, which shows a season.
         """
@@ -208,9 +210,6 @@ class Kernel:
             by_gains[:numbers] = np.sum(points.values * (by_products @ points.values), axis=0)
 
         by_variances = variances * (by_time @ memories.transpose(0, 2, 1)).sum(axis=0)
-        # ∂ exp(−Δ/L) / ∂ log L = exp(−Δ/L) · Δ/L
-        fading = variances[:, SLOW:SEASONAL].T @ by_time * memories[:, SLOW:SEASONAL]
-        by_lengths = np.sum(fading * lags[:, None], axis=(0, 2)) / self.lengths
         # Rates and gains are scaled over the dimensions, so what one takes the others lose.
         by_rates, by_gains = by_rates * self.rates, by_gains * self.gains
         distances, by_distance = self.rates * scales.distances, by_rates.sum()
@@ -218,10 +217,10 @@ class Kernel:
         by_gains -= by_gains.sum() * self.gains * scales.variances
         by_relevances = np.bincount(scales.slots, by_rates + 2 * by_gains, scales.slot_count)
 
-        near = lags <= LONGEST_LAG
+        near = lags <= _LONGEST_LAG
         by_pair = (variances.sum(axis=1) @ by_time)[near]
-        by_lag = np.bincount(lags[near].round().astype(np.intp), by_pair, LONGEST_LAG + 1)
-        return Hyperparameters(by_variances, 0.0, by_distance, by_lengths, by_relevances), by_lag
+        by_lag = np.bincount(lags[near].round().astype(np.intp), by_pair, _LONGEST_LAG + 1)
+        return Hyperparameters(by_variances, 0.0, by_distance, by_relevances), by_lag
 
     def _products(self, rows: Points, others: Points) -> Singles:
         """Σ_numbers gain·value·value' for each pair."""

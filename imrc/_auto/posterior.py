@@ -17,8 +17,8 @@ from .._data.history import History
 from .._system import each
 from . import _kernel
 from .calibration import Calibration
-from .kernel import LINEAR, Kernel
-from .scales import EXTENDING, MOST_ROWS, REBUILDING, Points, Sample, draw, indicators
+from .kernel import LINEAR, Kernel, Tuning
+from .scales import EXTENDING, MOST_ROWS, REBUILDING, Points, Sample, Settings, draw, indicators
 
 _BLOCK = 64  # rows that the compiled loop factors at once; they fit the first-level cache
 _STRIP = 128  # rows that are multiplied at once: few enough to skip most zeros, enough for BLAS
@@ -145,12 +145,12 @@ class Basis:
     # filter learns a task without the later ones.
     joined: list[float]
     most: int  # that there is room for
+    is_exact: bool  # whether every row so far is one of them, or follows from them
 
     @classmethod
-    def choose(
-        cls, kernel: Kernel, sample: Sample, max_support: Any, random: "np.random.Generator"
-    ) -> Self:
+    def choose(cls, kernel: Kernel, sample: Sample, random: "np.random.Generator") -> Self:
         """The levels that need their own, and rows drawn toward recent ones and rare classes."""
+        max_support = sample.settings.max_support
         count, most_levels, most = count_inducing(len(sample), kernel.is_sparse, max_support)
         levels = none = kernel.measure(sample[:0])
         if most_levels and (linear := kernel.variances[LINEAR].sum()):
@@ -160,8 +160,9 @@ class Basis:
             most += len(levels)
         else:
             count -= len(levels)
-        empty = cls(kernel, sample.shares(), sample.unit_weight, none, InverseFactor(), [], most)
-        rows = sample[draw(count, sample.odds(empty.shares, _RECENCY), random)]
+        shares, unit, is_exact = sample.shares(), sample.unit_weight, count == len(sample)
+        empty = cls(kernel, shares, unit, none, InverseFactor(), [], most, is_exact)
+        rows = sample[draw(count, sample.odds(shares, _RECENCY), random)]
         return empty.extend(levels, -np.inf).extend(kernel.measure(rows), -np.inf)
 
     def extend(self, candidates: Points, time: float) -> Self:
@@ -180,7 +181,7 @@ class Basis:
         return replace(self, points=points, factor=factor, joined=joined)
 
     def design(self, sample: Sample) -> tuple[Singles, Singles, Singles]:
-        """The rows' features Φ, their targets Y, and as a column one over their noise's deviation."""
+        """The rows' features Φ and targets Y, and as a column 1 / their noise's deviation."""
         features = self.factor.whiten(self.kernel.between(self.kernel.measure(sample), self.points))
         precisions = np.minimum(sample.weights / self.unit_weight, _HEAVIEST) / self.kernel.noise
         scale = np.sqrt(precisions).astype(np.float32)[:, None]
@@ -280,15 +281,13 @@ class Posterior:
     basis: Basis
     weights: Weights
     calibration: Calibration
-    codes: Indices  # of the classes that it knows
-    is_exact: bool  # whether every row is an inducing point, or follows from them
     tasks: int  # how many it spans, up to the latest that it has learned
     learned: Indices  # its rows, counted from the first row of those tasks
 
     @classmethod
-    def solve(cls, sample: Sample, kernel: Kernel, max_support: Any) -> Self:
-        random = sample.random(REBUILDING)
-        basis = Basis.choose(kernel, sample, max_support, random)
+    def solve(cls, sample: Sample, tuning: Tuning) -> Self:
+        kernel = Kernel.from_tuning(tuning, sample).override(sample.settings)
+        basis = Basis.choose(kernel, sample, random := sample.random(REBUILDING))
         weights = Weights.solve(*basis.accumulate(sample))
 
         def leave_one_out(chunk: Sample) -> Singles:
@@ -303,20 +302,21 @@ class Posterior:
         scores = np.concatenate(each(leave_one_out, _chunks(latest)), dtype=np.float64)
         counts = latest.weights / basis.unit_weight * latest.copies / latest.copies.mean()
         calibration = Calibration(basis.shares, kernel.is_linear, scores, latest.y, counts)
-        is_exact = count_inducing(len(sample), kernel.is_sparse, max_support)[0] >= len(sample)
         learned = sample.rows - sample.history.span(sample.tasks[0], sample.tasks[0]).start
-        return cls(basis, weights, calibration, sample.codes, is_exact, len(sample.tasks), learned)
+        return cls(basis, weights, calibration, len(sample.tasks), learned)
 
-    def has_room(self, rows: int) -> bool:
-        """Whether a task of this many rows can extend it, or calls for a rebuild."""
-        return len(self.basis.points) + self._count_wanted(rows) <= self.basis.most
+    def can_extend(self, history: History, position: int) -> bool:
+        """Whether the next task brings no new class, and there is room for its inducing points."""
+        basis, wanted = self.basis, self._count_wanted(history.sizes(position, position)[0])
+        has_room = len(basis.points) + wanted <= basis.most
+        return has_room and len(history.present(position)) == len(basis.shares)
 
-    def extend(self, history: History, position: int, seed: int) -> Self:
-        """With the task at `position`, which follows its own and brings no new class."""
+    def extend(self, history: History, position: int, settings: Settings) -> Self:
+        """With the task at `position`, which follows its own."""
         basis, most = self.basis, max(MOST_ROWS // (self.tasks + 1), _FEWEST_OF_A_TASK)
-        chosen = sample = Sample.from_tasks(history, range(position, position + 1), seed, most)
-        count = min(self._count_wanted(len(sample)), basis.most - len(basis.points))
-        if count < len(sample):
+        chosen = sample = Sample.take(history, range(position, position + 1), settings, most)
+        if (count := self._count_wanted(len(sample))) < len(sample):
+            basis = replace(basis, is_exact=False)
             chosen = sample[draw(count, sample.odds(basis.shares, 0), sample.random(EXTENDING))]
         basis = basis.extend(basis.kernel.measure(chosen), sample.times[0])
         if len(self.weights.pending) + len(sample) <= _MOST_PENDING:
@@ -326,14 +326,17 @@ class Posterior:
             weights = self.weights.add_sums(*basis.accumulate(sample))
         first = history.span(position - self.tasks, position).start
         learned = np.concatenate([self.learned, sample.rows - first])
-        is_exact, tasks = self.is_exact and chosen is sample, self.tasks + 1
-        return type(self)(basis, weights, self.calibration, self.codes, is_exact, tasks, learned)
+        return type(self)(basis, weights, self.calibration, self.tasks + 1, learned)
+
+    def expand(self) -> tuple[Points, Singles]:
+        """Points z and classes × points of α, such that the scores are Σ α·cov(x, z)."""
+        return self.basis.points, self.basis.factor.unwhiten(self.weights.mean)
 
     def _count_wanted(self, rows: int) -> int:
         """How many of a new task's rows should become inducing points."""
         fewest = min(_FEWEST_FROM_A_TASK, math.ceil(rows / _ROWS_PER_POINT))
         share = max(min(2 * _ROOM * rows // len(self.learned), _MOST_FROM_A_TASK), fewest)
-        return rows if self.is_exact else min(rows, share)
+        return rows if self.basis.is_exact else min(rows, share)
 
 
 # The near rows are this many times the task's own, within limits: they cost their cube.
@@ -350,40 +353,49 @@ class Neighbourhood:
     """
 
     def __init__(
-        self, posterior: Posterior, history: History, tasks: range, position: int, most: int
+        self,
+        posterior: Posterior,
+        history: History,
+        tasks: range,
+        settings: Settings,
+        position: int,
+        most: int,
     ) -> None:
         """At most `most` rows about the task at `position`, one of the posterior's `tasks`."""
+        most = most if settings.max_support == "auto" else min(most, settings.max_support)
         learned = posterior.learned + history.span(tasks[0], tasks[0]).start
         span = history.span(position, position)
         start, stop = learned.searchsorted([span.start, span.stop]).tolist()
         size = min(max(_TASKS_NEAR * (stop - start), _FEWEST_NEAR), most, len(learned))
-        if posterior.is_exact or stop - start >= size:
+        if posterior.basis.is_exact or stop - start >= size:
             near = start + spread(stop - start, size)
         else:
             near = np.arange(size) + np.clip((start + stop - size) // 2, 0, len(learned) - size)
         self.posterior, self.own = posterior, np.flatnonzero((start <= near) & (near < stop))
-        self.near = Sample(history, tasks, posterior.codes, learned[near], seed=0)
-        self.corrects = not posterior.is_exact and span.stop - span.start <= _LARGEST_TASK
+        self.sample = Sample(history, tasks, settings, learned[near])
+        self.corrects = not posterior.basis.is_exact and span.stop - span.start <= _LARGEST_TASK
 
     def expand(self) -> tuple[Points, Singles]:
-        """Points z and classes × points of α, such that the scores are Σ α·cov(x, z)."""
-        basis, mean = self.posterior.basis, self.posterior.weights.mean
+        """As `Posterior.expand`, with the near rows as more points."""
         if not self.corrects:
-            return basis.points, basis.factor.unwhiten(mean)
-        features, targets, scale = basis.design(self.near)
-        points = basis.kernel.measure(self.near)
+            return self.posterior.expand()
+        basis, mean = self.posterior.basis, self.posterior.weights.mean
+        features, targets, scale = basis.design(self.sample)
+        points = basis.kernel.measure(self.sample)
         a = self._factorise(points, features, scale).solve((targets - features @ mean.T).T)
         return basis.points + points, np.hstack([basis.factor.unwhiten(mean - a @ features), a])
 
     def leave_one_out(self) -> Floats:
         """The scores of the task's `own` rows among the near ones, each by the rule without it."""
         basis, weights, own = self.posterior.basis, self.posterior.weights, self.own
-        features, targets, scale = basis.design(self.near)
+        features, targets, scale = basis.design(self.sample)
         residuals = targets - features @ weights.mean.T
 
         # Without row i, u loses P φᵀ r / (1 − φ P φᵀ), in units of the noise. Here φ is the row's
         # features as it was learned, and so without the points that joined after it.
-        learned = features[own] * (np.array(basis.joined) <= self.near.times[own, None]) * scale[own]
+        learned = (
+            features[own] * (np.array(basis.joined) <= self.sample.times[own, None]) * scale[own]
+        )
         shifts = weights.times_covariance(learned)
         leverage = np.minimum(_row_products(shifts, learned), _MOST_LEVERAGE)
         pulls = (targets[own] * scale[own] - learned @ weights.mean.T) / (1 - leverage)
@@ -391,8 +403,8 @@ class Neighbourhood:
         # Left out of the near rows too, row i keeps the residual Σ_j A_ij r_j / A_ii, where
         # A = (E + noise)⁻¹. With no E, that is its own r.
         if self.corrects:
-            units = (own[:, None] == np.arange(len(self.near))).astype(np.float32)
-            A = self._factorise(basis.kernel.measure(self.near), features, scale).solve(units)
+            units = (own[:, None] == np.arange(len(self.sample))).astype(np.float32)
+            A = self._factorise(basis.kernel.measure(self.sample), features, scale).solve(units)
             A /= np.maximum(_row_products(A, units), 1e-30)
             residuals, features = A @ residuals, A @ features
         else:

@@ -1,6 +1,5 @@
 """One task's classifier: its scores, its reasons, and how much it borrows from other tasks."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -12,10 +11,10 @@ from .._builds import core
 from .._data.history import History
 from .._model.rule import FEWEST_GAPS, ROWS_COMPARED, Rule
 from . import _kernel
-from .calibration import Calibration
-from .kernel import BROAD, CONSTANT, LINEAR, NARROW, Kernel
+from .kernel import BROAD, CONSTANT, LINEAR, NARROW, Kernel, Tuning
 from .posterior import Posterior
-from .scales import DenseScales, Points
+from .scales import DenseScales, Points, Sample, Settings
+from .tuning import prune_memories
 
 _MOST_MOMENTS = 256  # more tasks than this are pooled with their neighbours, for a cost of 256³
 _CELLS_AT_ONCE = 2**16  # of the rows that are scored together; they stay in the cache
@@ -24,6 +23,7 @@ _TYPICAL_ROWS, _NEAR_ROWS = 100, 300  # reasons compare a row with the former, f
 _APART = 1e-2  # distances nearer than this would give a slope that is mostly rounding
 
 
+@dataclass(frozen=True, eq=False)
 class Borrowing:
     """How much the rows of one task count for another, by time alone and never by class.
 
@@ -32,16 +32,10 @@ class Borrowing:
     S(t, t') / noise, which is S(t, t') / S(t, t) beside a row of t. Those weights sum to the ESS.
     """
 
-    def __init__(self, kernel: Kernel, times: Floats, sizes: Floats) -> None:
-        """For tasks at these `times`, with these effective `sizes`."""
-        self._kernel, self._times, self._sizes = kernel, times, sizes
-        self._variances = kernel.variances[LINEAR:].sum(axis=0) / kernel.breadth
-        moment = np.arange(len(times)) * min(len(times), _MOST_MOMENTS) // len(times)
-        rows = np.bincount(moment, sizes)
-        self._moments = np.bincount(moment, sizes * times) / rows
-        K = self._prior(self._moments, self._moments)
-        self._inverse = np.linalg.inv(K + np.diag(kernel.noise / rows))
-        self._with_tasks = self._prior(times, self._moments)
+    history: History
+    tasks: range
+    tuning: Tuning
+    settings: Settings
 
     @property
     def drift(self) -> float:
@@ -51,50 +45,80 @@ class Borrowing:
 
     def borrowed(self, time: float) -> Floats:
         """What each of the tasks adds to the ESS at a time."""
-        return self._sizes * self._weigh(time, self._times, self._with_tasks)
+        return self.sizes * self._weigh(time, self._times, self._with_tasks)
 
     def weights(self, time: float, times: Floats) -> Floats:
         """What a row at each of `times` weighs, from 0 to 1."""
         distinct, when = np.unique(times, return_inverse=True)
         chunks = _split(distinct, _PAIRS_AT_ONCE // _MOST_MOMENTS)
-        found = [self._weigh(time, some, self._prior(some, self._moments)) for some in chunks]
+        found = [self._weigh(time, some, self._with_moments(some)) for some in chunks]
         return np.concatenate(found)[when]
 
     def _weigh(self, time: float, times: Floats, with_moments: Floats) -> Floats:
         """S = prior − k(t)ᵀ (K + noise / n)⁻¹ k(t'), where k is the covariance with the moments."""
-        own = self._prior(np.array([time]), self._moments)[0]
+        own = self._with_moments(np.array([time]))[0]
         dual, prior = self._inverse @ own, self._prior(np.array([time]), np.append(times, time))[0]
         shared, variance = prior[:-1] - with_moments @ dual, prior[-1] - own @ dual
         return np.clip(shared / variance, 0, 1).round(9)  # so that pooled rows weigh exactly 1
 
     def _prior(self, times: Floats, others: Floats) -> Floats:
-        return self._variances @ self._kernel.memories(times[:, None] - others)
+        variances = self._kernel.variances[LINEAR:].sum(axis=0) / self._kernel.breadth
+        return variances @ self._kernel.memories(times[:, None] - others)
+
+    def _with_moments(self, times: Floats) -> Floats:
+        return self._prior(times, self._moments[0])
+
+    @cached_property
+    def _kernel(self) -> Kernel:
+        """With only as much drift as the user has fixed, or the rows bear out."""
+        sample = Sample.take(self.history, self.tasks, self.settings)
+        kernel = Kernel.from_tuning(self.tuning, sample).override(self.settings)
+        return prune_memories(kernel, sample) if self.settings.drift == "auto" else kernel
+
+    @cached_property
+    def sizes(self) -> Floats:
+        return self.history.effective_sizes(self.tasks[0], self.tasks[-1])
+
+    @property
+    def _times(self) -> Floats:
+        return self.history.times[self.tasks.start : self.tasks.stop]
+
+    @cached_property
+    def _moments(self) -> tuple[Array, Array]:
+        """The times at which rows are taken to have come, and how many came at each."""
+        count = len(self.tasks)
+        moment = np.arange(count) * min(count, _MOST_MOMENTS) // count
+        rows = np.bincount(moment, self.sizes)
+        return np.bincount(moment, self.sizes * self._times) / rows, rows
+
+    @cached_property
+    def _with_tasks(self) -> Floats:
+        return self._with_moments(self._times)
+
+    @cached_property
+    def _inverse(self) -> Array:
+        times, rows = self._moments
+        return np.linalg.inv(self._with_moments(times) + np.diag(self._kernel.noise / rows))
 
 
-@dataclass(frozen=True, eq=False)
 class Link:
     """From the scores of the known classes to log probabilities of all labels, up to a constant.
 
     The known classes' average zero. Any other label is never predicted, and never impossible.
     """
 
-    calibration: Calibration
-    known: Indices  # the position of each known class among the labels
-    labels: int
-    unknown: float  # the score of any other label
-
-    @classmethod
-    def from_posterior(cls, posterior: Posterior, history: History) -> "Link":
-        known, labels = history.classes.columns[posterior.codes], len(history.classes.labels)
-        return cls(posterior.calibration, known, labels, -np.log(2 + len(posterior.learned)))
+    def __init__(self, posterior: Posterior, history: History, tasks: range) -> None:
+        self.calibration, self._labels = posterior.calibration, len(history.classes.labels)
+        self._known = history.classes.columns[history.present(tasks[-1])]
+        self._unknown = -np.log(2 + len(posterior.learned))
 
     def apply(self, scores: Floats) -> Floats:
-        return self.widen(self.calibration.logits(scores), self.unknown)
+        return self.widen(self.calibration.logits(scores), self._unknown)
 
     def widen(self, logits: Floats, others: float = 0.0) -> Floats:
         """Centred over their last axis, which becomes that of the labels."""
-        wide = np.full((*logits.shape[:-1], self.labels), others)
-        wide[..., self.known] = logits - logits.mean(axis=-1, keepdims=True)
+        wide = np.full((*logits.shape[:-1], self._labels), others)
+        wide[..., self._known] = logits - logits.mean(axis=-1, keepdims=True)
         return wide
 
 
@@ -110,14 +134,12 @@ class KernelRule(Rule):
     dual: Singles  # classes × points
     time: float
     link: Link
-    history: History
-    tasks: range  # that it has learned from
     position: int  # of its task, or of the one that it is a forecast from
-    borrowing: Callable[[], Borrowing]  # costly, and seldom asked for
+    borrowing: Borrowing  # among the tasks that it has learned from
 
     @cached_property
     def ess(self) -> float:
-        return float(self.borrowing().borrowed(self.time).sum())
+        return float(self.borrowing.borrowed(self.time).sum())
 
     @cached_property
     def linear(self) -> tuple[Floats, Floats] | None:
@@ -167,7 +189,7 @@ class KernelRule(Rule):
         typical_scores, typical_distances, typical_terms = self._typical
         values = np.zeros((len(X), scales.width, len(self.dual)))
         terms = self._attribute(X, typical_distances) - typical_terms
-        np.add.at(values, (slice(None), scales.slots % scales.width), terms)
+        np.add.at(values.swapaxes(0, 1), scales.slots % scales.width, terms.swapaxes(0, 1))
         # Each class's reasons are stretched by its calibration's slope between the two scores.
         slopes = self.link.calibration.slopes(typical_scores, values.sum(axis=1))
         values = self.link.widen(values * slopes[:, None])
@@ -179,11 +201,15 @@ class KernelRule(Rule):
     @cached_property
     def _typical(self) -> tuple[Floats, Singles, Floats]:
         """The means of `raw_scores`, `_distances` and `_attribute` over rows near the task."""
-        own, held = (self.history.span(first, self.position) for first in (self.position, self.tasks[0]))
+        history, own, held = self._spans
         first = min(own.start, max(own.stop - _NEAR_ROWS, held.start))
-        X = self.history.rows["X"][first + spread(own.stop - first, _TYPICAL_ROWS)]
-        distances = sum(self._distances(rows).sum(axis=0) for rows in self._chunks(X)) / len(X)
-        return self.raw_scores(X).mean(axis=0), distances, self._attribute(X, distances).mean(axis=0)
+        X = history.rows["X"][first + spread(own.stop - first, _TYPICAL_ROWS)]
+        distances: Any = sum(self._distances(rows).sum(axis=0) for rows in self._chunks(X)) / len(X)
+        return (
+            self.raw_scores(X).mean(axis=0),
+            distances,
+            self._attribute(X, distances).mean(axis=0),
+        )
 
     def _attribute(self, X: Floats, typical: Singles) -> Floats:
         """Rows × dimensions × classes: the raw scores, split up to a constant for each dimension.
@@ -246,16 +272,21 @@ class KernelRule(Rule):
         return (self.dual @ self._in_time[CONSTANT]).astype(np.float64)
 
     @property
+    def _spans(self) -> tuple[History, slice, slice]:
+        """Where the task's own rows are, and all that the rule has learned from."""
+        history, tasks, position = self.borrowing.history, self.borrowing.tasks, self.position
+        return history, history.span(position, position), history.span(tasks[0], tasks[-1])
+
+    @property
     def _learned_rows(self) -> Floats:
-        own = self.history.span(self.position, self.position)
-        held = self.history.span(self.tasks[0], self.tasks[-1])
+        history, own, held = self._spans
         first = max(own.stop - ROWS_COMPARED, held.start)
-        return self.history.rows["X"][first : min(first + ROWS_COMPARED, held.stop)]
+        return history.rows["X"][first : min(first + ROWS_COMPARED, held.stop)]
 
     @property
     def _fewest_gaps(self) -> Indices:
         """A category's gap is a level of its own, which says as little as its rows do."""
-        return np.where(self.history.categorical, 1, FEWEST_GAPS)
+        return np.where(self.borrowing.history.categorical, 1, FEWEST_GAPS)
 
 
 def _split(rows: Array, step: int) -> list[Array]:

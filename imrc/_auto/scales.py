@@ -5,7 +5,7 @@ empty. The kernel term compares *coordinates*: ranks for numbers, and codes for 
 term multiplies the numbers' scaled *values*, and matches the codes.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
 
@@ -30,23 +30,38 @@ _ALIVE_ROWS, _ALIVE_SHARE = 4, 0.4
 _MANY_LEVELS = 12  # rows picked at random cover fewer levels than this well enough
 
 
-class Sample:
-    """Held rows, at the positions `rows`. Each `y` is a position among the class `codes`."""
+@dataclass(frozen=True)
+class Settings:
+    """AutoIMRC's checked parameters."""
 
-    def __init__(
-        self, history: History, tasks: range, codes: Indices, rows: Indices, seed: int
-    ) -> None:
-        self.history, self.tasks, self.codes = history, tasks, codes
-        self.rows, self.seed = rows, seed
-        self.y = codes.searchsorted(history.rows["y"][rows])
+    features: str
+    drift: Any
+    regularization: Any
+    max_support: Any
+    random_state: int
+
+    @property
+    def has_kernel(self) -> bool:
+        return self.features in ("auto", "kernel")
+
+
+class Sample:
+    """Rows of some tasks, at the history's `rows`. Each `y` is a position among the `codes`."""
+
+    def __init__(self, history: History, tasks: range, settings: Settings, rows: Indices) -> None:
+        self.history, self.tasks, self.settings, self.rows = history, tasks, settings, rows
+        self.codes = history.present(tasks[-1])
+        self.y = self.codes.searchsorted(history.rows["y"][rows])
         self.times = history.times[history.tasks_of(rows)]
         self.weights, self.copies = history.rows["w"][rows], history.rows["copies"][rows]
 
     @classmethod
-    def from_tasks(cls, history: History, tasks: range, seed: int, most: int = MOST_ROWS) -> Self:
+    def take(
+        cls, history: History, tasks: range, settings: Settings, most: int = MOST_ROWS
+    ) -> Self:
         """At most `most` of these tasks' rows, in time order."""
-        span, codes = history.span(tasks[0], tasks[-1]), history.present(tasks[-1])
-        sample = cls(history, tasks, codes, np.arange(span.start, span.stop), seed)
+        span = history.span(tasks[0], tasks[-1])
+        sample = cls(history, tasks, settings, np.arange(span.start, span.stop))
         if len(sample) <= most:
             return sample
         return sample[np.sort(draw(most, np.ones(len(sample)), sample.random(SAMPLING)))]
@@ -55,10 +70,15 @@ class Sample:
         return len(self.rows)
 
     def __getitem__(self, chosen: Indices | slice) -> Self:
-        return type(self)(self.history, self.tasks, self.codes, self.rows[chosen], self.seed)
+        return type(self)(self.history, self.tasks, self.settings, self.rows[chosen])
 
     def random(self, purpose: int) -> "np.random.Generator":
-        return np.random.default_rng([self.seed, purpose, self.history.forgotten + self.tasks[-1]])
+        task = self.history.forgotten + self.tasks[-1]
+        return np.random.default_rng([self.settings.random_state, purpose, task])
+
+    @cached_property
+    def scales(self) -> "Scales":
+        return SparseScales(self) if self.history.is_sparse else DenseScales(self)
 
     @property
     def X(self) -> Any:
@@ -110,7 +130,7 @@ class Points:
         return len(self.times)
 
     def __getitem__(self, chosen: Indices | slice) -> Self:
-        fields = self.coordinates, self.values, self.times, self.is_row
+        fields: list[Any] = [self.coordinates, self.values, self.times, self.is_row]
         return type(self)(*(field[chosen] for field in fields))
 
     def __add__(self, more: Self) -> Self:
@@ -129,8 +149,6 @@ class Points:
 class DenseScales:
     """A number's value is (x, kept within `low` and `high`, − `centre`) · `factor`.
 
-    With `clips`, an outlying number counts as the outermost knot.
-
     Attributes:
         numbers, categories, gaps: The columns that give each kind of dimension.
         slots: Where each dimension's relevance is kept: by column, and then again for the gaps.
@@ -139,7 +157,7 @@ class DenseScales:
         variances: For each dimension, its variance in the linear term.
     """
 
-    def __init__(self, sample: Sample, clips: bool) -> None:
+    def __init__(self, sample: Sample) -> None:
         categorical = sample.history.categorical
         self.width, self.slot_count = len(categorical), 2 * len(categorical)
         X = sample[spread(len(sample), max(_FEWEST_ROWS, _CELLS // self.width))].X
@@ -155,7 +173,9 @@ class DenseScales:
         self._constants = least[self._idle]
 
         self.knots = knots = _quantiles(ordered[numbers], filled[numbers])
-        # A value so rare that it lies beyond all knots is the column's only signal, and stays.
+        # With a kernel, an outlier counts as the outermost knot. But a value so rare that it lies
+        # beyond all knots is the column's only signal, and stays.
+        clips = sample.settings.has_kernel
         clipped = clips & (knots[:, 0] < knots[:, -1])
         low = np.where(clipped, knots[:, 0], least[numbers])
         high = np.where(clipped, knots[:, -1], most[numbers])
@@ -171,7 +191,9 @@ class DenseScales:
         """The numbers of these rows, with no gap."""
         numbers = X if len(self.numbers) == self.width else X[:, self.numbers]
         empty = np.isnan(numbers)
-        return np.where(empty, self.knots[:, _kernel.KNOTS // 2], numbers) if empty.any() else numbers
+        return (
+            np.where(empty, self.knots[:, _kernel.KNOTS // 2], numbers) if empty.any() else numbers
+        )
 
     def scale(self, numbers: Floats) -> Singles:
         inside = np.minimum(np.maximum(numbers, self.low), self.high)
@@ -195,7 +217,7 @@ class DenseScales:
             if len(codes) > _MANY_LEVELS:
                 found.append(np.c_[counts * gains[dimension], [dimension] * len(codes), codes])
         signals, dimensions, codes = np.concatenate(found).T
-        best = strongest(signals, least, most)
+        best = _strongest(signals, least, most)
         coordinates = np.full((len(best), len(self.slots)), np.nan, np.float32)  # matches nothing
         coordinates[:, : len(self.numbers)] = 0
         coordinates[np.arange(len(best)), dimensions[best].astype(np.intp)] = codes[best]
@@ -237,7 +259,7 @@ class SparseScales:
     def find_levels(self, sample: Sample, gains: Floats, least: float, most: int) -> Points:
         """The columns whose sums of squares most exceed `least`, each as a unit vector."""
         values = self.measure(sample.X, sample.times).values
-        best = strongest(np.bincount(values.indices, values.data**2), least, most)
+        best = _strongest(np.bincount(values.indices, values.data**2), least, most)
         cells = np.ones(len(best), np.float32), best, np.arange(len(best) + 1)
         units = type(values)(cells, (len(best), len(self.numbers)))
         return _levels(np.empty((len(best), 0), np.float32), units, sample)
@@ -271,7 +293,7 @@ def _dispersions(points: Points) -> tuple[Floats, Floats]:
     return np.append(distances, differ), np.append(variances, differ)
 
 
-def strongest(signals: Floats, least: float, most: int) -> Indices:
+def _strongest(signals: Array, least: float, most: int) -> Indices:
     """The positions of the `most` largest that exceed `least`."""
     return np.argsort(-signals, kind="stable")[: min(most, np.count_nonzero(signals > least))]
 

@@ -21,9 +21,9 @@ import numpy as np
 
 from .._arrays import Floats, Indices, Singles, spread
 from .._system import each
-from .kernel import CONSTANT, LASTING, LINEAR, QUICK, SEASONAL, SELDOM_EQUAL, SLOW, TREND, Hyperparameters, Kernel, Settings, Tuning
+from .kernel import LASTING, LINEAR, QUICK, SEASONAL, SLOW, TREND, Hyperparameters, Kernel, Tuning
 from .posterior import factorise
-from .scales import TESTING, TUNING, DenseScales, Points, Sample, Scales, draw, indicators, strongest
+from .scales import TESTING, TUNING, DenseScales, Points, Sample, draw, indicators
 
 _STEPS_FROM_NOTHING, _STEPS_FROM_LAST = 8, 5  # more gain next to nothing, and each costs the same
 # Few rows get fewer steps. A first tuning may be a task's only one, so it is the last to lose them.
@@ -34,22 +34,22 @@ _MOST_POWER = 2.0  # of the blocks' likelihood; beyond it, the luck of one draw 
 _FEW_RARE_ROWS = 20  # are outliers to a normal likelihood, so with this many its power is halved
 
 
-def tune(
-    sample: Sample, scales: Scales, settings: Settings, last: Tuning | None, thorough: bool = False
-) -> Tuning:
+def tune(sample: Sample, last: Tuning | None = None, thorough: bool = False) -> Tuning:
     """A few steps uphill from the `last` tuning, or more from the prior or if `thorough`."""
-    prior, tasks = Prior(sample, scales), sample.tasks
+    prior, tasks = Prior(sample), sample.tasks
     rows = sample.history.sizes(tasks[0], tasks[-1]).sum()
-    tuning = Tuning(rows, len(tasks), *(last[2:] if last else (0.0, prior.mean)))
+    tuning = Tuning(rows, len(tasks), last.season if last else 0, last.logs if last else prior.mean)
     steps = _STEPS_FROM_LAST if last and not thorough else _STEPS_FROM_NOTHING
     steps = min(steps, len(sample) // (_ROWS_PER_STEP if last else _ROWS_PER_FIRST_STEP))
-    draws, power = _draw_blocks(sample, scales, TUNING), _likelihood_power(sample, scales)
+    if not np.ptp(sample.y):  # one class says nothing
+        return Tuning.unpack(tuning.pack())
+    draws, power = _draw_blocks(sample, TUNING), _likelihood_power(sample)
     at, limit, before = prior.whiten(tuning.logs), prior.first_steps, np.zeros(1)
-    for step in range(steps if np.ptp(sample.y) else 0):
-        blocks, kernel = next(draws), Kernel.from_tuning(tuning, scales, settings.features)
+    for step in range(steps):
+        blocks, kernel = next(draws), Kernel.from_tuning(tuning, sample)
         by_logs, by_lag = zip(*each(partial(differentiate, kernel, tuning), blocks), strict=True)
-        if step == _SEASON_STEP and settings.drift == "auto":
-            other = _choose_season(tuning, sum(by_lag), blocks, scales, settings.features)
+        if step == _SEASON_STEP and sample.settings.drift == "auto":
+            other = _choose_season(tuning, np.sum(by_lag, axis=0), blocks, sample)
             if other is not tuning:  # the gradient is no longer its own
                 tuning, at, limit = other, prior.whiten(other.logs), prior.first_steps
                 continue
@@ -60,15 +60,13 @@ def tune(
     return Tuning.unpack(tuning.pack())  # what is saved must be what is used
 
 
-def _likelihood_power(sample: Sample, scales: Scales) -> float:
+def _likelihood_power(sample: Sample) -> float:
     """Blocks that are a small part of the rows count for more against the prior.
 
     Many classes count for less, since a row's C − 1 indicators hold only one label.
     """
     rare = len(sample) - np.bincount(sample.y).max()
-    if not rare:
-        return 0.0
-    undrawn = max(len(sample) / (_BLOCKS * _block_size(scales)), 1)
+    undrawn = max(len(sample) / (_BLOCKS * _block_size(sample)), 1)
     power = min(undrawn / np.sqrt(len(sample.codes) - 1), _MOST_POWER)
     return power * rare / (rare + _FEW_RARE_ROWS * max(1 - 2 * rare / len(sample), 0))
 
@@ -76,13 +74,12 @@ def _likelihood_power(sample: Sample, scales: Scales) -> float:
 # The medians, with variances as shares of that of the class indicators. They were set on half of
 # the benchmark's tables and streams. A small table is mostly noise and most of its rule lasts.
 _TERM_VARIANCES, _MEMORY_SHARES = (0.03, 0.05, 0.05, 0.01), (1, 0.07, 0.12, 0.05, 0.05)
-_NOISE, _DISTANCE, _LENGTHS = 0.7, 1.7, (15, 2)
-_TASKS_PER_LENGTH = (6, 45)  # with hundreds of small tasks, the lengths grow in proportion
+_NOISE, _DISTANCE = 0.7, 1.7
 # Many columns or classes mean a richer rule with cleaner labels, as from images and sensors. The
 # terms' variances grow by these powers of (columns / 10) × (classes − 1), and the noise shrinks.
 _USUAL_COLUMNS, _MOST_RICHNESS, _TERM_POWERS, _NOISE_HALVED = 10, 100, (-0.2, 0.35, 0.7, 0.7), 8
 # Standard deviations and longest first steps. A variance moves by up to four steps at once.
-_DEVIATIONS = Hyperparameters(variances=1.0, noise=1.5, distance=0.5, lengths=0.5, relevances=0.7)
+_DEVIATIONS = Hyperparameters(variances=1.0, noise=1.5, distance=0.5, relevances=0.7)
 _RULE_FACTOR, _TERM_FACTOR, _MEMORY_FACTOR = (1.2, 0.25), (1.0, 0.25), (1.6, 0.5)
 _STEP, _VARIANCE_STEP = 0.5, 0.2
 # The likeliest relevances of many columns would fit a few rows by chance, so their prior's variance
@@ -99,8 +96,8 @@ class Prior:
     needs them apart: the likelihood is steep in the variances' scale and flat in their shares.
     """
 
-    def __init__(self, sample: Sample, scales: Scales) -> None:
-        columns = len(scales.slots) or len(scales.numbers)
+    def __init__(self, sample: Sample) -> None:
+        columns = len(sample.scales.slots) or len(sample.scales.numbers)
         richness = max(columns / _USUAL_COLUMNS, 1) * max(len(sample.codes) - 1, 1)
         richness = min(richness, _MOST_RICHNESS)
         terms = np.array(_TERM_VARIANCES) * richness ** np.array(_TERM_POWERS)
@@ -108,22 +105,21 @@ class Prior:
             variances=np.log(np.outer(terms, _MEMORY_SHARES)),
             noise=np.log(_NOISE / (1 + (richness - 1) / _NOISE_HALVED)),
             distance=np.log(_DISTANCE),
-            lengths=np.log(np.maximum(_LENGTHS, len(sample.tasks) / np.array(_TASKS_PER_LENGTH))),
-            relevances=np.zeros(scales.slot_count),
+            relevances=np.zeros(sample.scales.slot_count),
         )
         crowded = _DEVIATIONS.relevances / np.sqrt(1 + _CROWDING * columns / len(sample))
         deviations = self._flatten(_DEVIATIONS._replace(relevances=crowded))
 
         term, memory = np.indices(self.mean.variances.shape)
-        in_rule = term != CONSTANT
+        in_rule = term >= LINEAR
         groups = [(in_rule, _RULE_FACTOR)]
         groups += [(term == one, _TERM_FACTOR) for one in term[:, 0]]
         groups += [(in_rule & (memory == one), _MEMORY_FACTOR) for one in memory[0, 1:]]
-        self._loadings = np.array([self._flatten([group, 0, 0, 0, 0]) for group, _ in groups])
+        self._loadings = np.array([self._flatten([group, 0, 0, 0]) for group, _ in groups])
         factor_deviations, factor_steps = np.transpose([factor for _, factor in groups])
         self._variances = np.append(factor_deviations, deviations) ** 2
         # The class shares have no factor for a memory, so their own parts take its steps.
-        steps = self._flatten([np.where(in_rule, _VARIANCE_STEP, _STEP), *[_STEP] * 4])
+        steps = self._flatten([np.where(in_rule, _VARIANCE_STEP, _STEP), *[_STEP] * 3])
         self.first_steps = np.append(factor_steps, steps)
 
     def whiten(self, logs: Hyperparameters) -> Floats:
@@ -180,19 +176,16 @@ def differentiate(kernel: Kernel, tuning: Tuning, block: Block) -> tuple[Hyperpa
 _ROWS, _BLOCKS = 400, 2  # two such blocks cost a quarter of one of 800, and say nearly as much
 _MOST_CELLS = 4_000_000  # of a block; very wide tables get shorter ones
 _RECENCY = 0.5  # mild, since old rows alone show what lasts
-# Rows drawn at random hardly ever share a level of a category that has hundreds, and so say nothing
-# of it. Up to this many such categories get a block each, from this share of their levels.
-_MOST_CATEGORIES, _SHARE_OF_LEVELS = 4, 0.08
 
 
-def _block_size(scales: Scales) -> int:
-    return int(np.clip(_MOST_CELLS // max(len(scales.slots), 1), 50, _ROWS))
+def _block_size(sample: Sample) -> int:
+    return int(np.clip(_MOST_CELLS // max(len(sample.scales.slots), 1), 50, _ROWS))
 
 
-def _draw_blocks(sample: Sample, scales: Scales, purpose: int) -> Iterator[list[Block]]:
+def _draw_blocks(sample: Sample, purpose: int) -> Iterator[list[Block]]:
     """The blocks of one step after another, which are the same if they hold all the rows."""
-    random, size, noise = sample.random(purpose), _block_size(scales), _row_noise(sample, scales)
-    odds = sample.odds(sample.shares(), _RECENCY)
+    random, size, noise = sample.random(purpose), _block_size(sample), _row_noise(sample)
+    scales, odds = sample.scales, sample.odds(sample.shares(), _RECENCY)
     weights = np.maximum(sample.weights / sample.unit_weight, 1e-6)  # keeps a row's noise finite
 
     def make_block(rows: Indices) -> Block:
@@ -206,22 +199,11 @@ def _draw_blocks(sample: Sample, scales: Scales, purpose: int) -> Iterator[list[
         relative = noise[rows] / noise[rows].mean() / weights[rows]
         return Block(points, targets / deviation, weights[rows], relative)
 
-    def draw_few_levels(column: int) -> Indices:
-        codes = np.nan_to_num(sample.history.rows["X"][sample.rows, column], nan=-1).astype(np.intp)
-        lots = random.random(codes.max() + 2)[codes]  # a level's rows share one
-        share = max(_SHARE_OF_LEVELS, size / len(sample))
-        pool = np.flatnonzero(lots <= np.quantile(lots, share, method="higher"))
-        return pool[draw(size, odds[pool], random)]
-
-    distances = scales.distances[len(scales.numbers) :][: len(scales.categories)]
-    columns = scales.categories[strongest(distances, SELDOM_EQUAL, _MOST_CATEGORIES)]
     while True:
         rows = random.permutation(draw(_BLOCKS * size, odds, random))
         count = max(round(len(rows) / size), 1)
         blocks = [make_block(rows[first::count]) for first in range(count)]
-        if len(rows) == len(sample):
-            yield from repeat(blocks)
-        yield blocks + [make_block(draw_few_levels(column)) for column in columns]
+        yield from repeat(blocks) if len(rows) == len(sample) else [blocks]
 
 
 _COMMON_SHARE = 0.7  # of the largest class; below it the rows' variances hardly differ
@@ -232,14 +214,14 @@ _LONGEST_STEP = 4  # in any row's log odds; Newton's step may overshoot
 _EVEN_PART = 0.1  # of each row's variance, so that no row counts as more than ten
 
 
-def _row_noise(sample: Sample, scales: Scales) -> Floats:
+def _row_noise(sample: Sample) -> Floats:
     """A rough p(1 − p) of each row, as a multiple of the mean, where one class is most rows.
 
     With a rare class that variance differs a hundredfold. A likelihood that took it to be even
     would explain the risky rows' noise as a linear term that changes with every task. So p comes
     from a ridge logistic regression on the numbers, offset by the log odds in the row's task.
     """
-    counts = np.bincount(sample.y)
+    counts, scales = np.bincount(sample.y), sample.scales
     is_even = counts.max() < _COMMON_SHARE * len(sample) or len(scales.numbers) > _MOST_NUMBERS
     if is_even or not isinstance(scales, DenseScales):
         return np.ones(len(sample))
@@ -271,9 +253,7 @@ _USUAL = np.array([2, 4, 7, 12, 24, 52])
 _SEASONS = ((_USUAL, 1.2, 2.5), (np.setdiff1d(np.arange(2, 101), _USUAL), 2.0, 6.0))
 
 
-def _choose_season(
-    tuning: Tuning, by_lag: Floats, blocks: list[Block], scales: Scales, features: str
-) -> Tuning:
+def _choose_season(tuning: Tuning, by_lag: Floats, blocks: list[Block], sample: Sample) -> Tuning:
     """The tuning with the likeliest season, or with none.
 
     Of each kind of length, only the one whose wave best matches the gradient by lag is tried. A
@@ -291,13 +271,13 @@ def _choose_season(
         """The fading memories have stood in for a new season, so it takes over half of them."""
         variances = np.exp(tuning.logs.variances)
         if season:
-            variances[:, SLOW : SEASONAL] /= 2
-            variances[:, SEASONAL] += variances[:, SLOW : SEASONAL].sum(axis=1)
+            variances[:, SLOW:SEASONAL] /= 2
+            variances[:, SEASONAL] += variances[:, SLOW:SEASONAL].sum(axis=1)
         logs = tuning.logs._replace(variances=np.log(variances))
         return tuning if season == tuning.season else tuning._replace(season=season, logs=logs)
 
     def worth(other: Tuning) -> float:
-        kernel = Kernel.from_tuning(other, scales, features)
+        kernel = Kernel.from_tuning(other, sample)
         return sum(each(partial(log_likelihood, kernel), blocks)) - costs[other.season]
 
     return max(map(adopt, sorted(costs)), key=worth) if len(costs) > 1 else tuning
@@ -315,7 +295,7 @@ def prune_memories(kernel: Kernel, sample: Sample) -> Kernel:
 
     def without(*memories: int) -> Kernel:
         variances = kernel.variances.copy()
-        of_rule = variances[LINEAR :]  # the class shares may still move
+        of_rule = variances[LINEAR:]  # the class shares may still move
         of_rule[:, LASTING] += of_rule[:, memories].sum(axis=1)
         of_rule[:, memories] = 0
         return replace(kernel, variances=variances)
@@ -324,6 +304,6 @@ def prune_memories(kernel: Kernel, sample: Sample) -> Kernel:
     kernels = without(TREND, SLOW, QUICK, SEASONAL), slow, kernel
     if not (np.ptp(sample.y) and np.ptp(sample.times)):
         return kernels[0]
-    blocks = next(_draw_blocks(sample, kernel.scales, TESTING))
+    blocks = next(_draw_blocks(sample, TESTING))
     fits = [sum(log_likelihood(one, block) for block in blocks) for one in kernels]
     return kernels[int(np.argmax(fits - _NATS * np.arange(len(fits))))]

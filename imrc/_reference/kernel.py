@@ -11,7 +11,9 @@ _FARTHEST = 10  # a distance at which the kernel stops falling
 
 def ranks(X: ArrayLike, knots: ArrayLike) -> Singles:
     """(knots below − knots above) / 256 for each value of X, among the knots of its column."""
-    return (np.sign(np.asarray(X)[:, :, None] - np.asarray(knots)).sum(axis=2) / 256).astype(np.float32)
+    return (np.sign(np.asarray(X)[:, :, None] - np.asarray(knots)).sum(axis=2) / 256).astype(
+        np.float32
+    )
 
 
 def tiled(coordinates: ArrayLike) -> Singles:
@@ -58,7 +60,7 @@ def inverse_factor(K: ArrayLike, least: float) -> Floats:
 
 
 def _terms(pairs: tuple, products: ArrayLike) -> tuple[Floats, Floats, Floats, Floats]:
-    """v and the terms, rows × terms × points, and each pair's distance and equality by dimension."""
+    """v and the terms, rows × terms × points; each pair's distance and equality by dimension."""
     rows, tiles, numbers, rates, gains, in_time, when = pairs
     points = tiles.transpose(0, 2, 1).reshape(len(tiles) * _TILE, len(rates))[: in_time.shape[2]]
     own, is_code = rows[:, None].astype(np.float64), np.arange(len(rates)) >= numbers
