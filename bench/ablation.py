@@ -32,9 +32,8 @@ class Without(NamedTuple):
     parameters: dict[str, Any] | None = None
 
 
-def _counted_shares(sample: Any) -> np.ndarray:
-    counts = np.bincount(sample.y, minlength=len(sample.codes)) + 1
-    return counts / counts.sum()
+def _counted(counts: np.ndarray) -> np.ndarray:
+    return (counts + 1) / (counts + 1).sum()
 
 
 # Each variance keeps the deviation that the factors gave it, and about their steps.
@@ -58,11 +57,12 @@ PARTS = {
     "The likelihood's power": Without({"tuning._likelihood_power": lambda sample: 1}),
     "Steps that adapt": Without({"tuning._GROWTH": 1, "tuning._SHRINKAGE": 1}),
     "Each row's own noise": Without({"tuning._COMMON_SHARE": np.inf}),
-    "Shrunken class shares": Without({"scales.Sample.shares": _counted_shares}),
+    "Shrunken class shares": Without({"scales.shrink": _counted, "tuning.shrink": _counted}),
     "Fitted calibration": Without({"calibration._NEWTON_STEPS": 0}),
     "Calibration's biases": Without({"calibration._MOST_BIASED_CLASSES": 0}),
     "The near rows": Without({"posterior._LARGEST_TASK": 0}),
     "Inducing points for levels": Without({"posterior._MOST_LEVELS": 0}),
+    "Blocks of few levels": Without({"tuning._MOST_CATEGORIES": 0}),
     "A lower rate for many levels": Without({"kernel._SELDOM_RATE": 1}),
     "Columns that come alive": Without({"scales.DenseScales.misses": lambda *_: False}),
     "Seasons": Without({"tuning._SEASONS": ()}),

@@ -24,7 +24,7 @@ import numpy as np
 
 from .._arrays import Array, Floats, Indices, Singles
 from . import _kernel
-from .scales import Points, Sample, Scales, Settings, SparseScales
+from .scales import SELDOM_EQUAL, Points, Sample, Scales, Settings, SparseScales
 
 TERMS = ("class shares", "linear", "kernel, broad", "kernel, narrow")
 MEMORIES = ("lasting", "trend", "slow", "quick", "seasonal")
@@ -33,7 +33,7 @@ LASTING, TREND, SLOW, QUICK, SEASONAL = range(len(MEMORIES))
 
 # A category in which two rows nearly always differ counts for less in the distance. The effects of
 # its levels then fall to the linear term, where each can be an inducing point.
-_SELDOM_EQUAL, _SELDOM_RATE = 0.95, 0.15
+_SELDOM_RATE = 0.15
 _LEAST_NOISE = 0.01  # keeps a solve well conditioned in single precision when labels are clean
 # Sparse rows are so nearly orthogonal that a block cannot tell their own variance from noise. This
 # floor keeps a ridge near 1 on rows of norm 1, as is usual for text.
@@ -116,7 +116,7 @@ class Kernel:
         # A rate goes with the relevance and a gain with its square. Both are then scaled, for the
         # tuned mean distance and for a variance of 1 in the linear term.
         relevances = np.exp(logs.relevances[scales.slots])
-        rates = relevances * np.where(scales.distances > _SELDOM_EQUAL, _SELDOM_RATE, 1)
+        rates = relevances * np.where(scales.distances > SELDOM_EQUAL, _SELDOM_RATE, 1)
         rates *= np.exp(logs.distance) / (rates @ scales.distances or 1)
         gains = relevances**2 / (relevances**2 @ scales.variances)
         lengths = np.maximum(_LENGTHS, tuning.tasks / np.array(_TASKS_PER_LENGTH))

@@ -243,14 +243,9 @@ class AutoLearner(Method):
     def rule(self, state: State, position: int, using: str, steps: int) -> KernelRule:
         history, tasks = state.history, self._tasks_for(state, position, using)
         solve, time = self._posterior(state, tasks, using), float(history.times[position]) + steps
-        if steps:
-            terms = solve.expand()
-        else:
-            terms = Neighbourhood(
-                solve, history, tasks, self.settings, position, MOST_NEAR
-            ).expand()
+        source = solve if steps else Neighbourhood(solve, history, tasks, self.settings, position)
         link, borrowing = Link(solve, history, tasks), state.remembered(self._borrowing, tasks)
-        return KernelRule(solve.basis.kernel, *terms, time, link, position, borrowing)
+        return KernelRule(solve.basis.kernel, *source.expand(), time, link, position, borrowing)
 
     def held_out(self, state: State, position: int) -> tuple[Indices, Floats]:
         return state.remembered(self._leave_out, position)

@@ -291,7 +291,7 @@ class Posterior:
         weights = Weights.solve(*basis.accumulate(sample))
 
         def leave_one_out(chunk: Sample) -> Singles:
-            """Without a row, its residual is divided by 1 − φ P φᵀ / noise, its leverage."""
+            """Without a row, its residual is divided by 1 − its leverage φ P φᵀ / noise."""
             features, targets, scale = basis.design(chunk)
             whitened = weights.factor.whiten(features) * scale
             leverage = np.minimum(_row_products(whitened, whitened), _MOST_LEVERAGE)
@@ -359,7 +359,7 @@ class Neighbourhood:
         tasks: range,
         settings: Settings,
         position: int,
-        most: int,
+        most: int = MOST_NEAR,
     ) -> None:
         """At most `most` rows about the task at `position`, one of the posterior's `tasks`."""
         most = most if settings.max_support == "auto" else min(most, settings.max_support)
@@ -381,9 +381,9 @@ class Neighbourhood:
             return self.posterior.expand()
         basis, mean = self.posterior.basis, self.posterior.weights.mean
         features, targets, scale = basis.design(self.sample)
-        points = basis.kernel.measure(self.sample)
-        a = self._factorise(points, features, scale).solve((targets - features @ mean.T).T)
-        return basis.points + points, np.hstack([basis.factor.unwhiten(mean - a @ features), a])
+        a = self._factorise(features, scale).solve((targets - features @ mean.T).T)
+        on_basis = basis.factor.unwhiten(mean - a @ features)
+        return basis.points + basis.kernel.measure(self.sample), np.hstack([on_basis, a])
 
     def leave_one_out(self) -> Floats:
         """The scores of the task's `own` rows among the near ones, each by the rule without it."""
@@ -393,9 +393,8 @@ class Neighbourhood:
 
         # Without row i, u loses P φᵀ r / (1 − φ P φᵀ), in units of the noise. Here φ is the row's
         # features as it was learned, and so without the points that joined after it.
-        learned = (
-            features[own] * (np.array(basis.joined) <= self.sample.times[own, None]) * scale[own]
-        )
+        had_joined = np.array(basis.joined) <= self.sample.times[own, None]
+        learned = features[own] * had_joined * scale[own]
         shifts = weights.times_covariance(learned)
         leverage = np.minimum(_row_products(shifts, learned), _MOST_LEVERAGE)
         pulls = (targets[own] * scale[own] - learned @ weights.mean.T) / (1 - leverage)
@@ -404,7 +403,7 @@ class Neighbourhood:
         # A = (E + noise)⁻¹. With no E, that is its own r.
         if self.corrects:
             units = (own[:, None] == np.arange(len(self.sample))).astype(np.float32)
-            A = self._factorise(basis.kernel.measure(self.sample), features, scale).solve(units)
+            A = self._factorise(features, scale).solve(units)
             A /= np.maximum(_row_products(A, units), 1e-30)
             residuals, features = A @ residuals, A @ features
         else:
@@ -412,8 +411,9 @@ class Neighbourhood:
         residuals = residuals + _row_products(features, shifts) * pulls
         return (targets[own] - residuals).astype(np.float64)
 
-    def _factorise(self, points: Points, features: Singles, scale: Singles) -> InverseFactor:
+    def _factorise(self, features: Singles, scale: Singles) -> InverseFactor:
         """Of E + noise, which stays finite for a row of next to no weight."""
+        points = self.posterior.basis.kernel.measure(self.sample)
         E = self.posterior.basis.kernel.between(points, points, lower=True)
         E -= features @ features.T
         return factorise(E, np.maximum(scale[:, 0], 1e-4) ** -2)

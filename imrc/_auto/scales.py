@@ -27,6 +27,7 @@ _FARTHEST = 100.0  # of a value, which is usually below 3; single precision take
 # A constant column has come alive when it differs in this many of a task's rows, and in this share
 # of them. Pixels and words, which come alive one by one, wait for the next rebuild.
 _ALIVE_ROWS, _ALIVE_SHARE = 4, 0.4
+SELDOM_EQUAL = 0.95  # the chance that two rows differ, in a category of dozens of levels or more
 _MANY_LEVELS = 12  # rows picked at random cover fewer levels than this well enough
 
 
@@ -90,21 +91,28 @@ class Sample:
         relative = self.weights / self.weights.max()  # so that no square overflows
         return float(self.weights.max() * (relative @ relative) / relative.sum())
 
-    def shares(self) -> Floats:
-        """Of the classes, shrunk toward even ones as far as chance explains their differences.
+    @property
+    def frequencies(self) -> Floats:
+        """How many rows each stands for where classes are counted, as copies do there."""
+        return self.weights / self.unit_weight * self.copies / self.copies.mean()
 
-        That is James and Stein's factor (C − 1) / χ². It also keeps a class without rows possible.
-        """
-        weights = self.weights / self.unit_weight * self.copies / self.copies.mean()
-        counts = np.bincount(self.y, weights, len(self.codes))
-        chi_square = np.sum((counts - counts.mean()) ** 2) / counts.mean()
-        chance = (len(counts) - 1) / max(chi_square, len(counts) - 1, 1)
-        return (1 - chance) * counts / counts.sum() + chance / len(counts)
+    def shares(self) -> Floats:
+        return shrink(np.bincount(self.y, self.frequencies, len(self.codes)))
 
     def odds(self, shares: Floats, recency: float) -> Floats:
         """For `draw`: toward rare classes, heavy rows, and as (2 + age)^−recency recent ones."""
         weights = np.maximum(self.weights / self.weights.max(), 1e-100)
         return np.sqrt(weights / shares[self.y]) * (2 + self.times[-1] - self.times) ** -recency
+
+
+def shrink(counts: Array) -> Floats:
+    """The classes' shares, drawn toward even ones as far as chance explains their differences.
+
+    That is James and Stein's factor (C − 1) / χ². It also keeps a class without rows possible.
+    """
+    chi_square = np.sum((counts - counts.mean()) ** 2) / counts.mean()
+    chance = (len(counts) - 1) / max(chi_square, len(counts) - 1, 1)
+    return (1 - chance) * counts / counts.sum() + chance / len(counts)
 
 
 def draw(count: int, odds: Floats, random: "np.random.Generator") -> Indices:
@@ -155,6 +163,7 @@ class DenseScales:
         knots: Numbers × 127 quantiles. The middle one fills a gap.
         distances: For each dimension, the mean distance between two rows.
         variances: For each dimension, its variance in the linear term.
+        many_valued: The categories in which two rows are seldom equal, the most so first.
     """
 
     def __init__(self, sample: Sample) -> None:
@@ -186,6 +195,8 @@ class DenseScales:
         self.low = low if clips else self.centre - _FARTHEST / self.factor
         self.high = high if clips else self.centre + _FARTHEST / self.factor
         self.distances, self.variances = _dispersions(self.measure(X, np.zeros(len(X))))
+        of_categories = self.distances[len(numbers) :][: len(self.categories)]
+        self.many_valued = self.categories[_strongest(of_categories, SELDOM_EQUAL, self.width)]
 
     def fill(self, X: Floats) -> Floats:
         """The numbers of these rows, with no gap."""
@@ -237,7 +248,7 @@ class SparseScales:
     """
 
     slot_count = 0
-    slots = categories = np.empty(0, np.intp)
+    slots = categories = many_valued = np.empty(0, np.intp)
     distances = variances = np.empty(0)
 
     def __init__(self, sample: Sample) -> None:

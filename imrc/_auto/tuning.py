@@ -23,7 +23,7 @@ from .._arrays import Floats, Indices, Singles, spread
 from .._system import each
 from .kernel import LASTING, LINEAR, QUICK, SEASONAL, SLOW, TREND, Hyperparameters, Kernel, Tuning
 from .posterior import factorise
-from .scales import TESTING, TUNING, DenseScales, Points, Sample, draw, indicators
+from .scales import TESTING, TUNING, DenseScales, Points, Sample, draw, indicators, shrink
 
 _STEPS_FROM_NOTHING, _STEPS_FROM_LAST = 8, 5  # more gain next to nothing, and each costs the same
 # Few rows get fewer steps. A first tuning may be a task's only one, so it is the last to lose them.
@@ -176,6 +176,9 @@ def differentiate(kernel: Kernel, tuning: Tuning, block: Block) -> tuple[Hyperpa
 _ROWS, _BLOCKS = 400, 2  # two such blocks cost a quarter of one of 800, and say nearly as much
 _MOST_CELLS = 4_000_000  # of a block; very wide tables get shorter ones
 _RECENCY = 0.5  # mild, since old rows alone show what lasts
+# Rows drawn at random hardly ever share a level of a category that has hundreds, and so say nothing
+# of it. Up to this many such categories get a block each, from this share of their levels.
+_MOST_CATEGORIES, _SHARE_OF_LEVELS = 4, 0.08
 
 
 def _block_size(sample: Sample) -> int:
@@ -191,19 +194,28 @@ def _draw_blocks(sample: Sample, purpose: int) -> Iterator[list[Block]]:
     def make_block(rows: Indices) -> Block:
         # The targets of the classes that these rows have, with a variance of 1 for each freedom.
         chosen = sample[rows]
-        present, chosen.y = np.unique(chosen.y, return_inverse=True)
-        chosen.codes = np.arange(max(len(present), 2))
-        shares = chosen.shares()
+        y = np.unique(chosen.y, return_inverse=True)[1]
+        shares = shrink(np.bincount(y, chosen.frequencies, minlength=2))
         deviation = float(np.sqrt((1 - shares @ shares) / (len(shares) - 1)))
-        points, targets = scales.measure(chosen.X, chosen.times), indicators(chosen.y, shares)
+        points, targets = scales.measure(chosen.X, chosen.times), indicators(y, shares)
         relative = noise[rows] / noise[rows].mean() / weights[rows]
         return Block(points, targets / deviation, weights[rows], relative)
+
+    def draw_few_levels(column: int) -> Indices:
+        codes = np.nan_to_num(sample.history.rows["X"][sample.rows, column], nan=-1).astype(np.intp)
+        lots = random.random(codes.max() + 2)[codes]  # a level's rows share one
+        share = max(_SHARE_OF_LEVELS, size / len(sample))
+        pool = np.flatnonzero(lots <= np.quantile(lots, share, method="higher"))
+        return pool[draw(size, odds[pool], random)]
 
     while True:
         rows = random.permutation(draw(_BLOCKS * size, odds, random))
         count = max(round(len(rows) / size), 1)
         blocks = [make_block(rows[first::count]) for first in range(count)]
-        yield from repeat(blocks) if len(rows) == len(sample) else [blocks]
+        if len(rows) == len(sample):
+            yield from repeat(blocks)
+        columns = scales.many_valued[:_MOST_CATEGORIES]
+        yield blocks + [make_block(draw_few_levels(column)) for column in columns]
 
 
 _COMMON_SHARE = 0.7  # of the largest class; below it the rows' variances hardly differ

@@ -34,7 +34,10 @@ def test_without_drift_all_tasks_are_pooled(seed):
 def test_three_tasks_after_labels_swap_the_error_is_back(classes):
     def rise(seed):
         stream = synthetic_stream("abrupt", n_tasks=40, n=30, n_classes=classes, seed=seed)
-        return error(fitted(stream, 22), stream, 22) - error(fitted(stream, 19), stream, 19)
+        model, later = fitted(stream, 19), (stream.task > 19) & (stream.task <= 22)
+        before = error(model, stream, 19)
+        model.partial_fit(stream.X[later], stream.y[later], task=stream.task[later])
+        return error(model, stream, 22) - before
 
     assert np.mean([rise(seed) for seed in range(4)]) < 0.05
 
@@ -160,14 +163,14 @@ def test_a_fixed_drift_and_ridge_are_kept():
     assert np.abs(tight.task_model().coef).sum() < np.abs(loose.task_model().coef).sum() / 10
 
 
-def best_recency_weighted_error(X, y, task, X_test, y_test):
-    """Of logistic regressions, picked by their test error."""
+def recency_weighted(X, y, task):
+    """Logistic regressions, of which the best is picked by its test error."""
     age = task.max() - task
-    return min(
-        1 - LogisticRegression(C=C).fit(X, y, 0.5 ** (age / half_life)).score(X_test, y_test)
+    return [
+        LogisticRegression(C=C).fit(X, y, 0.5 ** (age / half_life))
         for half_life in (0.1, 1, 2, 4, 8, 1000)
         for C in (0.1, 1, 10)
-    )
+    ]
 
 
 def turning(task):
@@ -181,20 +184,20 @@ def alternating(task):
 
 
 @pytest.mark.parametrize("coefficients", [turning, alternating])
-@pytest.mark.parametrize("steps", [0, 1])
-def test_a_moving_rule_is_learned_as_well_as_by_the_best_recency_weights(coefficients, steps):
+def test_a_moving_rule_is_learned_as_well_as_by_the_best_recency_weights(coefficients):
     def rows(random, task, n):
         X = random.normal(size=(n, 20))
         return X, X @ coefficients(task) > random.logistic(size=n)
 
-    def lead(seed):
+    def leads(seed):
         random, task = np.random.default_rng(seed), np.arange(1200) // 30
         X, y = map(np.concatenate, zip(*(rows(random, j, 30) for j in range(40)), strict=True))
-        test = rows(random, 39 + steps, 4000)
-        ours = 1 - AutoIMRC().fit(X, y, task=task).score(*test, task=39 + steps)
-        return best_recency_weighted_error(X, y, task, *test) - ours
+        model, rivals = AutoIMRC().fit(X, y, task=task), recency_weighted(X, y, task)
+        for tested in (39, 40):
+            test = rows(random, tested, 4000)
+            yield model.score(*test, task=tested) - max(rival.score(*test) for rival in rivals)
 
-    assert np.mean([lead(seed) for seed in range(2)]) > 0
+    assert np.mean([list(leads(seed)) for seed in range(2)], axis=0).min() > 0
 
 
 def test_a_season_is_found_where_there_is_one_and_serves_the_forecast():
@@ -282,7 +285,7 @@ def test_wide_sparse_rows_are_learned_as_by_logistic_regression():
 
 
 @pytest.mark.parametrize("max_tasks", [None, 24])
-def test_a_loaded_model_repeats_a_solve_that_has_outgrown_its_centres(max_tasks, tmp_path):
+def test_a_loaded_model_repeats_a_solve_that_has_outgrown_its_inducing_points(max_tasks, tmp_path):
     stream = synthetic_stream("gradual", n_tasks=45, n=20)
     model = fitted(stream, max_support=200, max_tasks=max_tasks)
     for late in (44, 44, 30):
