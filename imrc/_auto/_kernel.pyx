@@ -71,39 +71,46 @@ def tiled(coordinates):
     return tiles
 
 
-cdef Pairs checked(pairs, list alive) except *:
-    """The arrays that the result points into are added to `alive`."""
-    cdef const float[:, ::1] rows = shaped(pairs[0], "rows", (None, None), np.float32)
-    cdef const float[:, :, ::1] v = shaped(pairs[5], "in_time", (None, TERMS, None), np.float32)
-    cdef Py_ssize_t n = rows.shape[0], m = v.shape[2], d = rows.shape[1], numbers = pairs[2]
-    if not 0 <= numbers <= d:
-        raise ValueError(f"numbers must lie from 0 to {d}, not {numbers}")
-    shape = ((m + TILE - 1) // TILE, d, TILE)
-    cdef const float[:, :, ::1] tiles = shaped(pairs[1], "tiles", shape, np.float32)
-    cdef const float[::1] rates = shaped(pairs[3], "rates", (d,), np.float32)
-    cdef const float[::1] gains = shaped(pairs[4], "gains", (d,), np.float32)
-    cdef const Py_ssize_t[::1] when = indices(pairs[6], "when", n, v.shape[0])
-    alive += [rows.base, tiles.base, rates.base, gains.base, v.base, when.base]
-    return Pairs(
-        n, m, d, numbers, &rows[0, 0], &tiles[0, 0, 0], &rates[0], &gains[0], &v[0, 0, 0], &when[0])
+cdef class _Checked:
+    """`pairs`, whose arrays it keeps alive while a loop reads them."""
+
+    cdef const float[:, ::1] rows
+    cdef const float[:, :, ::1] tiles, v
+    cdef const float[::1] rates, gains
+    cdef const Py_ssize_t[::1] when
+    cdef Pairs p
+
+    def __cinit__(self, rows, tiles, Py_ssize_t numbers, rates, gains, in_time, when):
+        self.rows = shaped(rows, "rows", (None, None), np.float32)
+        self.v = shaped(in_time, "in_time", (None, TERMS, None), np.float32)
+        cdef Py_ssize_t n = self.rows.shape[0], m = self.v.shape[2], d = self.rows.shape[1]
+        if not 0 <= numbers <= d:
+            raise ValueError(f"numbers must lie from 0 to {d}, not {numbers}")
+        self.tiles = shaped(tiles, "tiles", ((m + TILE - 1) // TILE, d, TILE), np.float32)
+        self.rates = shaped(rates, "rates", (d,), np.float32)
+        self.gains = shaped(gains, "gains", (d,), np.float32)
+        self.when = indices(when, "when", n, self.v.shape[0])
+        self.p = Pairs(
+            n, m, d, numbers, &self.rows[0, 0], &self.tiles[0, 0, 0], &self.rates[0],
+            &self.gains[0], &self.v[0, 0, 0], &self.when[0])
 
 
 def covariances(pairs, float[:, ::1] products, bint lower):
     """Turn `products` into covariances in place; with `lower`, perhaps only those with j ≤ i."""
-    cdef Pairs p = checked(pairs, alive := [])
-    shaped(products.base, "products", (p.n, p.m), np.float32)
+    cdef _Checked given = _Checked(*pairs)
+    shaped(products.base, "products", (given.p.n, given.p.m), np.float32)
     with nogil:
-        fill(p, lower, &products[0, 0])
+        fill(given.p, lower, &products[0, 0])
 
 
 def kernel_scores(pairs, dual):
     """The covariances with no products, times dualᵀ: rows × classes."""
-    cdef Pairs p = checked(pairs, alive := [])
-    cdef const float[:, ::1] alpha = shaped(dual, "dual", (None, p.m), np.float32)
-    cdef float[:, ::1] block = np.empty((min(p.n, TILE), p.m), np.float32)
-    cdef double[:, ::1] scores = np.empty((p.n, alpha.shape[0]))
+    cdef _Checked given = _Checked(*pairs)
+    cdef const float[:, ::1] alpha = shaped(dual, "dual", (None, given.p.m), np.float32)
+    cdef float[:, ::1] block = np.empty((min(given.p.n, TILE), given.p.m), np.float32)
+    cdef double[:, ::1] scores = np.empty((given.p.n, alpha.shape[0]))
     with nogil:
-        score(p, &alpha[0, 0], alpha.shape[0], &block[0, 0], &scores[0, 0])
+        score(given.p, &alpha[0, 0], alpha.shape[0], &block[0, 0], &scores[0, 0])
     return scores.base
 
 
@@ -112,12 +119,13 @@ def covariances_gradient(pairs, float[:, ::1] products, weights):
 
     That by `products` replaces them. Those by `in_time`, the rates and the gains are returned.
     """
-    cdef Pairs p = checked(pairs, alive := [])
-    cdef const float[:, ::1] W = shaped(weights, "weights", (p.n, p.n), np.float32)
-    shaped(products.base, "products", (p.n, p.n), np.float32)
+    cdef _Checked given = _Checked(*pairs)
+    cdef Pairs p = given.p
     if p.n != p.m:
         raise ValueError(f"the tiles must hold the {p.n} rows, not {p.m} points")
-    cdef float[:, :, ::1] by_time = np.zeros(np.shape(pairs[5]), np.float32)
+    shaped(products.base, "products", (p.n, p.n), np.float32)
+    cdef const float[:, ::1] W = shaped(weights, "weights", (p.n, p.n), np.float32)
+    cdef float[:, :, ::1] by_time = np.zeros((given.v.shape[0], TERMS, p.n), np.float32)
     cdef float[:, :, ::1] lanes = np.zeros((2, p.dimensions, 16), np.float32)
     with nogil:
         differentiate(

@@ -168,9 +168,19 @@ class Kernel:
     def measure(self, sample: Sample) -> Points:
         return self.scales.measure(sample.X, sample.times)
 
+    def products(self, rows: Points, others: Points) -> Singles:
+        """Σ_numbers gain·value·value' for each pair."""
+        if self.is_sparse:
+            return np.ascontiguousarray((others.values @ rows.values.T).toarray().T, np.float32)
+        return (rows.values * self.number_gains) @ others.values.T
+
     def between(self, rows: Points, others: Points, lower: bool = False) -> Singles:
         """Rows × others; with `lower`, up to the diagonal. The rows are all levels, or none."""
-        K, (times, when) = self._products(rows, others), _distinct(rows.times)
+        return self.complete(self.products(rows, others), rows, others, lower)
+
+    def complete(self, K: Singles, rows: Points, others: Points, lower: bool) -> Singles:
+        """As `between`, in the place of the `products` K."""
+        times, when = _distinct(rows.times)
         in_time = self.in_time(times, others, bool(rows.is_row.all()))
         _kernel.covariances((rows.coordinates, others.tiles, *self.metric, in_time, when), K, lower)
         return K
@@ -195,7 +205,9 @@ class Kernel:
             out[:, SEASONAL] = (1 - _SEASONAL_MEAN) * np.exp(np.maximum(lags / -_MOMENT, -_LONGEST))
         return out
 
-    def differentiate(self, points: Points, W: Singles) -> tuple[Hyperparameters, Array]:
+    def differentiate(
+        self, points: Points, products: Singles, W: Singles
+    ) -> tuple[Hyperparameters, Array]:
         """The gradient of Σ_{j ≤ i} W_ij · cov(i, j) by the logarithms; 0 for the noise.
 
         Also that by a covariance at each whole lag alone, which shows a season.
@@ -204,10 +216,9 @@ class Kernel:
         lags = np.abs(times[:, None] - points.times).astype(np.float32)
         memories, variances = self.memories(lags), self.variances.astype(np.float32)
         pairs = (points.coordinates, points.tiles, *self.metric, variances @ memories, when)
-        by_products = self._products(points, points)  # which the loop replaces by their gradient
-        by_time, by_rates, by_gains = _kernel.covariances_gradient(pairs, by_products, W)
-        if numbers := self.metric[0]:
-            by_gains[:numbers] = np.sum(points.values * (by_products @ points.values), axis=0)
+        by_time, by_rates, by_gains = _kernel.covariances_gradient(pairs, products, W)
+        if numbers := self.metric[0]:  # the loop has replaced the products by their gradient
+            by_gains[:numbers] = np.sum(points.values * (products @ points.values), axis=0)
 
         by_variances = variances * (by_time @ memories.transpose(0, 2, 1)).sum(axis=0)
         # Rates and gains are scaled over the dimensions, so what one takes the others lose.
@@ -221,12 +232,6 @@ class Kernel:
         by_pair = (variances.sum(axis=1) @ by_time)[near]
         by_lag = np.bincount(lags[near].round().astype(np.intp), by_pair, _LONGEST_LAG + 1)
         return Hyperparameters(by_variances, 0.0, by_distance, by_relevances), by_lag
-
-    def _products(self, rows: Points, others: Points) -> Singles:
-        """Σ_numbers gain·value·value' for each pair."""
-        if self.is_sparse:
-            return np.ascontiguousarray((others.values @ rows.values.T).toarray().T, np.float32)
-        return (rows.values * self.number_gains) @ others.values.T
 
 
 def _distinct(times: Floats) -> tuple[Floats, Indices]:

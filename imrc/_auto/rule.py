@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .._arrays import Array, Floats, Indices, Singles, has_gaps, softmax, spread
+from .._arrays import Array, Floats, Indices, Singles, softmax, spread
 from .._builds import core
 from .._data.history import History
 from .._model.rule import FEWEST_GAPS, ROWS_COMPARED, Rule
@@ -168,14 +168,16 @@ class KernelRule(Rule):
     def _scores(self, X: Any) -> Floats:
         if self.kernel.is_sparse:
             return self.link.apply(self.raw_scores(X))
-        if self.linear is not None and not has_gaps(X):
-            return core.linear_scores(X, *self.linear)
-        step = max(_CELLS_AT_ONCE // X.shape[1], 64)  # the compiled loop takes 64 rows at a time
-        scores = self.link.apply(np.concatenate(list(map(self.raw_scores, _split(X, step)))))
-        if self.linear is not None:  # a row scores alike, whether or not others have gaps
-            complete = ~np.isnan(X).any(axis=1)
-            scores[complete] = core.linear_scores(X[complete], *self.linear)
+        if self.linear is None:
+            return self._expanded(X)
+        scores = core.linear_scores(X, *self.linear)
+        if (with_gaps := np.isnan(scores[:, 0])).any():
+            scores[with_gaps] = self._expanded(X[with_gaps])
         return scores
+
+    def _expanded(self, X: Floats) -> Floats:
+        step = max(_CELLS_AT_ONCE // X.shape[1], 64)  # the compiled loop takes 64 rows at a time
+        return self.link.apply(np.concatenate(list(map(self.raw_scores, _split(X, step)))))
 
     def _probabilities(self, scores: Floats) -> Floats:
         return softmax(scores)

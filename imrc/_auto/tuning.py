@@ -53,7 +53,7 @@ def tune(sample: Sample, last: Tuning | None = None, thorough: bool = False) -> 
             if other is not tuning:  # the gradient is no longer its own
                 tuning, at, limit = other, prior.whiten(other.logs), prior.first_steps
                 continue
-        pull = prior.pull(at, power * sum(by_log.flatten() for by_log in by_logs))
+        pull = prior.pull(at, power * np.sum([by_log.flatten() for by_log in by_logs], axis=0))
         limit = limit * np.select([pull * before > 0, pull * before < 0], [_GROWTH, _SHRINKAGE], 1)
         at, before = at + np.clip(pull, -limit, limit), pull
         tuning = tuning._replace(logs=prior.unwhiten(at))
@@ -162,13 +162,14 @@ def log_likelihood(kernel: Kernel, block: Block) -> float:
 
 def differentiate(kernel: Kernel, tuning: Tuning, block: Block) -> tuple[Hyperparameters, Floats]:
     """The log likelihood's gradient by the logarithms of the kernel's `tuning`, and by lag."""
-    K, freedom = kernel.between(block.points, block.points, lower=True), block.targets.shape[1] - 1
+    products, freedom = kernel.products(block.points, block.points), block.targets.shape[1] - 1
+    K = kernel.complete(products.copy(), block.points, block.points, lower=True)
     W = factorise(K, kernel.noise * block.noise).inverse()
     A = W @ block.targets
     W *= -freedom
     W += np.matmul(A, A.T.copy(), out=K)
     np.einsum("ii->i", W)[:] /= 2  # a sum over j ≤ i takes twice the W above, but not for j = i
-    by_logs, by_lag = kernel.differentiate(block.points, W)
+    by_logs, by_lag = kernel.differentiate(block.points, products, W)
     by_noise = W.diagonal() @ block.noise + freedom * np.sum(1 - block.weights) / (2 * kernel.noise)
     return by_logs._replace(noise=by_noise * np.exp(tuning.logs.noise)), by_lag
 
