@@ -107,9 +107,9 @@ _ALL_ROWS, _ALL_SPARSE_ROWS = 700, 2500  # are all inducing; sparse rows are nea
 # Past that, a rebuild takes this many for each √row, within limits: a row costs their square.
 _PER_ROOT_ROW, _FEWEST, _MOST = 5.0, 500, 800
 _MOST_LEVELS, _MOST_SPARSE_COLUMNS = 700, 1500  # besides; they too cost their square
-_ROOM = 300  # for those that later tasks add; more would cost more than the rebuilds that it saves
+_ROOM = 300  # for those that later tasks add; it trades rebuilds against the cost of a row
 _LARGEST_SUPPORT = 6000  # whatever `max_support` says; a solve then holds about 400 MB
-_RECENCY = 0.7  # more than in tuning, since the latest tasks are the ones most asked about
+_RECENCY = 0.7  # of the rows drawn, since the latest tasks are the ones most asked about
 _LEAST_SIGNAL = 0.3  # over the noise; a level whose rows have less would be shrunk away
 # A point's own variance is raised by these shares of the noise and of itself. That bounds M, as
 # single precision needs, and costs nothing that the noise would not hide.

@@ -12,8 +12,8 @@ from typing import Any, Self
 import numpy as np
 
 from .._arrays import Array, Floats, Indices, Singles, spread
+from .._data.frames import stacked
 from .._data.history import History
-from .._data.sparse import stacked
 from . import _kernel
 
 # What random numbers are drawn for. Each has its own generator, so no query changes a later one.

@@ -25,12 +25,12 @@ from .kernel import LASTING, LINEAR, QUICK, SEASONAL, SLOW, TREND, Hyperparamete
 from .posterior import factorise
 from .scales import TESTING, TUNING, DenseScales, Points, Sample, draw, indicators, shrink
 
-_STEPS_FROM_NOTHING, _STEPS_FROM_LAST = 8, 5  # more gain next to nothing, and each costs the same
+_STEPS_FROM_NOTHING, _STEPS_FROM_LAST = 8, 5  # few, since tuning is most of a fit's time
 # Few rows get fewer steps. A first tuning may be a task's only one, so it is the last to lose them.
 _ROWS_PER_STEP, _ROWS_PER_FIRST_STEP = 16, 3
 _SEASON_STEP = 2  # by when the rest fits, with steps left to fit a season's variances
 _GROWTH, _SHRINKAGE = 1.2, 0.5  # Rprop's, of a coordinate's longest step as its sign holds or turns
-_MOST_POWER = 2.0  # of the blocks' likelihood; beyond it, the luck of one draw would decide
+_MOST_POWER = 2.0  # of the blocks' likelihood, so that the luck of one draw does not decide
 _FEW_RARE_ROWS = 20  # are outliers to a normal likelihood, so with this many its power is halved
 
 
@@ -174,7 +174,7 @@ def differentiate(kernel: Kernel, tuning: Tuning, block: Block) -> tuple[Hyperpa
     return by_logs._replace(noise=by_noise * np.exp(tuning.logs.noise)), by_lag
 
 
-_ROWS, _BLOCKS = 400, 2  # two such blocks cost a quarter of one of 800, and say nearly as much
+_ROWS, _BLOCKS = 400, 2  # two such blocks cost a quarter of one of 800
 _MOST_CELLS = 4_000_000  # of a block; very wide tables get shorter ones
 _RECENCY = 0.5  # mild, since old rows alone show what lasts
 # Rows drawn at random hardly ever share a level of a category that has hundreds, and so say nothing
