@@ -21,7 +21,7 @@ import imrc
 from .._arrays import spread
 from .._errors import InputError, Option, counted, quoted
 from .._files import rows
-from .._files.formats import DATE_FORMATS, ReadOptions, doubt
+from .._files.file import DATE_FORMATS, ReadOptions, doubt
 from .._files.recipe import class_named, recipe_of
 from .._files.rows import Choices, Labelled
 from .._system import replacing

@@ -27,9 +27,11 @@ import imrc
 from .._arrays import groups
 from .._errors import InputError, Message, Option, collecting, counted, listed, quoted
 from .._files import Model
-from .._files.formats import FileNote, as_text, name_key, note
+from .._files.file import FileNote, as_text, name_key, note
+from .._files.learning import count_rows
+from .._files.query import Query
 from .._files.recipe import Recipe, class_named, recipe_of
-from .._files.rows import Labelled, Query, count_rows
+from .._files.rows import Labelled
 
 Facts = dict[str, Any]
 

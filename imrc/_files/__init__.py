@@ -61,7 +61,7 @@ def read_table(
         missing: What marks an empty cell, in place of NA, null and the like.
     """
     try:
-        from .formats import ReadOptions
+        from .file import ReadOptions
         from .rows import read_clean
     except ImportError as error:
         raise ImportError(f'read_table needs {error.name}: pip install "imrc-learn[cli]"') from None

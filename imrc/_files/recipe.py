@@ -12,7 +12,7 @@ from .._arrays import Array
 from .._data.values import LARGEST_VALUE, MISSING, PERHAPS_MISSING
 from .._errors import InputError, Option, counted, listed, quoted
 from . import Model
-from .formats import GAPS, SAMPLE, File, blank, doubt, is_simple, name_key, note
+from .file import GAPS, SAMPLE, File, blank, doubt, is_simple, name_key, note
 from .times import Periods, read_times
 from .values import (
     PERHAPS_MULTIPLES,

@@ -1,7 +1,7 @@
-"""A file's rows for a model: to learn from, to ask about, or as a clean table."""
+"""A file's rows as a model takes them: labelled ones, ids, or a clean table."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -11,18 +11,17 @@ import numpy as np
 import polars as pl
 
 from .._arguments import option
-from .._arrays import Array, Floats, Indices, groups
-from .._data.identity import Ids
+from .._arrays import Array, Floats, Indices
 from .._data.time import EVERY
-from .._errors import InputError, Option, Row, collecting, counted, listed, quoted, warn
-from . import Model, overlap
-from .formats import File, ReadOptions, doubt, name_key, note, open_file
+from .._errors import InputError, Option, counted, listed, quoted
+from . import Model
+from .file import File, ReadOptions, doubt, name_key, note
+from .formats import open_file
 from .recipe import ColumnRecipe, Recipe, describe, label_text, read_labels, recipe_of
 from .times import Periods, choose_periods, make_periods, read_times, row_periods
 from .values import as_categories, match_spellings, read_numbers
 
 _MOST_PERIODS = 20_000  # more come from a slip in the choice of a period
-_RUN_ROWS, _RUN_PERIODS = 50_000, 500  # either takes a few seconds to learn
 
 
 @dataclass(frozen=True)
@@ -217,7 +216,9 @@ def _read_roles(file: File, recipe: Recipe, model: Model | None) -> Labelled:
         weights = weights[weights > 0]
     times = pl.Series(np.arange(len(file), dtype=float))
     if recipe.time:
-        times = _read_times(file, name := file.find(recipe.time, " with the times"), recipe, model)
+        times = read_model_times(
+            file, name := file.find(recipe.time, " with the times"), recipe, model
+        )
         _leave_out(file, name, untimed := times.is_null().to_numpy(), "time", doubt)
         weights = None if weights is None else weights[~untimed]
     if recipe.row_id:
@@ -225,8 +226,8 @@ def _read_roles(file: File, recipe: Recipe, model: Model | None) -> Labelled:
         if (empty_ids := text.is_null().to_numpy()).any():
             raise file.fault(name, None, f"has {file.some_rows(empty_ids, 'without an id')}")
         ids = text.to_numpy()
-    y, unlabelled = _array(read_labels(file, label, classes, recipe.keep_case)), int(empty.sum())
-    return Labelled(recipe, file.digest, unlabelled, y, _array(times), file.rows, weights, ids)
+    y, unlabelled = to_array(read_labels(file, label, classes, recipe.keep_case)), int(empty.sum())
+    return Labelled(recipe, file.digest, unlabelled, y, to_array(times), file.rows, weights, ids)
 
 
 def _leave_out(file: File, name: str, lacking: Array, what: str, tell: Callable[..., None]) -> None:
@@ -237,7 +238,7 @@ def _leave_out(file: File, name: str, lacking: Array, what: str, tell: Callable[
         file.kept = file.kept[~lacking]
 
 
-def _read_times(file: File, name: str, recipe: Recipe, model: Model | None) -> pl.Series:
+def read_model_times(file: File, name: str, recipe: Recipe, model: Model | None) -> pl.Series:
     if model is None:
         return read_times(file, name)
     latest = model.tasks_[-1]
@@ -245,7 +246,7 @@ def _read_times(file: File, name: str, recipe: Recipe, model: Model | None) -> p
     return read_times(file, name, recipe.periods.kind, getattr(day, "year", None))
 
 
-def _array(values: pl.Series) -> Array:
+def to_array(values: pl.Series) -> Array:
     """Without nulls. Text is NumPy's own, and not a Python object for each row."""
     if (values := values.drop_nulls()).dtype != pl.String:
         return values.to_numpy()
@@ -297,108 +298,6 @@ def _frame(values: dict[str, pl.Series]) -> pl.DataFrame:
     return pl.DataFrame(values)
 
 
-def count_rows(model: Model) -> int:
-    return len(model._fitted().history.rows)
-
-
-def learn_first(model: Model, data: Labelled, progress: Callable[..., Iterable[Any]]) -> None:
-    """Learn a run of whole periods at a time, so that a long file is never copied all at once."""
-    task, runs = data.take_tasks(), [np.arange(len(data.y))]
-    if task.dtype.kind != "U":  # only the model knows the order of names
-        _, period, sizes = np.unique(task, return_inverse=True, return_counts=True)
-        run = (sizes.cumsum() - sizes) // _RUN_ROWS + np.arange(len(sizes)) // _RUN_PERIODS
-        runs = groups(run[period])
-    # A weight may name a class that an early run lacks.
-    classes = np.unique(data.y) if isinstance(model.class_weight, dict) else None
-    for some in progress(runs, "Learning", len(runs)):
-        _learn(model, data[some], task[some], classes=classes)
-    if copies := len(data.y) - count_rows(model):
-        note(f"took {counted(copies, 'row')} as copies of others in their period", see="row_id")
-
-
-def learn_later(model: Model, data: Labelled, *, again: bool, replace: bool) -> None:
-    """Rows go by their ids. Without ids, those that are surely held already are passed over."""
-    recipe, before = data.recipe, count_rows(model)
-    by_period = recipe.time is not None and recipe.periods.unit != "rows"
-    task = recipe.periods.tasks(data.times) if by_period else None
-    positions = model._fitted().history.positions(task, None) if by_period else np.array([-1])
-    added = data.X.columns[model.n_features_in_ :] or None
-    if replace and not by_period:
-        raise InputError(Option("replace", True), " needs periods of time, and not of so many rows")
-    if replace and (held := len(set(positions.tolist()) - {-1})):
-        note(f"replaced {counted(held, 'period')} that the model had")
-    if replace or again:
-        task = data.take_tasks()
-        return _learn(model, data, task, again=again, replace=replace, add_columns=added)
-
-    matched, doubtful = overlap(model, data.X, data.y, task, with_ids=data.ids is None)
-    if doubtful.any():
-        raise InputError(
-            f"row {data.rows[doubtful.argmax()]} equals a row that the model has, but rows of this "
-            "table are often equal by chance, so it may be new. Pass ",
-            *(Option("replace", True), " if the file holds its periods whole, or "),
-            *(Option("again", True), " if all of its rows are new. A model fitted with "),
-            *(Option("row_id"), " needs neither"),
-        )
-    learned = f"the model has learned {counted(int(matched.sum()), 'row')} of this file"
-    if data.ids is not None:
-        if matched.any() and not by_period:
-            raise InputError(f"{learned} without their ids; fit it anew with ", Option("row_id"))
-        _learn(model, data, _tasks_by_id(model, data), add_columns=added)
-        if known := len(data.y) + before - count_rows(model):
-            note(f"{counted(known, 'row')} took the place of those with the same ids")
-        return None
-    if matched.any() and added:
-        raise InputError(f"{learned}; to add a column to those too, pass ", Option("replace", True))
-    if matched.all() and data.digest in recipe.learned:
-        raise InputError(f"{learned} already; to count them twice, pass ", Option("again", True))
-    if matched.any():
-        passed = f"passed over {counted(int(matched.sum()), 'row')} that the model has learned"
-        note(f"{passed} already", see="again")
-    if late := int(np.sum(~matched & (positions >= 0))):
-        note(f"took {counted(late, 'row')} as late labels of periods that the model has")
-    if len((new := data[np.flatnonzero(~matched)]).y):
-        _learn(model, new, new.take_tasks(), add_columns=added)
-
-
-def _tasks_by_id(model: Model, data: Labelled) -> Array | None:
-    """Periods of so many rows would give a row that comes again a new one, so it is looked up.
-
-    Without times an id names one row in all. With times it names a row of a period at that time.
-    """
-    if (periods := data.recipe.periods).unit != "rows":
-        return data.take_tasks()
-    history, digests = model._fitted().history, Ids.of(data.ids).digests
-    task = np.zeros(len(digests), np.int64)  # periods count from 1
-    first, last = periods.holding(data.times) if data.recipe.time else (task.copy(), np.inf)
-    for position, label in enumerate(model.tasks_):
-        near = np.flatnonzero((first <= label) & (label <= last))
-        held = history.rows["id"][history.span(position, position)]
-        task[near[np.isin(digests[near], held)]] = label
-    if len(new := np.flatnonzero(task == 0)):
-        task[new] = data[new].take_tasks()
-    return task
-
-
-def _learn(model: Model, data: Labelled, task: Array | None, **more: Any) -> None:
-    """Learn all of these rows, and keep their recipe. What the model says names the file's rows."""
-
-    def in_file(message: Any) -> Any:
-        message.args = [Row(data.rows[p]) if isinstance(p, Row) else p for p in message.args]
-        return message
-
-    more = {"sample_weight": data.weights, "row_id": data.ids, "again": data.ids is None} | more
-    with collecting() as caught:
-        try:
-            model.partial_fit(data.X, data.y, task=task, **more)
-        except InputError as error:
-            raise in_file(error) from None
-    for warning in caught:
-        warn(in_file(warning))
-    data.recipe.learned = list(dict.fromkeys([*data.recipe.learned, data.digest]))
-    data.recipe.store(model)
-
-
 def read_ids(path: Path, options: ReadOptions, name: str | None) -> list[str]:
     """From the column that has the `name` of a model's ids, or from a plain list."""
     file = open_file(path, [name], options, {}, may_be_empty=True)
@@ -408,82 +307,6 @@ def read_ids(path: Path, options: ReadOptions, name: str | None) -> list[str]:
         raise InputError(f"{path} has {len(columns)} columns; it needs {wanted}one id on each line")
     ids = file.text(own or columns[0], ()).drop_nulls().to_list()
     return ids if own else [*columns, *ids]  # a list has no header, so its first line is an id too
-
-
-@dataclass
-class Query:
-    """A file's rows as a question to a model.
-
-    Attributes:
-        places: For each row, the position of its task plus the steps ahead of it; −1 if it is
-            before the first.
-        tasks: For each place, in time order, a label that asks for it; None is the latest.
-    """
-
-    model: Model
-    file: File
-    recipe: Recipe
-    X: pl.DataFrame
-    places: Indices
-    tasks: dict[int, Any]
-
-    @classmethod
-    def read(cls, path: Path, options: ReadOptions, model: Model, time: str | None) -> Self:
-        file, recipe = open_later(path, options, model, time=time)
-        X, history = read_columns(file, recipe), model._fitted().history
-        latest = f"the latest period, {recipe.period_names(model)[-1]}"
-        places, labels = np.full(len(file), len(history) - 1), {}
-        if name := file.get(recipe.time):
-            times = _read_times(file, name, recipe, model)
-            if not (timed := times.is_not_null().to_numpy()).all():
-                note(f"{file.some_rows(~timed, 'without a time')} went to {latest}")
-            if timed.any():
-                task = recipe.periods.tasks(_array(times))
-                keys = np.resize(history.axis.locate(task, len(task)), len(task))
-                ahead = history.steps(len(history) - 1, keys)
-                places[timed] = history.keys.searchsorted(keys, "right") - 1 + ahead
-                found, firsts = np.unique(places[timed], return_index=True)
-                labels = dict(zip(found, task[firsts], strict=True)) | {-1: model.tasks_[0]}
-        elif recipe.time:
-            absent = f"{file.path} has no column {quoted(recipe.time)}"
-            note(f"{absent}, so all rows count as {latest}{file.hint(recipe.time)}")
-        elif recipe.periods.unit != "rows":
-            note("without ", Option("time"), f", all rows count as {latest}")
-        if (places < 0).any():
-            early = file.some_rows(places < 0, "from before the model's first period")
-            doubt(f"{early} got that period's classifier and no error bound")
-        return cls(model, file, recipe, X, places, {p: labels.get(p) for p in np.unique(places)})
-
-    def name(self, place: int) -> str:
-        task = self.tasks[place]
-        return self.recipe.periods.name(self.model.tasks_[-1] if task is None else task)
-
-    def check(self) -> Iterator[tuple[list[int], pl.DataFrame, Any]]:
-        """For each span of periods: its places, the rows that were checked, and the result.
-
-        Each check may raise a false alarm, and few rows show little. So there are at most twelve,
-        of 100 rows or more; and more than 20,000 would show nothing new.
-        """
-        span, size, left = [], 0, len(self.X)
-        for place, rows in zip(self.tasks, groups(self.places), strict=True):
-            span.append(place)
-            size, left = size + len(rows), left - len(rows)
-            if not left or (size >= max(len(self.X) / 12, 100) and left >= 100):
-                X = self.X[np.flatnonzero(np.isin(self.places, span))[:: 1 + size // 20_000]]
-                yield span, X, self.model.check(X, task=self.tasks[place])
-                span, size = [], 0
-
-    def bounds(self, progress: Callable[..., Iterable[Any]]) -> dict[int, float]:
-        """For each place its own bound, unless its rows are unlike those that were learned."""
-        bounds = {}
-        for span, X, result in self.check():
-            findings = result.to_dict()["findings"]
-            for finding in findings:
-                doubt(finding["text"])
-            least = self.model.error_bound(self.tasks[span[-1]], X=X) if findings else 0.0
-            for place in progress(span, "Bounding"):
-                bounds[place] = max(least, self.model.error_bound(self.tasks[place]))
-        return bounds | {-1: np.nan}
 
 
 def read_clean(
@@ -506,7 +329,7 @@ def read_clean(
         time = time or (file.get(recipe.time) and recipe.time)
     keep_case |= recipe.keep_case
     if time:
-        times = _read_times(file, own := _find(file, time, "time"), recipe, model).alias(time)
+        times = read_model_times(file, own := _find(file, time, "time"), recipe, model).alias(time)
         whole = times.dtype.is_float() and ((times % 1 == 0) & (times.abs() <= 2**53)).all()
         settled[own] = times.cast(pl.Int64) if whole else times
     if label:

@@ -15,7 +15,7 @@ import polars as pl
 from .._arrays import Array, Floats, Indices
 from .._data.time import EVERY, natural_order, period_starts
 from .._errors import InputError, Option, quoted
-from .formats import File, mapped, note
+from .file import File, mapped, note
 from .values import read_numbers
 
 # As for strptime, but "-" is any of - / . and a space is any gap, or none beside a letter.

@@ -12,7 +12,7 @@ import polars as pl
 from .._arrays import Floats
 from .._data.values import MISSING, number_in
 from .._errors import Option, listed, quoted
-from .formats import GAPS, MARKS, SAMPLE, File, blank, mapped, note, tidy
+from .file import GAPS, MARKS, SAMPLE, File, blank, mapped, note, tidy
 
 PERHAPS_MULTIPLES = {"m": 1e6, "B": 1e9, "b": 1e9}  # or else metres and bytes
 

@@ -17,7 +17,8 @@ from .._arrays import Floats
 from .._errors import InputError, counted, quoted
 from . import _scoring, _stream, _verdict
 from ._drift import find_drift, find_leaks, leaking
-from ._scoring import Contender, Interval, Logistic, Predictions, Refitted, Scores
+from ._figures import Interval, Predictions, Scores
+from ._scoring import Contender, Logistic, Refitted
 from ._stream import Labelled, SortedTable, Split, Variable, copy_groups, draw_split, holdout_split
 from ._verdict import BASELINES, PARTS, VIEWS, Result
 

@@ -22,7 +22,7 @@ from .._arrays import Array, Floats, Indices, groups
 from .._errors import quoted
 from ..plot import BLUE, COLOURS, GREEN, GREY, ORANGE, Series
 from . import _verdict
-from ._scoring import Interval, wilson
+from ._figures import Interval, wilson
 from ._stream import HELD_OUT, SortedTable, Variable
 from ._verdict import Result
 

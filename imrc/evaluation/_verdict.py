@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .._errors import counted, listed, quoted
-from ._scoring import Interval, Scores
+from ._figures import Interval, Scores
 
 Result = dict[str, Any]  # what `to_dict` gives, before its columns and figures become plain JSON
 

@@ -6,7 +6,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import metrics
 from sklearn.linear_model import LogisticRegression
 
-from imrc.evaluation._scoring import Logistic, Predictions
+from imrc.evaluation._figures import Predictions
+from imrc.evaluation._scoring import Logistic
 from imrc.evaluation._stream import SortedTable, commonest
 
 

@@ -4,7 +4,8 @@ import io
 import pytest
 
 from imrc._errors import collecting
-from imrc._files.formats import ReadOptions, open_file
+from imrc._files.file import ReadOptions
+from imrc._files.formats import open_file
 from imrc._files.rows import Choices, read_first
 
 

@@ -9,7 +9,7 @@ import polars as pl
 import pytest
 
 from imrc import InputError
-from imrc._files.formats import DATE_FORMATS
+from imrc._files.file import DATE_FORMATS
 from imrc._files.times import read_times
 from imrc._files.values import read_numbers
 
