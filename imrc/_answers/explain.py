@@ -1,0 +1,193 @@
+"""Why a row got its scores, and which columns a rule rests on, in the user's own columns."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .. import _arguments
+from .._arrays import Array, Floats, spread
+from .._data.input import vector
+from .._learning.rule import IMPOSSIBLE, Rule, decide
+from .._learning.state import State
+
+_MOST_VALUES = 2**27  # rows × columns × classes of one explanation: a gigabyte
+_VALUES_AT_ONCE = 2**23  # 67 MB, so that working arrays stay small beside that
+_ROUNDING = 1e-12  # a reason below this share of the scores is no reason
+# A column's share is known to a tenth of itself from 100 rows. A sparse column is in few rows.
+_FEWEST_ROWS, _MOST_ROWS, _MOST_SPARSE_ROWS = 100, 300, 5000
+
+
+class Reason(NamedTuple):
+    """A column, and how much it raises a class's score in one row."""
+
+    column: str | int
+    effect: float
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Explanation:
+    """The scores of some rows, split among their columns.
+
+    Attributes:
+        columns: The name of each column, or without one its position.
+        classes: The labels, in the order of every last axis.
+        predicted: The label that `predict` gives each row.
+        base: Rows × classes: the scores of a typical row, and whatever moves all classes alike.
+        values: Rows × columns × classes: what each cell adds, compared with the typical row's.
+            Above zero it speaks for the class. Over the classes it sums to zero.
+
+    >>> X = np.random.default_rng(0).normal(size=(60, 3))
+    >>> imrc.AutoIMRC().fit(X, X[:, 1] > 0).explain([[0, 2, 0]]).top(1)[0][0].column
+    1
+    """
+
+    columns: tuple[str | int, ...]
+    classes: Array
+    predicted: Array
+    base: Floats
+    values: Floats
+
+    def __repr__(self) -> str:
+        leading = sorted(self.importance().items(), key=lambda item: -item[1])[:3]
+        shown = ", ".join(f"{column!r} {share:.0%}" for column, share in leading)
+        return f"Explanation(rows={len(self.base)}, led by {shown})"
+
+    @property
+    def scores(self) -> Floats:
+        """Rows × classes, as `decision_function` gives them."""
+        return self.base + self.values.sum(axis=1)
+
+    def importance(self) -> dict[str | int, float]:
+        """Each column's share in the reasons of these rows. The shares sum to 1."""
+        return _shares(self.columns, np.abs(self.values).sum(axis=(0, 2)))
+
+    def top(self, count: int = 3, of_class: Any = None) -> list[list[Reason]]:
+        """For each row, up to `count` columns that speak for a class, the strongest first.
+
+        `of_class` is one label, or one for each row. By default it is the predicted class.
+        """
+        count, rows = _arguments.count("count", count), len(self.base)
+        labels = self.predicted if of_class is None else of_class
+        labels = vector([labels] * rows if np.ndim(labels) == 0 else labels, "of_class", rows)
+        matches = labels.astype(object)[:, None] == self.classes.astype(object)
+        if unknown := labels[~matches.any(axis=1)].tolist():
+            raise ValueError(f"of_class must be among {self.classes.tolist()}; got {unknown[0]!r}")
+        effects = self.values[np.arange(rows), :, matches.argmax(axis=1)]  # rows × columns
+        strongest = np.argsort(-effects, axis=1, kind="stable")[:, :count].tolist()
+        return [
+            [Reason(self.columns[j], float(row[j])) for j in columns if row[j] > 0]
+            for row, columns in zip(effects, strongest, strict=True)
+        ]
+
+
+def explain(state: State, rows: Any, task: Any, class_weight: Any) -> Explanation:
+    features, labels = state.features, state.learner.history.classes.labels
+    cells, factors = features.checked(rows), state.learner.class_factors(class_weight)
+    count, per_row = cells.shape[0], features.width * len(labels)
+    if count * per_row > _MOST_VALUES:
+        raise ValueError(
+            f"explaining {count:,} rows takes {8e-9 * count * per_row:,.1f} GB; give at most "
+            f"{_MOST_VALUES // per_row:,} rows at a time"
+        )
+    base, predicted = np.empty((count, len(labels))), np.empty(count, np.intp)
+    values, step = np.empty((count, features.width, len(labels))), _VALUES_AT_ONCE // per_row + 1
+    places = [(state.place(None), slice(None))] if task is None else state.places(task, count)
+    for (position, steps), members in places:
+        rule, positions = state.learner.rule(position, "all", steps), np.arange(count)[members]
+        for start in range(0, len(positions), step):
+            some = positions[start : start + step]
+            base[some], values[some] = _split_scores(state, rule, cells[some])
+            predicted[some] = decide(rule, features.mapped(cells[some], state.width), factors)
+    columns = tuple(features.columns.labels)
+    return Explanation(columns, labels.copy(), labels[predicted], base, values)
+
+
+def importance(state: State, task: Any) -> dict[str | int, float]:
+    """In proportion to the mean absolute deviation of a column's reasons, summed over the classes.
+
+    Deviations are from the column's mean reason, so the choice of a typical row drops out.
+    """
+    position, steps = state.place(task)
+    rule, (rows, weights) = state.learner.rule(position, "all", steps), _rows_near(state, position)
+    if state.features.sparse:  # the reasons would be too many, but the rule is linear
+        assert rule.linear is not None
+        coef, means, cells = rule.linear[0], weights @ rows, rows.tocoo()
+        # Σ w |x − mean| is |mean| if all cells are empty, and each stored cell corrects that.
+        corrections = np.abs(cells.data - means[cells.col]) - np.abs(means[cells.col])
+        sizes = np.abs(means) + np.bincount(cells.col, weights[cells.row] * corrections, len(means))
+        sizes = sizes.clip(min=0) * np.abs(coef - coef.mean(axis=0)).sum(axis=0)
+    else:
+        values = _split_scores(state, rule, rows)[1]
+        values = values - values[0]  # so that equal reasons have a mean of exactly zero
+        sizes = weights @ np.abs(values - np.average(values, 0, weights)).sum(axis=2)
+    return _shares(state.features.columns.labels, sizes)
+
+
+def _shares(columns: Any, sizes: Floats) -> dict[str | int, float]:
+    sizes = sizes if sizes.any() else np.ones(len(sizes))  # no column has any say
+    return dict(zip(columns, (sizes / sizes.sum()).tolist(), strict=True))
+
+
+def _rows_near(state: State, position: int) -> tuple[Any, Floats]:
+    """Checked rows that stand for a task, and their weights, which sum to 1."""
+    features, history = state.features, state.learner.history
+    if features.transformer is not None:  # the history holds only its output
+        if features.sample is None:
+            raise ValueError(
+                "this model holds only its transformer's output, and no rows in your columns until "
+                "it learns another task; use explain(rows).importance()"
+            )
+        return features.sample, np.full(len(features.sample), 1 / len(features.sample))
+    # A small task takes in the rows before it, but no more than it must: they may be unlike it.
+    span = history.span(position, position)
+    start = max(min(span.start, span.stop - _FEWEST_ROWS), 0)
+    stop = min(max(span.stop, start + _FEWEST_ROWS), len(history.rows))
+    affordable = _VALUES_AT_ONCE // (features.width * len(history.classes.labels))
+    most = _MOST_SPARSE_ROWS if features.sparse else min(_MOST_ROWS, max(affordable, 2))
+    chosen = start + spread(stop - start, most)
+    weights = history.rows["w"][chosen] / history.rows["w"][chosen].max()
+    return history.rows["X"][chosen], weights / weights.sum()
+
+
+def _split_scores(state: State, rule: Rule, rows: Floats) -> tuple[Floats, Floats]:
+    """The base (rows × labels) and values (rows × columns × labels) of some checked rows."""
+    is_plain = state.features.transformer is None
+    base, values = rule.reasons(rows) if is_plain else _shapley_values(state, rule, rows)
+    # What raises all classes alike favours none, so it moves to the base.
+    exists = base[0] > IMPOSSIBLE
+    common = values @ (exists / exists.sum())  # rows × columns
+    values -= common[:, :, None] * exists
+    base = base + common.sum(axis=1, keepdims=True) * exists
+    values[np.abs(values) <= _ROUNDING * np.abs(base * exists).max(axis=1)[:, None, None]] = 0
+    return base, values
+
+
+def _shapley_values(state: State, rule: Rule, rows: Floats) -> tuple[Floats, Floats]:
+    """Put a row's cells into a typical row one by one, and credit each with the change in scores.
+
+    An order of the columns and its reverse are exact where columns interact in pairs. Each order
+    costs a transform for every column, so only a narrow table gets more than that.
+    """
+    features, width, random = state.features, rows.shape[1], np.random.default_rng(0)
+    orders = [random.permutation(width) for _ in range(4 if width <= 64 else 1)]
+    orders += [order[::-1] for order in orders]
+
+    assert features.filling is not None  # as with every transformer
+    typical = features.filling.means.copy()  # and of each category, the commonest level
+    for column in features.columns.categories:
+        codes = np.empty(0) if features.sample is None else features.sample[:, column]
+        codes = codes[codes >= 0].astype(np.intp)
+        typical[column] = np.bincount(codes).argmax() if len(codes) else np.nan
+
+    base = rule.scores(features.mapped(typical[None], state.width)).repeat(len(rows), axis=0)
+    values = np.zeros((*rows.shape, base.shape[1]))
+    for order in orders:
+        cells, before = np.tile(typical, (len(rows), 1)), base.copy()
+        for column in order:
+            unlike = np.flatnonzero(rows[:, column] != typical[column])
+            cells[unlike, column] = rows[unlike, column]
+            after = rule.scores(features.mapped(cells[unlike], state.width))
+            values[unlike, column] += after - before[unlike]
+            before[unlike] = after
+    return base, values / len(orders)
