@@ -10,6 +10,7 @@ from typing import Any, ClassVar, Generic, Self, TypeVar
 import numpy as np
 
 from . import _arguments as check
+from ._answers import Answering
 from ._arrays import Array, Floats, Indices, read_only
 from ._data.axis import Axis
 from ._data.classes import checked_class_weight
@@ -18,8 +19,6 @@ from ._data.input import vector, weights
 from ._data.periods import EVERY
 from ._errors import InputError, NotFittedError
 from ._model import learning, reading
-from ._model.assuring import Assuring
-from ._model.explaining import Explaining
 from ._model.reading import Policy
 from ._model.rule import Rule, TaskModel, decide
 from ._model.state import Method, Place, State
@@ -33,7 +32,7 @@ _T = TypeVar("_T", bound=TaskModel)
 _CELLS_AT_ONCE, _FEWEST_ROWS, _MOST_ROWS, _SCORES_AT_ONCE = 2**18, 1024, 2**14, 2**21
 
 
-class Estimator(Assuring, Explaining, ABC, Generic[_T]):
+class Estimator(Answering, ABC, Generic[_T]):
     """Holds the parameters and one immutable state.
 
     Wherever a method takes `task`, None is the latest task. A label between two tasks gets the

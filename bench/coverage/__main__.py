@@ -11,7 +11,7 @@ from threadpoolctl import threadpool_limits
 from imrc import ConstantRuleWarning, EmptyUncertaintySetWarning
 
 from ..dated import HALVES
-from . import bounds, checks, sets, synthetic
+from . import ablation, bounds, checks, sets, synthetic
 from .cases import ESTIMATORS, GROUPS, Source
 
 _REPORTS = {
@@ -19,8 +19,10 @@ _REPORTS = {
     "copies": bounds.report_on_copies,
     "sets": sets.report,
     "checks": checks.report,
+    "ablation": ablation.report,
 }
 _PARTS = (*_REPORTS, "synthetic")
+_USUAL_PARTS = [part for part in _PARTS if part != "ablation"]  # which asks each bound many times
 
 
 def reports(options: argparse.Namespace) -> Iterator[Iterator[str]]:
@@ -39,7 +41,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m bench.coverage", description=__doc__)
     parser.add_argument("--data", type=Path, help="the folder of data sets; see docs/data.md")
     parser.add_argument("--methods", nargs="+", choices=ESTIMATORS, default=list(ESTIMATORS))
-    parser.add_argument("--parts", nargs="+", choices=_PARTS, default=_PARTS)
+    parser.add_argument("--parts", nargs="+", choices=_PARTS, default=_USUAL_PARTS)
     parser.add_argument("--groups", nargs="+", choices=GROUPS, default=GROUPS)
     parser.add_argument("--half", choices=HALVES, help="every other data set only")
     parser.add_argument("--runs", type=int, default=50, help="of each synthetic stream")

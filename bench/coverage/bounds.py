@@ -9,7 +9,7 @@ from ..markdown import table
 from .cases import VIEWS, Case, Model, Pairs, Source, cell
 
 _FEWEST_OF_A_CLASS = 10  # test rows; the miss rate of fewer is mostly noise
-_COLUMNS = {
+COLUMNS = {
     "Current": ("current", "all"),
     "Past": ("past", "all"),
     "Next": ("next", "all"),
@@ -31,18 +31,18 @@ def judgements(model: Model, case: Case) -> Iterator[tuple[str, int]]:
     yield from (("past", period) for period in case.scored)
 
 
-def run(model: Model, case: Case, pairs: Pairs) -> None:
-    for view, period in judgements(model, case):
-        task, X, y = case.tasks[period], case.rows(case.test[period]), case.y[case.test[period]]
-        wrong = model.predict(X, task=task) != y
-        pairs[view, "all"].append((model.error_bound(task), wrong.mean()))
-        if view == "past":
-            continue
-        pairs[view, "rows"].append((model.error_bound(task, X=X), wrong.mean()))
-        label = rarest(case, model.classes_, y)
-        if label is not None:
-            bound = model.error_bound(task, of_class=label)
-            pairs[view, "class"].append((bound, wrong[y == label].mean()))
+def judge(model: Model, case: Case, view: str, period: int, pairs: Pairs) -> None:
+    """Add each kind of bound on one period, beside the error that it should cover."""
+    task, X, y = case.tasks[period], case.rows(case.test[period]), case.y[case.test[period]]
+    wrong = model.predict(X, task=task) != y
+    pairs[view, "all"].append((model.error_bound(task), wrong.mean()))
+    if view == "past":
+        return
+    pairs[view, "rows"].append((model.error_bound(task, X=X), wrong.mean()))
+    label = rarest(case, model.classes_, y)
+    if label is not None:
+        bound = model.error_bound(task, of_class=label)
+        pairs[view, "class"].append((bound, wrong[y == label].mean()))
 
 
 def rarest(case: Case, known: np.ndarray, tested: np.ndarray) -> int | None:
@@ -54,12 +54,14 @@ def rarest(case: Case, known: np.ndarray, tested: np.ndarray) -> int | None:
 def report(source: Source) -> Iterator[str]:
     by_name: dict[str, Pairs] = defaultdict(lambda: defaultdict(list))
     for case in source.cases():
-        run(source.model(), case, by_name[case.name])
-    keys = _COLUMNS.values()
+        model = source.model()
+        for view, period in judgements(model, case):
+            judge(model, case, view, period, by_name[case.name])
+    keys = COLUMNS.values()
     by_name["all"] = {key: [p for pairs in by_name.values() for p in pairs[key]] for key in keys}
     yield f"{source}; coverage / slack of `error_bound` at 0.95:"
     rows = [[name, *(cell(pairs[key]) for key in keys)] for name, pairs in by_name.items()]
-    yield table(["", *_COLUMNS], rows)
+    yield table(["", *COLUMNS], rows)
 
 
 def report_on_copies(source: Source) -> Iterator[str]:

@@ -1,1 +1,107 @@
-"""What a fitted model says beside its predictions: error bounds, checks and explanations."""
+"""An estimator's methods that say how wrong its classifiers may be, and why they answer so."""
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+import numpy as np
+
+from .._arguments import confidence_level
+from .._arrays import Array, Floats
+from .._model.state import State
+from .._system import allowing
+from . import bounds, explain
+from .bounds import Summary
+from .check import Check
+from .explain import Explanation
+
+
+class Answering(ABC):
+    class_weight: Any
+    n_jobs: int | None
+
+    @abstractmethod
+    def _fitted(self) -> State: ...
+
+    @abstractmethod
+    def _class_weights(self, state: State) -> Floats | None: ...
+
+    def error_bound(
+        self, task: Any = None, confidence: float = 0.95, *, X: Any = None, of_class: Any = None
+    ) -> float:
+        """An upper bound on the error of `predict` on one past, current or future task.
+
+        It assumes that the error rate changes gradually. With little evidence it is wide, up to 1.
+
+        Args:
+            task: One label; None is the latest task.
+            confidence: How often the bound should hold.
+            X: Rows of that task, without labels. The bound is then on the share of these rows that
+                `predict` gets wrong. It is tighter where they are many and like the rows learned,
+                and wider where `check` has a finding.
+            of_class: A label. The bound is then on the share of that class that `predict` misses.
+        """
+        state, confidence = self._fitted(), confidence_level(confidence)
+        question = bounds.ask(state, task, confidence, self.class_weight, of_class)
+        with allowing(self.n_jobs):
+            if X is None:
+                return bounds.assess(state, question).bound
+            return bounds.assess_rows(state, question, X).bound
+
+    def mean_error_bound(self, confidence: float = 0.95) -> float:
+        """An upper bound on the mean error of the forecasts made before each task's labels came.
+
+        It holds at all times at once under any drift, if rows are independent within a task.
+        """
+        track = self._fitted().track
+        return bounds.mean_error_bound(track.tested, track.mistakes, confidence_level(confidence))
+
+    def predict_set(self, X: Any, task: Any = None, confidence: float = 0.9) -> Array:
+        """Booleans, rows × `classes_`: for each row, a set of classes that should hold its label.
+
+        If each task's sets are asked for before its labels are learned, they miss at most
+        1 − `confidence` of the labels in the long run, under any drift. A set always has the most
+        probable class. `task` is one label, or one for each row.
+        """
+        state, confidence = self._fitted(), confidence_level(confidence)
+        rows = state.mapped(X)
+        members = np.empty((rows.shape[0], len(state.history.classes.labels)), bool)
+        with allowing(self.n_jobs):
+            for place, some in state.places(task, len(members)):
+                members[some] = state.label_sets(place, rows[some], confidence)
+        return members
+
+    def check(self, X: Any, task: Any = None) -> Check:
+        """Before their labels come: are these rows of one task like the rows that were learned?
+
+        It names each column that left its range, changed units, went empty or constant, or gained
+        unknown levels, and any jump in the predicted class shares. What earlier tasks did, by drift
+        or by season, is no finding. Of many rows it looks at a sample.
+        """
+        state = self._fitted()
+        question = bounds.ask(state, task, 0.5, self.class_weight, None)
+        with allowing(self.n_jobs):
+            _, estimate, findings = bounds.assess_rows(state, question, X)
+        return Check(findings, estimate)
+
+    def summary(self, confidence: float = 0.95) -> Summary:
+        """A row for each task: rows, ESS, estimated error, error bound and drift."""
+        with allowing(self.n_jobs):
+            return bounds.summarise(self._fitted(), confidence_level(confidence), self.class_weight)
+
+    def importance(self, task: Any = None) -> dict[str | int, float]:
+        """Each column's share in what moves the scores of one task's classifier. They sum to 1.
+
+        A column goes by its name, or without one by its position. The shares say what the
+        classifier uses, not whether it is right to: with nothing to learn they are noise.
+        """
+        with allowing(self.n_jobs):
+            return explain.importance(self._fitted(), task)
+
+    def explain(self, rows: Any, task: Any = None) -> Explanation:
+        """Split each row's scores among its columns. `task` is one label, or one for each row.
+
+        `explain(rows).top()` gives each row's leading reasons for its predicted class.
+        """
+        state = self._fitted()
+        with allowing(self.n_jobs):
+            return explain.explain(state, rows, task, self._class_weights(state))

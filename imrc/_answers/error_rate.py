@@ -20,8 +20,8 @@ import numpy as np
 
 from .._arrays import Floats, softmax
 
-_CELLS = 128  # a cell is 0.012 wide, just under the standard deviation of θ from _MOST_ROWS rows
-_MOST_ROWS = 1000  # a task with more counts as this many
+_CELLS = 128  # a cell is 0.012 wide, just under the standard deviation of θ from MOST_ROWS rows
+MOST_ROWS = 1000  # a task with more counts as this many
 _EDGES = np.linspace(0, np.pi / 2, _CELLS + 1)
 _ANGLES = (_EDGES[1:] + _EDGES[:-1]) / 2
 _RATES = np.sin(_ANGLES) ** 2
@@ -105,7 +105,7 @@ def quantile(posterior: Floats, level: float, unseen: float) -> float:
 
 def _likelihoods(tested: Floats, mistakes: Floats, offsets: Floats) -> Floats:
     """Tasks × cells, each row scaled to a sum of 1."""
-    share = _MOST_ROWS / np.maximum(tested, _MOST_ROWS)
+    share = MOST_ROWS / np.maximum(tested, MOST_ROWS)
     wrong, right = (share * mistakes)[:, None], (share * (tested - mistakes))[:, None]
     rates = np.sin(np.clip(_ANGLES + offsets[:, None], _ANGLES[0], _ANGLES[-1])) ** 2
     return softmax(wrong * np.log(rates) + right * np.log1p(-rates))

@@ -8,8 +8,8 @@ import numpy as np
 from .. import _arguments
 from .._arrays import Array, Floats, spread
 from .._data.input import vector
-from .._learning.rule import IMPOSSIBLE, Rule, decide
-from .._learning.state import State
+from .._model.rule import IMPOSSIBLE, Rule, decide
+from .._model.state import State
 
 _MOST_VALUES = 2**27  # rows × columns × classes of one explanation: a gigabyte
 _VALUES_AT_ONCE = 2**23  # 67 MB, so that working arrays stay small beside that
@@ -81,9 +81,9 @@ class Explanation:
         ]
 
 
-def explain(state: State, rows: Any, task: Any, class_weight: Any) -> Explanation:
-    features, labels = state.features, state.learner.history.classes.labels
-    cells, factors = features.checked(rows), state.learner.class_factors(class_weight)
+def explain(state: State, rows: Any, task: Any, factors: Floats | None) -> Explanation:
+    features, labels = state.features, state.history.classes.labels
+    cells = features.checked(rows)
     count, per_row = cells.shape[0], features.width * len(labels)
     if count * per_row > _MOST_VALUES:
         raise ValueError(
@@ -92,9 +92,8 @@ def explain(state: State, rows: Any, task: Any, class_weight: Any) -> Explanatio
         )
     base, predicted = np.empty((count, len(labels))), np.empty(count, np.intp)
     values, step = np.empty((count, features.width, len(labels))), _VALUES_AT_ONCE // per_row + 1
-    places = [(state.place(None), slice(None))] if task is None else state.places(task, count)
-    for (position, steps), members in places:
-        rule, positions = state.learner.rule(position, "all", steps), np.arange(count)[members]
+    for (position, steps), members in state.places(task, count):
+        rule, positions = state.rule(position, "all", steps), np.arange(count)[members]
         for start in range(0, len(positions), step):
             some = positions[start : start + step]
             base[some], values[some] = _split_scores(state, rule, cells[some])
@@ -109,7 +108,7 @@ def importance(state: State, task: Any) -> dict[str | int, float]:
     Deviations are from the column's mean reason, so the choice of a typical row drops out.
     """
     position, steps = state.place(task)
-    rule, (rows, weights) = state.learner.rule(position, "all", steps), _rows_near(state, position)
+    rule, (rows, weights) = state.rule(position, "all", steps), _rows_near(state, position)
     if state.features.sparse:  # the reasons would be too many, but the rule is linear
         assert rule.linear is not None
         coef, means, cells = rule.linear[0], weights @ rows, rows.tocoo()
@@ -131,7 +130,7 @@ def _shares(columns: Any, sizes: Floats) -> dict[str | int, float]:
 
 def _rows_near(state: State, position: int) -> tuple[Any, Floats]:
     """Checked rows that stand for a task, and their weights, which sum to 1."""
-    features, history = state.features, state.learner.history
+    features, history = state.features, state.history
     if features.transformer is not None:  # the history holds only its output
         if features.sample is None:
             raise ValueError(

@@ -3,13 +3,12 @@
 import warnings
 
 import numpy as np
-import pandas as pd
 import pytest
 from scipy.stats import beta
 from streams import blobs
 
 from imrc import AutoIMRC, ConstantRuleWarning
-from imrc._guarantees.martingale import mean_error_bound
+from imrc._answers.bounds import mean_error_bound
 from imrc.datasets import synthetic_stream
 
 
@@ -92,13 +91,11 @@ def test_the_summary_prints_and_converts(estimator):
     ]
 
 
-def test_the_notebook_view_shows_labels_as_text():
-    X, y, task = blobs(tasks=2)
-    names = ["<b>early</b>", "late & last"]
-    labels = pd.Categorical.from_codes(task, names, ordered=True)
-    page = AutoIMRC().fit(X, y, task=labels).summary()._repr_html_()
-    assert "<td>&lt;b&gt;early&lt;/b&gt;</td>" in page
-    assert "<b>" not in page
+def test_a_long_summary_shows_its_ends():
+    X, y, task = blobs(tasks=61, n=4)
+    lines = str(AutoIMRC().fit(X, y, task=task).summary()).splitlines()
+    assert [lines[at].split()[0] for at in (1, 10, 12, 21)] == ["0", "9", "51", "60"]
+    assert lines[11] == "... 41 more tasks ..."
 
 
 def noisy(rows, seed=0, columns=20):

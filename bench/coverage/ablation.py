@@ -1,0 +1,75 @@
+"""What each term of `error_bound` is worth: coverage and slack without it, on the same models."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import ExitStack
+from functools import partial
+from typing import Any
+from unittest.mock import patch
+
+import numpy as np
+
+from imrc._answers import bounds as terms
+
+from ..markdown import decimal, table
+from .bounds import COLUMNS, judge, judgements
+from .cases import Model, Pairs, Source
+
+
+def removals(model: Model) -> dict[str, list[Any]]:
+    """For each term, the patches that take it out."""
+    without, method = partial(patch.object, terms), type(model._fitted().method)
+    assess, assess_lead, inspect = terms.assess, terms._assess_lead, terms.inspect_rows
+    always, per_row = method.instability
+    # Answers are remembered by their function, so those of a new function are worked out again.
+    afresh = without("_error_rates", partial(terms._error_rates))
+    return {
+        "Nothing": [],
+        "The rule's instability": [patch.object(method, "instability", (0, per_row))],
+        "Its part for few rows": [patch.object(method, "instability", (always, 0))],
+        "The record of forecasts": [
+            afresh,
+            without("_forecast_trials", lambda s, tasks, _, m: terms._held_out_trials(s, tasks, m)),
+        ],
+        "The current bound as a forecast's floor": [
+            without("_assess_lead", lambda s, q, lead: assess_lead(s, q, lead or min(q.steps, 1)))
+        ],
+        "`X=`: the noise of a sample": [
+            without("assess", lambda state, q: assess(state, q._replace(rows=math.inf)))
+        ],
+        "`X=`: the hint of doubt": [without("_HINT_NOW", (1e3, 0)), without("_HINT_AHEAD", 1e3)],
+        "`X=`: that it may be worthless": [without("_HINT_WORTHLESS", 0)],
+        "`X=`: harder and easier rows": [afresh, without("_DOUBT_SLOPE", 0)],
+        "`X=`: no hint after a finding": [without("inspect_rows", lambda *a: ((), inspect(*a)[1]))],
+        "`X=`: what faults changed": [without("inspect_rows", lambda *a: (inspect(*a)[0], 0))],
+        "A class: its instability": [without("_CLASS_INSTABILITY", 0)],
+        "A class: the in-sample floor": [without("_missed_in_sample", lambda *_: 0)],
+        "A class: nearly all is all": [without("_NEARLY_ALL", 1)],
+    }
+
+
+def report(source: Source) -> Iterator[str]:
+    found: dict[str, dict[str, Pairs]] = defaultdict(lambda: defaultdict(lambda: defaultdict(list)))
+    for case in source.cases():
+        model = source.model()
+        for view, period in judgements(model, case):
+            for term, patches in removals(model).items():
+                with ExitStack() as stack:
+                    for one in patches:
+                        stack.enter_context(one)
+                    judge(model, case, view, period, found[term][case.name])
+    rows = [
+        [term, *(_cell([pairs[key] for pairs in by_name.values()]) for key in COLUMNS.values())]
+        for term, by_name in found.items()
+    ]
+    yield f"{source}; coverage / slack / worst data set's coverage at 0.95:"
+    yield table(["Left out", *COLUMNS], rows)
+
+
+def _cell(by_data_set: list[list[tuple[float, float]]]) -> str:
+    margins = [np.subtract(*np.transpose(pairs)) for pairs in by_data_set if pairs]
+    if not margins:
+        return "–"
+    pooled, worst = np.concatenate(margins), min(np.mean(own >= 0) for own in margins)
+    return f"{np.mean(pooled >= 0):.1%} / {decimal(pooled.mean())} / {worst:.0%}"
