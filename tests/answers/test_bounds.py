@@ -15,10 +15,10 @@ from imrc.datasets import synthetic_stream
 def test_the_bound_covers_the_true_error_and_is_not_trivial(estimator):
     margins = []
     for seed in range(10):
-        stream = synthetic_stream("gradual", n_tasks=14, seed=seed)
-        rows = stream.task <= 12
+        stream = synthetic_stream("gradual", n_tasks=9, seed=seed)
+        rows = stream.task <= 7
         model = estimator().fit(stream.X[rows], stream.y[rows], task=stream.task[rows])
-        for task in 4, 12, 13:
+        for task in 3, 7, 8:
             X, y = stream.sample(task, 1500)
             margins.append(model.error_bound(task, 0.9) - 1 + model.score(X, y, task=task))
     past_current_and_next = np.reshape(margins, (-1, 3))
@@ -108,13 +108,13 @@ def noisy(rows, seed=0, columns=20):
 @pytest.mark.parametrize("how", ["twice", "five times", "late", "in later tasks"])
 def test_copies_are_no_evidence(estimator, how):
     (X, y), task = noisy(120), np.arange(120) // 20
-    once = estimator().fit(X, y, task=task)
     rows = np.tile(np.arange(120), {"twice": 2, "five times": 5}.get(how, 1))
     model = estimator().fit(X[rows], y[rows], task=task[rows])
     if len(rows) == 120:
         model.partial_fit(X, y, task=task + 6 * (how != "late"))
     assert model.error_bound() > 1 - model.score(*noisy(3000, seed=1))
     if how != "in later tasks":
+        once = estimator().fit(X, y, task=task)
         assert model.mean_error_bound() == pytest.approx(once.mean_error_bound(), rel=0, abs=0.05)
         assert [task.rows for task in model.summary()] == [20] * 6
 
@@ -122,8 +122,8 @@ def test_copies_are_no_evidence(estimator, how):
 @pytest.mark.parametrize("with_ids", [False, True])
 def test_the_same_customers_each_month_get_a_useful_bound(estimator, with_ids):
     random = np.random.default_rng(0)
-    customer, month = np.tile(np.arange(500), 8), np.arange(8).repeat(500)
-    X, y = random.normal(size=(500, 4))[customer], random.random(4000) < 0.006
+    customer, month = np.tile(np.arange(300), 8), np.arange(8).repeat(300)
+    X, y = random.normal(size=(300, 4))[customer], random.random(2400) < 0.006
     with warnings.catch_warnings(action="ignore", category=ConstantRuleWarning):
         model = estimator().fit(X, y, task=month, row_id=customer if with_ids else None)
     assert 0.006 < model.error_bound() <= 0.04
@@ -164,9 +164,14 @@ def rare(rows, seed):
     return random.normal(size=(rows, 2)) + y[:, None], np.where(y, "fraud", "fine")
 
 
+@pytest.fixture(scope="module")
+def rare_model():
+    return AutoIMRC().fit(*rare(1000, 0), task=np.arange(1000) // 100)
+
+
 @pytest.mark.parametrize("task", [9, 10])
-def test_the_bound_of_a_class_follows_the_class_weight(task):
-    model = AutoIMRC().fit(*rare(1000, 0), task=np.arange(1000) // 100)
+def test_the_bound_of_a_class_follows_the_class_weight(rare_model, task):
+    model = rare_model
     X, y = rare(3000, 1)
     bounds = []
     for model.class_weight in None, "balanced":

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
+from streams import customers
 
 from imrc import IMRC, AutoIMRC, RandomFourierFeatures
 
@@ -90,6 +91,17 @@ def test_columns_without_names_go_by_position(estimator):
     assert [f.column for f in model.check(X[200:] * [1, 1, 50]).findings if f.column] == [2]
     with pytest.raises(ValueError, match="X has no rows"):
         model.check(X[:0])
+
+
+def test_dates_levels_and_fractions_are_worded_for_people():
+    X, y, task = customers(n=40)
+    faulty = X.assign(plan="plus", visits=X["visits"] * 1.1, joined=np.datetime64("2001-02-03"))
+    texts = [finding.text for finding in IMRC().fit(X, y, task=task).check(faulty).findings]
+    assert texts[:3] == [
+        "Column 'visits' has fractions where it had whole numbers; is it in other units?",
+        "Column 'plan' is 'plus' in every row, where it used to vary.",
+        "Column 'joined' is 2001-02-03 in every row, where it used to vary.",
+    ]
 
 
 def test_a_few_typed_rows_are_a_finding_only_beyond_the_range(estimator):

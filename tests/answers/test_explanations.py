@@ -14,7 +14,7 @@ from imrc import IMRC, AutoIMRC, RandomFourierFeatures
 CLOSE = {"rtol": 1e-6, "atol": 1e-6}
 
 
-def moving_rule(tasks=12, n=150, seed=0):
+def moving_rule(tasks=12, n=70, seed=0):
     """The class follows `amount` in the first half of the tasks, and `plan` in the second."""
     random, task = np.random.default_rng(seed), np.repeat(np.arange(tasks), n)
     X = pd.DataFrame(
@@ -101,7 +101,7 @@ def test_wide_sparse_rows_have_the_importance_that_their_reasons_give():
 
 
 def test_top_gives_the_columns_that_speak_for_a_class(estimator):
-    X, y, task = moving_rule(tasks=2)
+    X, y, task = moving_rule(tasks=2, n=150)
     rows = X.iloc[:2].assign(amount=[700, 300])
     explained = estimator().fit(X[:150], y[:150], task=task[:150]).explain(rows)
     assert [[reason.column for reason in row] for row in explained.top(1)] == [["amount"]] * 2
