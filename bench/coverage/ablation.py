@@ -28,10 +28,7 @@ def removals(model: Model) -> dict[str, list[Any]]:
         "Nothing": [],
         "The rule's instability": [patch.object(method, "instability", (0, per_row))],
         "Its part for few rows": [patch.object(method, "instability", (always, 0))],
-        "The record of forecasts": [
-            afresh,
-            without("_forecast_trials", lambda s, tasks, _, m: terms._held_out_trials(s, tasks, m)),
-        ],
+        "The record of forecasts": [without("_assess_lead", lambda s, q, _: assess_lead(s, q, 0))],
         "The current bound as a forecast's floor": [
             without("_assess_lead", lambda s, q, lead: assess_lead(s, q, lead or min(q.steps, 1)))
         ],

@@ -114,8 +114,9 @@ class Samples:
         less. What the periods' means vary by beyond this is their true wobble. A period is shrunk
         toward the whole as far as its mean is noise, but the `own` one is taken nearly at its word.
         """
-        _, periods, sizes = np.unique(self.periods, return_inverse=True, return_counts=True)
-        means, usual, variance = np.bincount(periods, old) / sizes, old.mean(), old.var()
+        sizes, sums = np.bincount(self.periods), np.bincount(self.periods, old)
+        means, sizes = sums[sizes > 0] / sizes[sizes > 0], sizes[sizes > 0]
+        usual, variance = old.mean(), old.var()
         to_angles = 1 / max(4 * usual * (1 - usual), 1e-12)  # turns a variance into the angle's
         per_row = variance * to_angles if variance > 1e-12 else 1 / 4
         # It is measured on the shares, since the angle of a few rare events is biased.

@@ -12,7 +12,7 @@ from .._model.rule import IMPOSSIBLE, Rule, decide
 from .._model.state import State
 
 _MOST_VALUES = 2**27  # rows × columns × classes of one explanation: a gigabyte
-_VALUES_AT_ONCE = 2**23  # 67 MB, so that working arrays stay small beside that
+_VALUES_AT_ONCE = 2**21  # so that working arrays stay small beside that
 _ROUNDING = 1e-12  # a reason below this share of the scores is no reason
 # A column's share is known to a tenth of itself from 100 rows. A sparse column is in few rows.
 _FEWEST_ROWS, _MOST_ROWS, _MOST_SPARSE_ROWS = 100, 300, 5000
@@ -142,7 +142,7 @@ def _rows_near(state: State, position: int) -> tuple[Any, Floats]:
     span = history.span(position, position)
     start = max(min(span.start, span.stop - _FEWEST_ROWS), 0)
     stop = min(max(span.stop, start + _FEWEST_ROWS), len(history.rows))
-    affordable = _VALUES_AT_ONCE // (features.width * len(history.classes.labels))
+    affordable = 2**23 // (features.width * len(history.classes.labels))  # 67 MB of reasons
     most = _MOST_SPARSE_ROWS if features.sparse else min(_MOST_ROWS, max(affordable, 2))
     chosen = start + spread(stop - start, most)
     weights = history.rows["w"][chosen] / history.rows["w"][chosen].max()
