@@ -15,8 +15,8 @@ import numpy as np
 
 from .._arrays import Floats, Indices, spread
 from .._data.classes import checked_class_weight
-from .._data.copies import first_copies
 from .._data.history import NO_ID
+from .._data.identity import first_copies
 from .._model.rule import Rule, decide
 from .._model.state import Place, State
 from .._model.track import UNTESTED, UNTESTED_ROW, WRONG, Trial, decision_code

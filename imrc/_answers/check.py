@@ -15,7 +15,7 @@ import numpy as np
 
 from .._arrays import Array, Floats, Indices, spread
 from .._data.history import History
-from .._data.periods import DAYS_A_YEAR
+from .._data.time import DAYS_A_YEAR
 from .._model.state import Place, State
 from .error_rate import angle
 
@@ -214,16 +214,17 @@ def _find_constant(column: Samples) -> str | None:
 
 def _find_other_units(column: Samples) -> str | None:
     sizes = replace(column, new=np.abs(column.new), old=np.abs(column.old)).where(lambda x: x > 0)
-    factor = _ratio(sizes.new, sizes.old)
-    if max(factor, 1 / factor) < 1.5 or len(sizes.old) < _FEWEST_VALUES:  # a mile is 1.6 km
+    growth = _log_ratio(sizes.new, sizes.old)
+    if abs(growth) < math.log(1.5) or len(sizes.old) < _FEWEST_VALUES:  # a mile is 1.6 km
         return None
     # Another unit scales the spread as it does the size, where a shift leaves it alone.
-    widening = _ratio(column.new - np.median(column.new), column.old - np.repeat(*column.medians))
-    is_scaled = abs(math.log(widening / factor)) <= abs(math.log(widening))
+    new, old = column.new - np.median(column.new), column.old - np.repeat(*column.medians)
+    widening = _log_ratio(new, old)
+    is_scaled = abs(widening - growth) <= abs(widening)
     if not (is_scaled and (column.left_range or sizes.shifted(margin=0.14))):
         return None
-    rounded = f"{float(f'{max(factor, 1 / factor):.2g}'):,g}"
-    size = f"{rounded} times" if factor > 1 else f"1/{rounded} of"
+    factor = float(f"{math.exp(min(abs(growth), 700)):.2g}")  # a float ends near e^709
+    size = f"{factor:,g} times" if growth > 0 else f"1/{factor:,g} of"
     return f"has values about {size} the usual size; is it in other units?"
 
 
@@ -267,10 +268,10 @@ def _diagnose(column: Samples) -> tuple[str, str] | None:
     return None
 
 
-def _ratio(new: Floats, old: Floats) -> float:
-    """The typical size of the new values over that of the old. Zeros are the same in any unit."""
+def _log_ratio(new: Floats, old: Floats) -> float:
+    """Of the new values' typical size to that of the old. Zeros are the same in any unit."""
     new, old = np.abs(new[new != 0]), np.abs(old[old != 0])
-    return float(np.median(new) / np.median(old)) if len(new) and len(old) else 1.0
+    return math.log(np.median(new)) - math.log(np.median(old)) if len(new) and len(old) else 0.0
 
 
 def sample_rows(X: Any) -> Any:

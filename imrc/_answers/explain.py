@@ -7,7 +7,7 @@ import numpy as np
 
 from .. import _arguments
 from .._arrays import Array, Floats, spread
-from .._data.input import vector
+from .._data.frames import vector
 from .._model.rule import IMPOSSIBLE, Rule, decide
 from .._model.state import State
 

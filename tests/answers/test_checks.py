@@ -104,6 +104,12 @@ def test_dates_levels_and_fractions_are_worded_for_people():
     ]
 
 
+def test_units_whose_ratio_is_beyond_a_float_are_found():
+    X = np.random.default_rng(0).normal(size=(100, 2))
+    model = AutoIMRC().fit(X * [1, 1e30], X[:, 0] > 0)
+    assert model.check(X * [1, 1e-300]).findings[0].kind == "units"
+
+
 def test_a_few_typed_rows_are_a_finding_only_beyond_the_range(estimator):
     X = np.random.default_rng(0).normal(size=(400, 2))
     model = estimator().fit(X, X[:, 0] > 0)
