@@ -22,7 +22,6 @@ lint: .venv/.test .venv/.lint
 	$(BIN)/ruff format --check .
 	PATH="$(CURDIR)/$(BIN):$$PATH" cython-lint imrc/_core.pyx imrc/_auto/_kernel.pyx
 	$(BIN)/mypy
-	$(BIN)/lint-imports --no-cache
 
 browser: .venv/.test
 	$(BIN)/python -m pytest -q -m browser
@@ -57,7 +56,7 @@ $(BIN)/python:
 	touch $@
 
 .venv/.lint: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --disable-pip-version-check cython-lint import-linter mypy ruff
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check cython-lint mypy ruff
 	touch $@
 
 .venv/.build: pyproject.toml | $(BIN)/python

@@ -1,10 +1,17 @@
+import doctest
+import importlib
+import inspect
+import pkgutil
 import re
 import runpy
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 from documents import examples, run
+
+import imrc
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -29,6 +36,29 @@ def test_links_lead_to_files_and_headings(page):
         if anchor:
             headings = re.findall(r"^#+ (.+)", linked.read_text(encoding="utf-8"), re.M)
             assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
+
+
+MODULES = [
+    found.name
+    for found in pkgutil.walk_packages(imrc.__path__, "imrc.")
+    if found.name != "imrc.__main__"
+]
+
+
+@pytest.mark.parametrize("module", [name for name in MODULES if "_core" not in name])
+def test_the_examples_in_docstrings_hold(module, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    names = {"imrc": imrc, "np": np}
+    assert not doctest.testmod(importlib.import_module(module), extraglobs=names).failed
+
+
+def test_every_public_class_has_an_example():
+    public = [imrc, *(importlib.import_module(name) for name in MODULES if "._" not in name)]
+    members = [getattr(module, name) for module in public for name in dir(module) if name[0] != "_"]
+    members = [one for one in members if getattr(one, "__module__", "").startswith("imrc")]
+    classes = [one for one in members if inspect.isclass(one) and not issubclass(one, Exception)]
+    assert len(classes) > 10
+    assert [one.__name__ for one in classes if ">>>" not in one.__doc__] == []
 
 
 def printed_by(example, capsys):

@@ -20,8 +20,9 @@ import imrc
 
 from .._arrays import spread
 from .._errors import InputError, Option, counted, quoted
-from .._files import rows
+from .._files import learning, rows
 from .._files.file import DATE_FORMATS, ReadOptions, doubt
+from .._files.query import Query
 from .._files.recipe import class_named, recipe_of
 from .._files.rows import Choices, Labelled
 from .._system import replacing
@@ -202,7 +203,7 @@ def fit(
         )  # enough to show a leak
         _warn_of_leaks(_evaluation().find_leaks(table.X[some], table.y[some]))
         with out.sole_writer(output):
-            rows.learn_first(model, table, out.progress)
+            learning.learn_first(model, table, out.progress)
             model.set_params(allow_far_tasks=False).save(output)
     say(f"wrote {output}: {counted(len(table.y), 'row')} in {counted(len(model.tasks_), 'period')}")
 
@@ -241,11 +242,11 @@ def update(
         table = rows.read_later(
             *rows.open_later(data, options, fitted, **roles), fitted, add_columns
         )
-        before, allowed = rows.count_rows(fitted), fitted.allow_far_tasks
+        before, allowed = learning.count_rows(fitted), fitted.allow_far_tasks
         fitted.set_params(allow_far_tasks=allow_far_tasks or allowed)
-        rows.learn_later(fitted, table, again=again, replace=replace)
+        learning.learn_later(fitted, table, again=again, replace=replace)
         fitted.set_params(allow_far_tasks=allowed)
-    added, names = rows.count_rows(fitted) - before, table.recipe.period_names(fitted)
+    added, names = learning.count_rows(fitted) - before, table.recipe.period_names(fitted)
     change = ("added {} to" if added >= 0 else "took {} from").format(counted(abs(added), "row"))
     say(f"{change} {model}, which now has {counted(len(names), 'period')}, up to {names[-1]}")
 
@@ -262,7 +263,7 @@ def forget(
     if ids is None and not period:
         raise typer.BadParameter("say what to forget, with --ids, --period or both")
     with out.telling(), out.changing(model) as fitted:
-        recipe, before = recipe_of(fitted), rows.count_rows(fitted)
+        recipe, before = recipe_of(fitted), learning.count_rows(fitted)
         options = ReadOptions(encoding=encoding, sheet=sheet)
         row_id = rows.read_ids(ids, options, recipe.row_id) if ids else None
         names, task = recipe.period_names(fitted), None
@@ -276,7 +277,7 @@ def forget(
         fitted.forget(row_id=row_id, task=task)
         if recipe.label:
             replace(recipe, learned=[]).store(fitted)
-    say(f"forgot {counted(before - rows.count_rows(fitted), 'row')} of {model}")
+    say(f"forgot {counted(before - learning.count_rows(fitted), 'row')} of {model}")
 
 
 @_command
@@ -295,7 +296,7 @@ def predict(
     if output:
         out.check_path(output, "table", model, data)
     with out.telling():
-        query = rows.Query.read(data, options, imrc.load(model), time)
+        query = Query.read(data, options, imrc.load(model), time)
         batches = out.predictions(query, extras)
     if output is None:
         return out.write_csv(batches, sys.stdout.buffer, ",")
@@ -310,7 +311,7 @@ def check(
 ) -> int:
     """Are these rows like the ones that the model has learned? Exits with 3 if not."""
     with out.telling():
-        facts = out.check_facts(rows.Query.read(data, options, imrc.load(model), time))
+        facts = out.check_facts(Query.read(data, options, imrc.load(model), time))
     (out.print_json if json else out.print_check)(facts)
     return 0 if facts["ok"] else 3
 

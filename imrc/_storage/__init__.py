@@ -1,1 +1,1 @@
-"""Model files, as docs/format.md lays them out."""
+"""Model files: their bytes (`container`), their keys (`schema`), and those of earlier formats."""
