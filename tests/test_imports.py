@@ -46,6 +46,7 @@ DOORS = {
     "plot": {"matplotlib"},
     "vision": {"imrc._files.formats", "timm", "torch"},
 }
+COMPILED = {"imrc._core", "imrc._auto._kernel"}
 FILES = {
     ".".join(("imrc", *path.relative_to(ROOT).with_suffix("").parts)).removesuffix(
         ".__init__"
