@@ -10,6 +10,15 @@ import numpy as np
 from . import _arguments as check
 from ._arrays import Array, Floats
 
+__all__ = [
+    "DRIFTS",
+    "Stream",
+    "SyntheticStream",
+    "noisy_digits",
+    "rotated_digits",
+    "synthetic_stream",
+]
+
 DRIFTS = ("none", "gradual", "abrupt", "recurring", "sparse", "priors")
 
 

@@ -54,8 +54,7 @@ def test_the_examples_in_docstrings_hold(module, tmp_path, monkeypatch):
 
 def test_every_public_class_has_an_example():
     public = [imrc, *(importlib.import_module(name) for name in MODULES if "._" not in name)]
-    members = [getattr(module, name) for module in public for name in dir(module) if name[0] != "_"]
-    members = [one for one in members if getattr(one, "__module__", "").startswith("imrc")]
+    members = [getattr(module, name) for module in public for name in module.__all__]
     classes = [one for one in members if inspect.isclass(one) and not issubclass(one, Exception)]
     assert len(classes) > 10
     assert [one.__name__ for one in classes if ">>>" not in one.__doc__] == []

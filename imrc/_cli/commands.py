@@ -110,7 +110,7 @@ def _command(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 @dataclass(frozen=True)
-class Settings:
+class EstimatorFlags:
     """The estimator that is asked for."""
 
     method: Literal["auto", "minimax", "published"] = "auto"
@@ -149,7 +149,7 @@ def _top(
 def evaluate(
     data: Path,
     choices: Choices,
-    settings: Settings,
+    settings: EstimatorFlags,
     options: ReadOptions,
     report: Path | None = None,
     json: bool = False,
@@ -191,16 +191,14 @@ def evaluate(
 
 @_command
 def fit(
-    data: Path, output: Path, choices: Choices, settings: Settings, options: ReadOptions
+    data: Path, output: Path, choices: Choices, settings: EstimatorFlags, options: ReadOptions
 ) -> None:
     """Learn from every labelled row, and save the model."""
     out.check_path(output, "model", data)
     with out.telling():
         table = rows.read_first(data, options, choices)
-        model, some = (
-            settings.estimator(table),
-            spread(len(table.y), 50_000),
-        )  # enough to show a leak
+        model = settings.estimator(table)
+        some = spread(len(table.y), 50_000)  # enough to show a leak
         _warn_of_leaks(_evaluation().find_leaks(table.X[some], table.y[some]))
         with out.sole_writer(output):
             learning.learn_first(model, table, out.progress)
@@ -332,7 +330,7 @@ def demo(output: Path = Path()) -> None:
     say(f"wrote {path}: made-up customers, whose reasons for leaving change over three years")
     flags = f"--label outcome --time date --every month --report {shlex.quote(str(report))}"
     say(f"$ imrc evaluate {shlex.quote(str(path))} {flags}")
-    evaluate(path, Choices("outcome", "date", "month"), Settings(), ReadOptions(), report)
+    evaluate(path, Choices("outcome", "date", "month"), EstimatorFlags(), ReadOptions(), report)
 
 
 def customers(months: int = 36) -> pl.DataFrame:

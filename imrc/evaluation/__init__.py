@@ -19,7 +19,7 @@ from . import _scoring, _stream, _verdict
 from ._drift import find_drift, find_leaks, leaking
 from ._figures import Interval, Predictions, Scores
 from ._scoring import Contender, Logistic, Refitted
-from ._stream import Labelled, SortedTable, Split, Variable, copy_groups, draw_split, holdout_split
+from ._stream import Examples, SortedTable, Split, Variable, copy_groups, draw_split, holdout_split
 from ._verdict import BASELINES, PARTS, VIEWS, Result
 
 __all__ = [
@@ -140,7 +140,7 @@ def evaluate(
         raise InputError(f"views must be some of {_ALL_VIEWS}; got {views!r}")
     gap, every = arguments.count("gap", gap, 0), getattr(estimator, "every", None)
     _check_estimator("estimator", estimator)
-    data = Labelled(X, y, task, groups, None)
+    data = Examples(X, y, task, groups, None)
     splits = [] if split is None else _stream.check_splits(split, len(data.y))
     if arguments.option("copies", copies, "apart", "ignore") == "apart":
         period = np.full(len(data.y), -1) if splits else _stream.read_tasks(task, every)[2]

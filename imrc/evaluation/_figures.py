@@ -82,7 +82,7 @@ def wilson(share: Any, rows: Any) -> tuple[Any, Any]:
 
 @dataclass(frozen=True, eq=False)
 class Predictions:
-    """One classifier's answers on test rows, beside the truth. Classes are as in `Labelled`.
+    """One classifier's answers on test rows, beside the truth. Classes are as in `Examples`.
 
     Attributes:
         rows: By name, a value for each row: its `y`, `weight`, `subject`, `period` and `split`;

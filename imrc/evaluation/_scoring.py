@@ -20,7 +20,7 @@ from .._data.frames import take_rows
 from .._errors import InputError
 from .._estimator import Estimator
 from ._figures import Predictions
-from ._stream import Labelled, SortedTable, Split, commonest
+from ._stream import Examples, SortedTable, Split, commonest
 
 Progress = Callable[[Iterable[Any], str, int], Iterable[Any]]
 
@@ -34,7 +34,7 @@ class Contender:
         quiet: Whether to hide its warnings, because the user can do nothing about them.
     """
 
-    data: Labelled
+    data: Examples
     alone: bool = False
     quiet: bool = False
 
@@ -55,7 +55,7 @@ class Refitted(Contender):
     has one rule for all tasks, and is always asked about the last so as to work that out once.
     """
 
-    def __init__(self, estimator: Any, data: Labelled, time: str = "told", **options: bool) -> None:
+    def __init__(self, estimator: Any, data: Examples, time: str = "told", **options: bool) -> None:
         super().__init__(data, **options)
         if isinstance(estimator, Estimator) and isinstance(estimator.class_weight, Mapping):
             # Early tasks may lack a class that has a weight, so the names are checked on them all.

@@ -47,7 +47,7 @@ class Variable:
         return {code: np.where(self.empty, np.nan, self.values == code) for code in codes}
 
 
-class Labelled:
+class Examples:
     """Rows as estimators get them. Row i is row `source[i]` of the user's `table` and `task`.
 
     `y` holds positions in the sorted `labels`. Rows of one `subject` are not independent.
@@ -79,7 +79,7 @@ class Labelled:
             self.subject = scipy.sparse.csgraph.connected_components(ties, False)[1][self.subject]
 
 
-class SortedTable(Labelled):
+class SortedTable(Examples):
     """A table's rows that have weight, by period and then by value, whatever their order was.
 
     `X` and `variables` are those of `read_cells`. `period` holds positions in the ordered `tasks`.

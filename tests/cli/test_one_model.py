@@ -98,6 +98,6 @@ def test_a_long_file_is_learned_in_runs(cli, monkeypatch):
     table = random_table(rng)
     fit(cli, "auto", saved(table, rng, 0))
     whole = answers(table)
-    monkeypatch.setattr("imrc._files.rows._RUN_ROWS", 30)
+    monkeypatch.setattr("imrc._files.learning._RUN_ROWS", 30)
     fit(cli, "auto", "data")
     np.testing.assert_allclose(answers(table), whole, rtol=0, atol=1e-9)

@@ -19,6 +19,7 @@ from pyarrow import parquet
 
 from imrc import InputError
 from imrc._files import formats
+from imrc._files.file import FileWarning
 from imrc._files.formats import named_cells
 from imrc._files.times import read_times
 from imrc._files.values import read_numbers
@@ -179,7 +180,7 @@ def test_a_file_that_unpacks_without_end_is_refused(table, monkeypatch):
 
 def test_text_in_another_code_page_gets_a_warning_that_names_the_flag(table, notices):
     table("t,y,x\n1,да,2\n".encode("cp1251"))
-    assert list(map(type, notices)) == [formats.FileWarning]
+    assert list(map(type, notices)) == [FileWarning]
     assert "'äà' looks wrong, pass its encoding=" in str(notices[0])
 
 
