@@ -60,10 +60,8 @@ def monthly_job(path: Path, month: pd.Period, new: pd.DataFrame, labelled: pd.Da
 def riskiest(model: imrc.AutoIMRC, rows: pd.DataFrame, day: pd.Timestamp) -> str:
     """The likeliest fraud, with the two columns that count most against it."""
     risk = model.predict_proba(rows, task=day)[:, FRAUD]
-    row = rows.iloc[[risk.argmax()]]
-    why = model.explain(row, task=day)
-    reasons = pd.Series(why.values[0, :, FRAUD], why.columns).nlargest(2).index
-    return f"{risk.max():.0%}, for " + " and ".join(f"{c} = {row[c].item()}" for c in reasons)
+    (reasons,) = model.explain(rows.iloc[[risk.argmax()]], task=day).top(2, of_class="fraud")
+    return f"{risk.max():.0%}, for " + " and ".join(map(str, reasons))
 
 
 table = pd.concat(map(payments, MONTHS), ignore_index=True)
@@ -71,8 +69,8 @@ paid_in, known_in = (table[name].dt.to_period("M") for name in ("date", "known")
 
 with TemporaryDirectory() as folder:
     path, past = Path(folder, "fraud.imrc"), table[known_in < JOB_STARTS]
-    # A missed fraud costs as much as ten false alarms.
-    model = imrc.AutoIMRC(every="month", class_weight={"fine": 1, "fraud": 10})
+    # A missed fraud costs as much as nine false alarms, so a risk of a tenth is worth a flag.
+    model = imrc.AutoIMRC(every="month", threshold={"fraud": 0.1})
     model.fit(past[FEATURES], past["label"], task=past["date"]).save(path)
 
     for month in MONTHS[MONTHS >= JOB_STARTS]:

@@ -50,6 +50,16 @@ def folds(size: int) -> list[Indices]:
     return [np.arange(fold, size, count) for fold in range(min(count, -(-1000 * count // size)))]
 
 
+def against_thresholds(probabilities: Floats, thresholds: Floats) -> Floats:
+    """Rows × classes, highest for the class to choose. A threshold of 0 stands for none.
+
+    A class that reaches its threshold t comes first, by p / t. Then come those that have none, by
+    p, and last those that fall short.
+    """
+    ratios = probabilities / np.where(thresholds > 0, thresholds, 1)
+    return ratios + np.where(probabilities >= thresholds, 1, -2) * (thresholds > 0)
+
+
 def softmax(scores: Floats) -> Floats:
     """Probabilities in proportion to exp(scores), along the last axis."""
     odds = np.exp(scores - scores.max(axis=-1, keepdims=True))

@@ -12,14 +12,14 @@ import numpy as np
 from . import _arguments as check
 from ._answers import Answering
 from ._arrays import Array, Floats, Indices, read_only
-from ._data.classes import checked_class_weight
 from ._data.features import Features
-from ._data.frames import vector, weights
+from ._data.frames import as_list, vector, weights
 from ._data.time import EVERY, Axis
 from ._errors import InputError, NotFittedError
 from ._model import learning, reading
+from ._model.decision import Decision, Preference
 from ._model.reading import Policy
-from ._model.rule import Rule, TaskModel, decide
+from ._model.rule import Rule, TaskModel
 from ._model.state import Method, Place, State
 from ._storage import container, schema
 from ._system import Turns, allowing, each
@@ -52,11 +52,13 @@ class Estimator(Answering, ABC, Generic[_T]):
         n_jobs: int | None,
         every: str | None,
         class_weight: Any,
+        threshold: Any,
         allow_far_tasks: bool,
     ) -> None:
         self.features = features
         self.every = every
         self.class_weight = class_weight
+        self.threshold = threshold
         self.allow_far_tasks = allow_far_tasks
         self.max_tasks = max_tasks
         self.n_jobs = n_jobs
@@ -101,8 +103,8 @@ class Estimator(Answering, ABC, Generic[_T]):
         """Learn from these rows alone, in any order.
 
         Args:
-            X: Rows × columns: a pandas, Polars or Arrow table, an array, lists or a sparse matrix.
-                Cells may be numbers, text, categories, booleans, dates or gaps.
+            X: Rows × columns: a pandas, Polars or Arrow table, an array, lists, dicts or a sparse
+                matrix. Cells may be numbers, text, categories, booleans, dates or gaps.
             y: The class of each row.
             task: A label for each row, or one for all: numbers, dates, periods, numbered text such
                 as "wave 3", or an ordered categorical. Without it, all rows are task 0.
@@ -172,10 +174,9 @@ class Estimator(Answering, ABC, Generic[_T]):
         return self._answers(self._fitted(), lambda rule, rows: rule.probabilities(rows), X, task)
 
     def predict(self, X: Any, *, task: Any = None) -> Array:
-        """The class with the highest score, or the probability times `class_weight`."""
+        """The class with the highest score, unless a `threshold` or `class_weight` moves it."""
         state = self._fitted()
-        factors = self._class_weights(state)
-        chosen = self._answers(state, lambda rule, rows: decide(rule, rows, factors), X, task)
+        chosen = self._answers(state, self._decision(state).apply, X, task)
         return state.history.classes.labels.take(chosen)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, *, task: Any = None) -> float:
@@ -205,7 +206,7 @@ class Estimator(Answering, ABC, Generic[_T]):
         label = task if steps else state.history.label(position)
         labels = read_only(state.history.classes.labels)
         return self._task_model_type(
-            label, using, labels, rule, state.features, state.width, self._class_weights(state)
+            label, using, labels, rule, state.features, state.width, self._decision(state)
         )
 
     def save(self, path: str | os.PathLike[str], *, omit_transformer: bool = False) -> None:
@@ -216,8 +217,10 @@ class Estimator(Answering, ABC, Generic[_T]):
         `omit_transformer=True`, and hand it to `load`.
         """
         state = self._fitted()
-        self._class_weights(state)  # refuses a slip that `load` would refuse
-        values = self._fixed(state) | self._policy()._asdict() | {"n_jobs": check.jobs(self.n_jobs)}
+        self._decision(state)  # refuses a slip that `load` would refuse
+        policy = self._policy()
+        values = self._fixed(state) | policy._asdict() | policy.preference._asdict()
+        values["n_jobs"] = check.jobs(self.n_jobs)
         saved = {name: values[name] for name in self.get_params()}  # under their public names
         prefitted = hasattr(self.features, "phases_")
         contents = schema.encode(self._name, saved, self.metadata, state, prefitted)
@@ -262,7 +265,17 @@ class Estimator(Answering, ABC, Generic[_T]):
     @property
     def class_weight_(self) -> Floats | None:
         """By what `predict` multiplies the probability of each of `classes_`, if it does."""
-        return self._class_weights(self._fitted())
+        factors = self._decision(self._fitted()).factors
+        return None if factors is None else np.array(factors)
+
+    @property
+    def threshold_(self) -> dict[Any, float] | None:
+        """The threshold of each class that has one. A plain number is for the rarer class."""
+        state = self._fitted()
+        if (thresholds := self._decision(state).thresholds) is None:
+            return None
+        pairs = zip(as_list(state.history.classes.labels), thresholds, strict=True)
+        return {label: threshold for label, threshold in pairs if threshold}
 
     @abstractmethod
     def _method(self) -> Method:
@@ -275,10 +288,10 @@ class Estimator(Answering, ABC, Generic[_T]):
             raise NotFittedError(f"this {name} is not fitted yet; call fit or partial_fit first")
         return state
 
-    def _class_weights(self, state: State) -> Floats | None:
-        class_weight = checked_class_weight(self.class_weight)
-        state.history.classes.check_weighted(class_weight)
-        return state.class_factors(class_weight)
+    def _decision(self, state: State) -> Decision:
+        preference = Preference.checked(self.class_weight, self.threshold)
+        preference.check_fits(state.history.classes)
+        return state.decision(preference)
 
     def _policy(self) -> Policy:
         check.jobs(self.n_jobs)
@@ -286,8 +299,8 @@ class Estimator(Answering, ABC, Generic[_T]):
         max_tasks = check.count("max_tasks", self.max_tasks, or_else=(None,))
         if not isinstance(self.allow_far_tasks, bool | np.bool_):
             check.option("allow_far_tasks", self.allow_far_tasks, besides="True or False")
-        class_weight = checked_class_weight(self.class_weight)
-        return Policy(max_tasks, class_weight, bool(self.allow_far_tasks))
+        preference = Preference.checked(self.class_weight, self.threshold)
+        return Policy(max_tasks, preference, bool(self.allow_far_tasks))
 
     def _fixed(self, state: State) -> dict[str, Any]:
         """The parameters that a state was learned with, and that only `fit` can change."""

@@ -35,9 +35,8 @@ def load(path: str | os.PathLike[str], *, features: Any = None) -> IMRC | AutoIM
 
 def _restored(version: int, contents: container.Contents, transformer: Any) -> IMRC | AutoIMRC:
     contents = migrations.migrate(version, contents)
-    content, parameters = contents.content, dict(contents.content["parameters"])
-    if isinstance(parameters["class_weight"], list):
-        parameters["class_weight"] = dict(parameters["class_weight"])
+    content, saved = contents.content, contents.content["parameters"].items()
+    parameters: Any = {name: dict(v) if isinstance(v, list) else v for name, v in saved}
     if content["transformer"] is not None:
         parameters["features"] = (
             RandomFourierFeatures()
@@ -49,5 +48,5 @@ def _restored(version: int, contents: container.Contents, transformer: Any) -> I
         model.features = copy.deepcopy(state.features.transformer)
         if not content["transformer"].get("prefitted", True):
             model.features = RandomFourierFeatures(**model.features.get_params())
-    model._class_weights(state)  # refuses weights for other classes
+    model._decision(state)  # refuses one that names other classes
     return model

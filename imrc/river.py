@@ -82,8 +82,10 @@ class _ByName(NamedTuple):
             self.categories + categories,
         )
         fresh = _ByName(model, self.columns, self.blank, (), categories)
-        # The first batch may lack a class that has a weight.
-        classes = self.classes if isinstance(model.class_weight, Mapping) else None
+        # The first batch may lack a class that has a weight or a threshold.
+        classes = (
+            self.classes if isinstance(model.class_weight or model.threshold, Mapping) else None
+        )
         try:
             for batch in batches:
                 fresh = fresh._extend(batch, classes)

@@ -13,7 +13,7 @@ import numpy as np
 import imrc
 
 from . import _arguments as check
-from ._arrays import Array, Floats, Indices
+from ._arrays import Array, Floats, Indices, against_thresholds
 from ._errors import InputError, listed, warn
 from .evaluation import copy_groups
 
@@ -53,6 +53,7 @@ class _Classifier(ClassifierMixin, BaseEstimator):
     task_column: str | int | None = None
     every: str | None = None
     class_weight: str | dict[Any, float] | None = None
+    threshold: float | dict[Any, float] | None = None
     max_tasks: int | None = None
     n_jobs: int | None = None
     allow_far_tasks: bool = False
@@ -102,11 +103,15 @@ class _Classifier(ClassifierMixin, BaseEstimator):
         """A score per class; for two classes, the second's less the first's.
 
         scikit-learn expects `predict` to follow it, so with `class_weight` it is the logarithm of
-        the probability times the weight.
+        the probability times the weight, and with a `threshold` it ranks the classes as that does.
         """
         check_is_fitted(self)
-        weights = self.model_.class_weight_
-        scores = self._ask("decision_function" if weights is None else "predict_proba", X, task)
+        weights, thresholds = self.model_.class_weight_, self.model_.threshold_
+        is_plain = weights is None and thresholds is None
+        scores = self._ask("decision_function" if is_plain else "predict_proba", X, task)
+        if thresholds is not None:
+            by_class = [thresholds.get(label, 0) for label in self.classes_]
+            scores = against_thresholds(scores, np.array(by_class))
         if weights is not None:
             scores = np.log(np.maximum(scores * weights, np.finfo(float).tiny))
         return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from .._arguments import confidence_level
-from .._arrays import Array, Floats
+from .._arrays import Array
+from .._model.decision import Decision
 from .._model.state import State
 from .._system import allowing
 from . import bounds, explain
@@ -16,14 +17,13 @@ from .explain import Explanation
 
 
 class Answering(ABC):
-    class_weight: Any
     n_jobs: int | None
 
     @abstractmethod
     def _fitted(self) -> State: ...
 
     @abstractmethod
-    def _class_weights(self, state: State) -> Floats | None: ...
+    def _decision(self, state: State) -> Decision: ...
 
     def error_bound(
         self, task: Any = None, confidence: float = 0.95, *, X: Any = None, of_class: Any = None
@@ -41,7 +41,7 @@ class Answering(ABC):
             of_class: A label. The bound is then on the share of that class that `predict` misses.
         """
         state, confidence = self._fitted(), confidence_level(confidence)
-        question = bounds.ask(state, task, confidence, self.class_weight, of_class)
+        question = bounds.ask(state, task, confidence, self._decision(state), of_class)
         with allowing(self.n_jobs):
             if X is None:
                 return bounds.assess(state, question).bound
@@ -78,15 +78,16 @@ class Answering(ABC):
         or by season, is no finding. Of many rows it looks at a sample.
         """
         state = self._fitted()
-        question = bounds.ask(state, task, 0.5, self.class_weight, None)
+        question = bounds.ask(state, task, 0.5, self._decision(state), None)
         with allowing(self.n_jobs):
             _, estimate, findings = bounds.assess_rows(state, question, X)
         return Check(findings, estimate)
 
     def summary(self, confidence: float = 0.95) -> Summary:
         """A row for each task: rows, ESS, estimated error, error bound and drift."""
+        state, confidence = self._fitted(), confidence_level(confidence)
         with allowing(self.n_jobs):
-            return bounds.summarise(self._fitted(), confidence_level(confidence), self.class_weight)
+            return bounds.summarise(state, confidence, self._decision(state))
 
     def importance(self, task: Any = None) -> dict[str | int, float]:
         """Each column's share in what moves the scores of one task's classifier. They sum to 1.
@@ -104,4 +105,4 @@ class Answering(ABC):
         """
         state = self._fitted()
         with allowing(self.n_jobs):
-            return explain.explain(state, rows, task, self._class_weights(state))
+            return explain.explain(state, rows, task, self._decision(state))

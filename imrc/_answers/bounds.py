@@ -14,12 +14,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._arrays import Floats, Indices, spread
-from .._data.classes import checked_class_weight
 from .._data.history import NO_ID
 from .._data.identity import first_copies
-from .._model.rule import Rule, decide
+from .._model.decision import Decision
+from .._model.rule import Rule
 from .._model.state import Place, State
-from .._model.track import UNTESTED, UNTESTED_ROW, WRONG, Trial, decision_code
+from .._model.track import UNTESTED, UNTESTED_ROW, WRONG, Trial
 from .._system import each
 from . import error_rate
 from .check import Finding, inspect_rows, sample_rows
@@ -38,13 +38,12 @@ _NEARLY_ALL = 0.97  # a rule that never predicts a class misses all of it, so a 
 class Mistake(NamedTuple):
     """What counts as one: a wrong answer of `predict`, on all rows or on those of one class."""
 
-    decision: int  # the `decision_code` of the model's `class_weight`
-    factors: Any  # its `class_factors` as a tuple, which a memo can hash, or None
+    decision: Decision
     of_class: int | None  # a class code
 
     def answer(self, probabilities: Floats) -> tuple[Indices, Floats]:
         """The position of each row's predicted label, and the doubt: 1 − its probability."""
-        predicted = (probabilities * (self.factors or 1)).argmax(axis=1)
+        predicted = self.decision.choose(probabilities)
         return predicted, 1 - probabilities[np.arange(len(predicted)), predicted]
 
 
@@ -67,9 +66,9 @@ class Assessment(NamedTuple):
     findings: tuple[Finding, ...] = ()
 
 
-def ask(state: State, task: Any, confidence: float, class_weight: Any, label: Any) -> Question:
+def ask(state: State, task: Any, confidence: float, decision: Decision, label: Any) -> Question:
     """From a caller's arguments. `label` is the class that is asked about, or None."""
-    classes, class_weight = state.history.classes, checked_class_weight(class_weight)
+    classes = state.history.classes
     position, steps = state.place(task)
     if task is not None and not steps:  # inside a gap, an old rule serves as a forecast does
         steps = state.steps_past(task)
@@ -81,10 +80,7 @@ def ask(state: State, task: Any, confidence: float, class_weight: Any, label: An
                 f"of_class must be one of the model's classes, {classes.listed()}; got {label!r}"
             )
         code = [*classes.columns.tolist(), at[0]].index(at[0])  # if only declared, no row has it
-    classes.check_weighted(class_weight)
-    factors = state.class_factors(class_weight)
-    mistake = Mistake(decision_code(class_weight), None if factors is None else (*factors,), code)
-    return Question(position, steps, mistake, confidence)
+    return Question(position, steps, Mistake(decision, code), confidence)
 
 
 def assess(state: State, question: Question) -> Assessment:
@@ -110,7 +106,7 @@ def assess_rows(state: State, question: Question, X: Any) -> Assessment:
     if not X.shape[0]:
         raise ValueError("X has no rows, so there is nothing to judge")
     rule, mistake, sample = _rule_for(state, question), question.mistake, sample_rows(X)
-    predict = partial(decide, rule, factors=mistake.factors)
+    predict = partial(mistake.decision.apply, rule)
     findings, changed = inspect_rows(state, Place(*question[:2]), sample, predict)
     if mistake.of_class is not None:  # every prediction that a fault changed may be of this class
         return Assessment(findings=findings) if findings else assess(state, question)
@@ -211,7 +207,7 @@ def _forecast_trials(state: State, tasks: range, lead: int, mistake: Mistake) ->
     """Of rules from `lead` or more tasks earlier.
 
     Forecasts of the next task were recorded when its labels came. Longer ones are replayed, and so
-    are those that were recorded under another `class_weight`, or without their classes.
+    are those that were recorded under another decision, or without their classes.
     """
     if lead == 1:
         recorded = [_recorded_trial(state, position, mistake) for position in tasks]
@@ -235,7 +231,7 @@ def _forecast_trials(state: State, tasks: range, lead: int, mistake: Mistake) ->
 
 def _recorded_trial(state: State, position: int, mistake: Mistake) -> Trial:
     track = state.track
-    if track.tasks["decision"][position] != mistake.decision:
+    if track.tasks["decision"][position] != mistake.decision.code:
         return UNTESTED
     if mistake.of_class is None:
         return Trial(*(float(track.tasks[name][position]) for name in Trial._fields))
@@ -365,8 +361,8 @@ def _show_choice(value: Any) -> str:
     return f"{value:.3g}" if isinstance(value, float) else str(value)
 
 
-def summarise(state: State, confidence: float, class_weight: Any) -> Summary:
-    question, history, rows = ask(state, None, confidence, class_weight, None), state.history, []
+def summarise(state: State, confidence: float, decision: Decision) -> Summary:
+    question, history, rows = ask(state, None, confidence, decision, None), state.history, []
     for position, size in enumerate(history.sizes(0, state.last).tolist()):
         ess, drift = state.method.ess_and_drift(state, position)
         bound, error, _ = assess(state, question._replace(position=position))

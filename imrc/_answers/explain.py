@@ -1,5 +1,6 @@
 """Why a row got its scores, and which columns a rule rests on, in the user's own columns."""
 
+from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -7,8 +8,10 @@ import numpy as np
 
 from .. import _arguments
 from .._arrays import Array, Floats, spread
-from .._data.frames import vector
-from .._model.rule import IMPOSSIBLE, Rule, decide
+from .._data.frames import Cells, vector
+from .._data.values import level_of
+from .._model.decision import Decision
+from .._model.rule import IMPOSSIBLE, Rule
 from .._model.state import State
 
 _MOST_VALUES = 2**27  # rows × columns × classes of one explanation: a gigabyte
@@ -18,11 +21,21 @@ _ROUNDING = 1e-12  # a reason below this share of the scores is no reason
 _FEWEST_ROWS, _MOST_ROWS, _MOST_SPARSE_ROWS = 100, 300, 5000
 
 
-class Reason(NamedTuple):
-    """A column, and how much it raises a class's score in one row."""
+class Reason(NamedTuple("Reason", [("column", str | int), ("effect", float)])):
+    """A column, and how much it raises a class's score in one row. It unpacks as that pair.
 
-    column: str | int
-    effect: float
+    Attributes:
+        value: The row's cell in that column, or None for a gap.
+    """
+
+    value: Any = None
+
+    def __str__(self) -> str:
+        cell = "is empty" if self.value is None else f"= {level_of(self.value)}"
+        return f"{self.column} {cell} ({self.effect:+.2g})"
+
+    def __repr__(self) -> str:
+        return f"Reason(column={self.column!r}, value={self.value!r}, effect={self.effect!r})"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -38,8 +51,9 @@ class Explanation:
             Above zero it speaks for the class. Over the classes it sums to zero.
 
     >>> X = np.random.default_rng(0).normal(size=(60, 3))
-    >>> imrc.AutoIMRC().fit(X, X[:, 1] > 0).explain([[0, 2, 0]]).top(1)[0][0].column
-    1
+    >>> reason = imrc.AutoIMRC().fit(X, X[:, 1] > 0).explain([[0, 2, 0]]).top(1)[0][0]
+    >>> reason.column, reason.value
+    (1, 2.0)
     """
 
     columns: tuple[str | int, ...]
@@ -47,6 +61,7 @@ class Explanation:
     predicted: Array
     base: Floats
     values: Floats
+    _cells: Cells
 
     def __repr__(self) -> str:
         leading = sorted(self.importance().items(), key=lambda item: -item[1])[:3]
@@ -75,13 +90,16 @@ class Explanation:
             raise ValueError(f"of_class must be among {self.classes.tolist()}; got {unknown[0]!r}")
         effects = self.values[np.arange(rows), :, matches.argmax(axis=1)]  # rows × columns
         strongest = np.argsort(-effects, axis=1, kind="stable")[:, :count].tolist()
-        return [
-            [Reason(self.columns[j], float(row[j])) for j in columns if row[j] > 0]
-            for row, columns in zip(effects, strongest, strict=True)
-        ]
+
+        def reason(row: int, column: int) -> Reason:
+            found = Reason(self.columns[column], float(effects[row, column]))
+            found.value = self._cells.value(row, column)
+            return found
+
+        return [[reason(i, j) for j in strongest[i] if effects[i, j] > 0] for i in range(rows)]
 
 
-def explain(state: State, rows: Any, task: Any, factors: Floats | None) -> Explanation:
+def explain(state: State, rows: Any, task: Any, decision: Decision) -> Explanation:
     features, labels = state.features, state.history.classes.labels
     cells = features.checked(rows)
     count, per_row = cells.shape[0], features.width * len(labels)
@@ -97,9 +115,10 @@ def explain(state: State, rows: Any, task: Any, factors: Floats | None) -> Expla
         for start in range(0, len(positions), step):
             some = positions[start : start + step]
             base[some], values[some] = _split_scores(state, rule, cells[some])
-            predicted[some] = decide(rule, features.mapped(cells[some], state.width), factors)
+            predicted[some] = decision.apply(rule, features.mapped(cells[some], state.width))
     columns = tuple(features.columns.labels)
-    return Explanation(columns, labels.copy(), labels[predicted], base, values)
+    given = Cells(None, cells.toarray(), {}) if features.sparse else features.opened(rows)
+    return Explanation(columns, labels.copy(), labels[predicted], base, values, deepcopy(given))
 
 
 def importance(state: State, task: Any) -> dict[str | int, float]:

@@ -48,6 +48,9 @@ class AutoIMRC(Estimator[TaskModel]):
         every: "day", "week", "month", "quarter" or "year", to group dates into such tasks.
         class_weight: "balanced", or a factor for each class. It moves the decision of `predict`,
             and leaves the probabilities true.
+        threshold: Predict a class wherever its probability is at least this, such as
+            {"fraud": 0.2}. A plain number is for the rarer of two classes. Like `class_weight`, it
+            may be changed on a fitted model.
         allow_far_tasks: Learn a task that lies over a hundred usual gaps after all others, which
             is otherwise refused as a slip.
 
@@ -74,9 +77,12 @@ class AutoIMRC(Estimator[TaskModel]):
         n_jobs: int | None = None,
         every: str | None = None,
         class_weight: Any = None,
+        threshold: Any = None,
         allow_far_tasks: bool = False,
     ) -> None:
-        super().__init__(features, max_tasks, n_jobs, every, class_weight, allow_far_tasks)
+        super().__init__(
+            features, max_tasks, n_jobs, every, class_weight, threshold, allow_far_tasks
+        )
         self.drift = drift
         self.regularization = regularization
         self.max_support = max_support

@@ -21,7 +21,7 @@ import imrc
 from .._arrays import spread
 from .._errors import InputError, Option, counted, quoted
 from .._files import learning, rows
-from .._files.file import DATE_FORMATS, ReadOptions, doubt
+from .._files.file import DATE_FORMATS, ReadOptions, doubt, note
 from .._files.query import Query
 from .._files.recipe import class_named, recipe_of
 from .._files.rows import Choices, Labelled
@@ -60,13 +60,16 @@ _HELP = {
     "period": ("NAME", "A period, as inspect names it. Repeat it."),
     "sets": ("CONFIDENCE", "Add a set of classes that holds the true one this often, such as 0.9."),
     "explain": (None, "Add each row's top reasons."),
-    "threshold": ("P", "Flag rows where the rarer of two classes is this probable; or fraud=0.2."),
+    "threshold": ("P", "Predict the rarer of two classes from this probability on; or fraud=0.2."),
     "date_format": ("FORMAT", f"{', '.join(DATE_FORMATS)} or like %d.%m.%Y."),
     "decimal": ("point|comma", "The decimal mark."),
     "missing": ("TEXT", "What marks an empty cell, in place of NA, null and so on."),
     "encoding": ("NAME", "Such as cp1250."),
     "sheet": ("NAME", "The sheet of a workbook."),
 }
+
+_NUMBER = r"(\d+\.?\d*|\.\d+)([eE]-?\d+)?"
+_PAIRS = rf"(.+?={_NUMBER}(,|$))+"
 
 app = typer.Typer(
     help="Classify data that drifts over time: from a table to a verdict, a model and predictions.",
@@ -115,22 +118,43 @@ class EstimatorFlags:
 
     method: Literal["auto", "minimax", "published"] = "auto"
     class_weight: str | None = None
+    threshold: str | None = None
     allow_far_tasks: bool = False
 
     def __post_init__(self) -> None:
-        if not re.fullmatch(r"|balanced|(.+?=(\d+\.?\d*|\.\d+)(,|$))+", self.class_weight or ""):
+        if not re.fullmatch(f"|balanced|{_PAIRS}", self.class_weight or ""):
             raise InputError(Option("class_weight"), " is balanced, or like fraud=5,ok=1")
 
     def estimator(self, data: Labelled) -> imrc.IMRC | imrc.AutoIMRC:
-        weights: Any = self.class_weight or None
-        if pairs := re.findall(r"(.+?)=([^,=]+)(?:,|$)", weights or ""):
-            classes = np.unique(data.y).tolist()
-            weights = {classes[class_named(c, classes, "class_weight")]: float(w) for c, w in pairs}
-        settings: dict[str, Any] = {"every": data.recipe.periods.every, "class_weight": weights}
-        settings["allow_far_tasks"] = self.allow_far_tasks
+        classes = np.unique(data.y).tolist()
+        settings: dict[str, Any] = {
+            "every": data.recipe.periods.every,
+            "class_weight": _by_class(self.class_weight, classes, "class_weight"),
+            "threshold": _threshold(self.threshold, classes),
+            "allow_far_tasks": self.allow_far_tasks,
+        }
         if self.method == "published":
             return imrc.IMRC(variant="published", features="standardized", **settings)
         return imrc.IMRC(**settings) if self.method == "minimax" else imrc.AutoIMRC(**settings)
+
+
+def _by_class(text: str | None, classes: list[Any], argument: str) -> Any:
+    """A dict for pairs such as "fraud=5,ok=1". Other text stays as it is."""
+    pairs = re.findall(r"(.+?)=([^,=]+)(?:,|$)", text or "")
+    return {classes[class_named(c, classes, argument)]: float(x) for c, x in pairs} or text or None
+
+
+def _threshold(text: str | None, classes: list[Any]) -> Any:
+    if text is not None and not re.fullmatch(f"{_NUMBER}|{_PAIRS}", text):
+        raise typer.BadParameter("give a probability, or like fraud=0.2", param_hint="--threshold")
+    found = _by_class(text, classes, "threshold")
+    return float(found) if isinstance(found, str) else found
+
+
+def _tell_threshold(model: imrc.IMRC | imrc.AutoIMRC) -> None:
+    for label in model.threshold_ or () if isinstance(model.threshold, float) else ():
+        other = Option("threshold", f"CLASS={model.threshold}")
+        note(f"the threshold is for the rarer class, {quoted(label)}; for the other, pass ", other)
 
 
 def _version(asked: bool) -> None:
@@ -203,6 +227,7 @@ def fit(
         with out.sole_writer(output):
             learning.learn_first(model, table, out.progress)
             model.set_params(allow_far_tasks=False).save(output)
+        _tell_threshold(model)
     say(f"wrote {output}: {counted(len(table.y), 'row')} in {counted(len(model.tasks_), 'period')}")
 
 
@@ -286,6 +311,7 @@ def predict(
     options: ReadOptions,
     output: Path | None = None,
     time: str | None = None,
+    threshold: str | None = None,
 ) -> None:
     """Write the rows back with a prediction, class probabilities and an error bound."""
     suffix = output.suffix.lower() if output else ""
@@ -294,7 +320,11 @@ def predict(
     if output:
         out.check_path(output, "table", model, data)
     with out.telling():
-        query = Query.read(data, options, imrc.load(model), time)
+        fitted = imrc.load(model)
+        if threshold is not None:
+            given = _threshold(threshold, fitted.classes_.tolist())
+            _tell_threshold(fitted.set_params(threshold=given, class_weight=None))
+        query = Query.read(data, options, fitted, time)
         batches = out.predictions(query, extras)
     if output is None:
         return out.write_csv(batches, sys.stdout.buffer, ",")

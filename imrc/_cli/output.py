@@ -25,12 +25,12 @@ from rich.table import Column, Table
 import imrc
 
 from .._arrays import groups
-from .._errors import InputError, Message, Option, collecting, counted, listed, printable, quoted
+from .._errors import InputError, Message, Option, collecting, counted, listed, printable
 from .._files import Model
 from .._files.file import FileNote, as_text, name_key, note
 from .._files.learning import count_rows
 from .._files.query import Query
-from .._files.recipe import Recipe, class_named, recipe_of
+from .._files.recipe import Recipe, recipe_of
 from .._files.rows import Labelled
 
 Facts = dict[str, Any]
@@ -119,7 +119,8 @@ def model_facts(model: Model) -> Facts:
         periods.append({"period": name, "rows": int(row.rows), **known})
     method = getattr(model, "variant", "auto").replace("robust", "minimax")
     facts = {"method": method, "classes": list(map(str, model.classes_)), "rows": count_rows(model)}
-    return {**facts, **_recipe_facts(recipe), "periods": periods}
+    thresholds = model.threshold_ and {str(label): p for label, p in model.threshold_.items()}
+    return {**facts, **_recipe_facts(recipe), "threshold": thresholds, "periods": periods}
 
 
 def evaluation_facts(compared: Facts, data: Labelled, notices: list[tuple[str, str]]) -> Facts:
@@ -189,6 +190,7 @@ def print_model(facts: Facts) -> None:
     console.print(printable(f"{estimators[facts['method']]}: {scope}"), style="bold")
     details = {key: facts[key] for key in ("label", "time", "weight")} | {
         "classes": ", ".join(facts["classes"]),
+        "threshold": ", ".join(f"{c}={p:g}" for c, p in (facts["threshold"] or {}).items()),
         "columns": ", ".join(column["name"] for column in facts["columns"]),
         "left out": ", ".join(f"{name} ({why})" for name, why in facts["left_out"].items()),
     }
@@ -212,26 +214,18 @@ class Extras:
 
     sets: float | None = None
     explain: bool = False
-    threshold: str | None = None
 
     def __post_init__(self) -> None:
-        for name, share in (("sets", self.sets), ("threshold", self.level)):
-            if share is not None and not 0 < share < 1:
-                raise InputError(Option(name), " must be a number between 0 and 1, such as 0.9")
-
-    @property
-    def level(self) -> float | None:
-        with suppress(ValueError):
-            return None if self.threshold is None else float(self.threshold.rpartition("=")[2])
-        return math.nan
+        if self.sets is not None and not 0 < self.sets < 1:
+            raise InputError(Option("sets"), " must be a number between 0 and 1, such as 0.9")
 
 
 def predictions(query: Query, extras: Extras) -> Iterator[list[pl.Series]]:
     """The header, and then batches of rows. Any fault is raised at once, before one is written."""
-    model, file, flagged = query.model, query.file, _flagged_class(query.model, extras)
+    model, file = query.model, query.file
     bounds = query.bounds(progress)
     added = ["prediction", *(f"probability_{name}" for name in model.classes_), "error_bound"]
-    added += ["flagged"] * (flagged is not None) + ["prediction_set"] * (extras.sets is not None)
+    added += ["flagged"] * bool(model.threshold) + ["prediction_set"] * (extras.sets is not None)
     added += ["reason_1", "reason_2", "reason_3"] * extras.explain
     names, ours = file.cells.columns, set(map(name_key, added))
     for j, name in enumerate(names):
@@ -248,53 +242,34 @@ def predictions(query: Query, extras: Extras) -> Iterator[list[pl.Series]]:
             members, parts = groups(query.places[start : start + size]), []
             for some in members:
                 X, place = query.X[start + some], query.places[start + some[0]]
-                parts.append(_answer(model, X, query.tasks[place], bounds[place], extras, flagged))
+                parts.append(_answer(model, X, query.tasks[place], bounds[place], extras))
             answers = pl.concat(parts)[np.argsort(np.concatenate(members))]
             yield [*map(as_text, file.cells[file.kept[start : start + size]]), *answers]
 
     return batches()
 
 
-def _flagged_class(model: Model, extras: Extras) -> int | None:
-    if extras.threshold is None:
-        return None
-    if len(classes := model.classes_.tolist()) != 2:
-        raise InputError(f"--threshold needs a model of two classes, and this has {len(classes)}")
-    if word := extras.threshold.rpartition("=")[0]:
-        return class_named(word, classes, "threshold")
-    history = model._fitted().history
-    rarer = int(history.classes.columns[history.rows["y"]].mean() <= 0.5)
-    note(
-        f"flagged the rows where the rarer class, {quoted(classes[rarer])}, has a probability of "
-        f"{extras.level} or more; for the other, pass ",
-        Option("threshold", f"{classes[1 - rarer]}={extras.level}"),
-    )
-    return rarer
-
-
-def _answer(
-    model: Model, X: pl.DataFrame, task: Any, bound: float, extras: Extras, flagged: int | None
-) -> pl.DataFrame:
+def _answer(model: Model, X: pl.DataFrame, task: Any, bound: float, extras: Extras) -> pl.DataFrame:
     """The added columns for rows of one period."""
     names = pl.Series([str(label) for label in model.classes_])
     p: Any = model.predict_proba(X, task=task)
     # `predict` would score the rows again, so it is asked only where it may not give the likeliest.
     best, tied = p.argmax(axis=1), (p >= p.max(axis=1, keepdims=True) - 1e-9).sum(axis=1) > 1
-    if len(unsure := np.flatnonzero(tied | (model.class_weight is not None))):
+    if len(unsure := np.flatnonzero(tied | bool(model.class_weight or model.threshold))):
         best[unsure] = model.classes_.searchsorted(model.predict(X[unsure], task=task))
     figures = (pl.Series(values, nan_to_null=True) for values in (*p.T, np.full(len(X), bound)))
     columns = [names.gather(best), *(values.round(6) for values in figures)]
-    if flagged is not None:
-        columns.append(pl.Series(flags := p[:, flagged] >= extras.level))
-        best = np.where(flags, flagged, 1 - flagged)  # what reasons are for
+    if thresholds := model.threshold_:
+        reached = p >= [thresholds.get(label, np.inf) for label in model.classes_]
+        columns.append(pl.Series(reached.any(axis=1)))
     if extras.sets is not None:
         rows, members = model.predict_set(X, task=task, confidence=extras.sets).nonzero()
         sets = pl.DataFrame({"row": rows, "name": names.gather(members)})  # none is empty
         sets = sets.group_by("row", maintain_order=True).agg(pl.col("name").str.join("|"))
         columns.append(sets["name"])
     if extras.explain:
-        top = model.explain(X, task=task).top(3, of_class=model.classes_[best])
-        texts = [[f"{r.column} ({r.effect:+.2g})" for r in row] + [None] * 3 for row in top]
+        top = model.explain(X, task=task).top(3)
+        texts = [[*map(str, row), None, None, None] for row in top]
         columns += [pl.Series([row[rank] for row in texts], dtype=pl.String) for rank in range(3)]
     return pl.DataFrame({str(position): column for position, column in enumerate(columns)})
 

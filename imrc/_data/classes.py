@@ -1,6 +1,5 @@
 """Class labels of any kind, and the codes that stand for them."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from numbers import Real
@@ -8,11 +7,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from .. import _arguments as arguments
 from .._arrays import Array, Indices
 from .._errors import InputError, Row, listed
 from .frames import as_list
-from .values import plain_value, shown
+from .values import shown
 
 MOST_CLASSES = 5_000  # beyond this, y is almost surely a measurement or an identifier
 
@@ -95,36 +93,23 @@ class Classes:
                     f", beside the {_kind(first)} '{first}'; class labels must be of one kind",
                 )
 
-    def check_weighted(self, class_weight: Any) -> None:
-        """Refuse a weight for an unknown label, which is a slip unless that class is yet to come.
+    def check_named(self, argument: str, named: list[Any]) -> None:
+        """Refuse an unknown label in an argument, which is a slip unless that class is yet to come.
 
-        That is believed while there is one class, or if every class that has come has a weight.
+        That is believed while there is one class, or if every class that has come is named too.
         """
-        if not isinstance(class_weight, dict):
-            return
-        labels = as_list(self.labels)
-        may_come = len(labels) == 1 or all(label in class_weight for label in labels)
-        for label in class_weight:
+        labels = as_list(self.labels) if named else []
+        may_come = len(labels) == 1 or all(label in named for label in labels)
+        for label in named:
             if label not in labels and not (may_come and _kind(label) == _kind(labels[0])):
                 raise InputError(
-                    f"class_weight names the {_kind(label)} {label!r}, but the classes are "
-                    f"{self.listed()}; if it is yet to come, give each of those a weight too"
+                    f"{argument} names the {_kind(label)} {label!r}, but the classes are "
+                    f"{self.listed()}; if it is yet to come, declare it by partial_fit(classes=)"
                 )
 
     @cached_property
     def _at(self) -> dict[Any, int]:
         return {label: position for position, label in enumerate(self.labels.tolist())}
-
-
-def checked_class_weight(value: Any) -> Any:
-    """None, "balanced", or a dict of plain labels and their weights."""
-    if not isinstance(value, Mapping):
-        wanted = "a dict of label: weight"
-        return arguments.option("class_weight", value, "balanced", None, besides=wanted)
-    return {
-        plain_value(label): arguments.number(f"class_weight[{label!r}]", weight, zero=True)
-        for label, weight in value.items()
-    }
 
 
 def _kind(label: Any) -> str:

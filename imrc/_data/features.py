@@ -12,7 +12,7 @@ from .._arrays import Array, Floats, spread
 from .._builds import core
 from .._errors import InputError, NotFittedError
 from .columns import Columns, Reading
-from .frames import MOST_FEATURES, all_finite, cells_of, is_sparse, matrix, sparse_rows
+from .frames import MOST_FEATURES, all_finite, are_records, cells_of, is_sparse, matrix, sparse_rows
 
 _WIDEST_MADE_DENSE = 2_000  # up to here dense rows cost at most 16 kB each, and are faster
 _SAMPLE_ROWS = 50  # enough to average a column's effect over, and small in a file
@@ -86,6 +86,8 @@ class Features:
 
     def opened(self, X: Any) -> Any:
         """A later table as `Cells`, or as sparse rows."""
+        if self.columns.names is None and are_records(X):  # whose keys come in no sure order
+            raise InputError("the model was fitted without column names, so it takes no dicts")
         if self.sparse:
             rows = sparse_rows(X if is_sparse(X) else self.columns.rows(cells_of(X)))
             self.columns.check_width(rows.shape[1])

@@ -6,7 +6,7 @@ longer than learning a small task does, and hides pandas' periods.
 
 import sys
 from collections import Counter
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from decimal import Decimal
 from enum import Enum
@@ -54,10 +54,20 @@ class Cells(NamedTuple):
     def shape(self) -> tuple[int, ...]:
         return self.numbers.shape
 
+    def value(self, row: int, column: int) -> Any:
+        """One cell, with None for a gap."""
+        own = self.others.get(column, self.numbers[:, column])
+        if isinstance(own, Coded):
+            value = own.values[own.ids[row]] if own.ids[row] >= 0 else None
+        else:
+            value = own[row] if own.dtype.kind == "M" else float(own[row])
+        return None if is_gap(value, ()) else value
+
 
 def cells_of(X: Any, names: tuple[Name, ...] | None = None) -> Cells:
     """Of all columns; or given `names`, of those of a table that has names, in that order."""
-    if (frame := _as_frame(X)) is not None:
+    X = [X] if isinstance(X, Mapping) else X
+    if (frame := _as_records(X, names) if are_records(X) else _as_frame(X)) is not None:
         own, columns = frame
         if names not in (None, own):
             columns = _pick(own, columns, names)
@@ -240,6 +250,11 @@ def is_sparse(X: Any) -> bool:
     return _is(X, "scipy.sparse", "sparray", "spmatrix")
 
 
+def are_records(X: Any) -> bool:
+    """Whether X is a dict, which is one row, or a list of them."""
+    return isinstance(X[0] if isinstance(X, list | tuple) and X else X, Mapping)
+
+
 def is_single(value: Any) -> bool:
     """Whether an argument is one value rather than one for each row."""
     return isinstance(value, str | bytes) or getattr(value, "ndim", hasattr(value, "__len__")) == 0
@@ -261,6 +276,20 @@ def _is(value: Any, library: str, *classes: str) -> bool:
 def _is_subclass(kind: type, library: str, classes: tuple[str, ...]) -> bool:
     """A library that is not loaded has made no value, so the answer never changes."""
     return any(issubclass(kind, getattr(sys.modules.get(library), name, ())) for name in classes)
+
+
+def _as_records(rows: Any, names: Any) -> tuple[tuple[Name, ...], Iterable[Any]]:
+    """Of dicts. A key that one lacks is no gap, since a slip in its spelling would pass for one."""
+    for row, record in enumerate(rows):
+        if not isinstance(record, Mapping):
+            raise InputError("X mixes dicts with something else, in row ", Row(row))
+    rows = [{plain_name(key): value for key, value in record.items()} for record in rows]
+    names = names or tuple(dict.fromkeys(key for record in rows for key in record))
+    for row, record in enumerate(rows):
+        if missing := [name for name in names if name not in record]:
+            lacks = f"X lacks {listed(missing, 10, repr)} in row "
+            raise InputError(lacks, Row(row), "; for no value, give None", column=missing[0])
+    return names, (np.fromiter((record[name] for record in rows), object) for name in names)
 
 
 def _as_frame(X: Any) -> tuple[tuple[Name, ...], Iterable[Any]] | None:

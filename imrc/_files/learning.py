@@ -26,8 +26,8 @@ def learn_first(model: Model, data: Labelled, progress: Callable[..., Iterable[A
         _, period, sizes = np.unique(task, return_inverse=True, return_counts=True)
         run = (sizes.cumsum() - sizes) // _RUN_ROWS + np.arange(len(sizes)) // _RUN_PERIODS
         runs = groups(run[period])
-    # A weight may name a class that an early run lacks.
-    classes = np.unique(data.y) if isinstance(model.class_weight, dict) else None
+    # A weight or a threshold may name a class that an early run lacks.
+    classes = np.unique(data.y) if isinstance(model.class_weight or model.threshold, dict) else None
     for some in progress(runs, "Learning", len(runs)):
         _learn(model, data[some], task[some], classes=classes)
     if copies := len(data.y) - count_rows(model):

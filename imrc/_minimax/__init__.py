@@ -13,7 +13,8 @@ from .._data.features import feature_option
 from .._data.frames import matrix, vector
 from .._errors import ConstantRuleWarning, EmptyUncertaintySetWarning, warn
 from .._estimator import Estimator
-from .._model.rule import TaskModel, decide
+from .._model.decision import Decision
+from .._model.rule import TaskModel
 from .._model.state import State
 from . import programs
 from .published import Published
@@ -171,6 +172,9 @@ class IMRC(Estimator[MinimaxTaskModel]):
         every: "day", "week", "month", "quarter" or "year": group dates into tasks by the calendar.
         class_weight: "balanced" or a dict by label. It moves the decision of `predict`, and
             changes neither the scores nor the probabilities.
+        threshold: Predict a class wherever its probability is at least this, such as
+            {"fraud": 0.2}. A plain number is for the rarer of two classes. Like `class_weight`, it
+            may be changed on a fitted model.
         allow_far_tasks: Learn a task that lies over a hundred usual gaps after all others, which
             is otherwise refused as a slip.
 
@@ -199,9 +203,12 @@ class IMRC(Estimator[MinimaxTaskModel]):
         n_jobs: int | None = None,
         every: str | None = None,
         class_weight: Any = None,
+        threshold: Any = None,
         allow_far_tasks: bool = False,
     ) -> None:
-        super().__init__(features, max_tasks, n_jobs, every, class_weight, allow_far_tasks)
+        super().__init__(
+            features, max_tasks, n_jobs, every, class_weight, threshold, allow_far_tasks
+        )
         self.variant = variant
         self.loss = loss
         self.lambda0 = lambda0
@@ -231,22 +238,22 @@ class IMRC(Estimator[MinimaxTaskModel]):
     def _adopt(self, state: State, afresh: bool = False) -> Self:
         """Warns first, so that a warning which is raised as an error leaves the model as it was."""
         if afresh or not self._has_warned:
-            advice = _advise_on_a_constant_rule(state, self._class_weights(state))
+            advice = _advise_on_a_constant_rule(state, self._decision(state))
             if advice is not None:
                 warn(ConstantRuleWarning(advice))
             self._has_warned = advice is not None
         return super()._adopt(state, afresh)
 
 
-def _advise_on_a_constant_rule(state: State, class_factors: Floats | None) -> str | None:
+def _advise_on_a_constant_rule(state: State, decision: Decision) -> str | None:
     """What to say if the latest rule gives one class to all recent rows, which have several.
 
     The robust variant does that only where it has found nothing better, which is no fault. But
-    under 0-1 loss it then gives the other classes no chance for a `class_weight` to multiply.
+    under 0-1 loss it then gives the other classes no chance for a weight or a threshold to act on.
     """
     history, last, settings = state.history, state.last, state.method.settings
     is_robust = settings.variant == "robust"
-    if is_robust and (class_factors is None or settings.loss == "log"):
+    if is_robust and (not decision.code or settings.loss == "log"):
         return None
     span = history.span(max(last - _TASKS_TRIED + 1, 0), last)
     rows = span.start + spread(span.stop - span.start, _MOST_ROWS)
@@ -255,12 +262,12 @@ def _advise_on_a_constant_rule(state: State, class_factors: Floats | None) -> st
         return None
     rule: Any = state.rule(last)
     for some in (rows[spread(len(rows), _FEWEST_ROWS)], rows):  # a few are quicker, and mostly do
-        predicted = decide(rule, history.rows["X"][some], class_factors if is_robust else None)
+        predicted = (decision if is_robust else Decision()).apply(rule, history.rows["X"][some])
         if np.any(predicted != predicted[0]):
             return None
 
     if is_robust:
-        remedy = 'For class_weight to count, try loss="log"'
+        remedy = 'For class_weight or threshold to count, try loss="log"'
     elif settings.features == "linear" and not (
         1 / _UNLIKE_SCALES < (size := np.abs(rule.problem.X).max()) < _UNLIKE_SCALES
     ):

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from .._arrays import Array, Indices
-from .._builds import core
 from .._data.classes import Classes
 from .._data.columns import Columns
 from .._data.features import Features
@@ -17,9 +16,8 @@ from .._errors import InputError
 from .._system import require_memory
 from .ledger import Ranked
 from .reading import Lesson, Policy, by_task
-from .rule import decide
 from .state import Method, State
-from .track import Forecast, TrackRecord, decision_code
+from .track import Forecast, TrackRecord
 
 MOST_PARAMETERS = 20_000_000  # classes × dense features: 160 MB for each such matrix
 
@@ -66,13 +64,11 @@ def keep(state: State, kept: Array, policy: Policy) -> State:
         axis = replace(axis, categories=tuple(axis.labels(np.unique(keys))))
         keys = axis.moved(keys, history.axis)
 
-    # A label goes with its last row. One that was only declared stays, or that has a weight.
+    # A label goes with its last row. One that was only declared stays, or that the decision names.
     y, labels = history.classes.columns[rows.y], history.classes.labels
-    weighed = policy.class_weight if isinstance(policy.class_weight, dict) else ()
+    named = policy.preference.named
     gone = np.setdiff1d(history.classes.columns, y)
-    stays = np.delete(
-        np.arange(len(labels)), gone[[c not in weighed for c in labels[gone].tolist()]]
-    )
+    stays = np.delete(np.arange(len(labels)), gone[[c not in named for c in labels[gone].tolist()]])
     classes = Classes(labels[stays], np.empty(0, np.intp))
     rows = rows._replace(y=stays.searchsorted(y))
 
@@ -143,8 +139,8 @@ def _forecast(state: State, batch: Batch, policy: Policy) -> Forecast | None:
     if earlier < 0:
         return None
     rule = state.rule(earlier, steps=int(history.steps(earlier, batch.key)))
-    scores, factors = rule.scores(batch.X), state.class_factors(policy.class_weight)
-    predicted = core.best_class(scores) if factors is None else decide(rule, batch.X, factors)
+    scores, decision = rule.scores(batch.X), state.decision(policy.preference)
+    predicted = decision.apply(rule, batch.X, scores)
     truth = history.classes.columns[batch.y]
 
     present, beliefs = state.beliefs(earlier, scores)
@@ -152,7 +148,7 @@ def _forecast(state: State, batch: Batch, policy: Policy) -> Forecast | None:
     among[present] = np.arange(len(present))
     doubt = 1 - beliefs[np.arange(len(truth)), among[predicted]]
     ranked = Ranked(beliefs, among[truth], state.method.calibrated)
-    return Forecast(scores, predicted != truth, doubt, decision_code(policy.class_weight), ranked)
+    return Forecast(scores, predicted != truth, doubt, decision.code, ranked)
 
 
 def _learn_late(

@@ -14,13 +14,14 @@ from .._data.history import NO_ID, Batch, History
 from .._data.identity import Ids
 from .._data.time import Axis, check_for_slips, task_labels
 from .._errors import InputError, Option, Row, listed, warn
+from .decision import Preference
 
 
 class Policy(NamedTuple):
     """The checked parameters that may change from one call to the next."""
 
     max_tasks: int | None
-    class_weight: Any
+    preference: Preference
     allow_far_tasks: bool
 
 
@@ -76,7 +77,7 @@ def read(
     if classes is not None:
         known = known.including(vector(classes, "classes"), "classes")
     known = known.including(y)
-    known.check_weighted(policy.class_weight)
+    policy.preference.check_fits(known)
 
     tasks, digests = by_task(keys, w), np.full(size, NO_ID, np.uint64)
     held = keys[:0] if history is None else history.keys

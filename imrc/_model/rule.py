@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from .._arrays import Array, Floats, Indices, has_gaps, read_only
-from .._builds import core
 from .._data.features import Features
+from .decision import Decision
 
 IMPOSSIBLE = -1e20  # below this, a score only says that the class does not exist yet
 ROWS_COMPARED = 5000  # of a rule's own, nearest to its task, that show which gaps it has learned
@@ -106,13 +106,6 @@ class Rule(ABC):
         return np.take_along_axis(ordered, np.random.default_rng(0).permuted(ranks, axis=0), axis=0)
 
 
-def decide(rule: Rule, X: Any, factors: Floats | None) -> Indices:
-    """The position of the label that `predict` gives each row, with a factor for each label."""
-    if factors is None:
-        return core.best_class(rule.scores(X))
-    return core.best_class(rule.probabilities(X) * factors)
-
-
 @dataclass(frozen=True, eq=False, repr=False)
 class TaskModel:
     """A classifier that stays as it is when its model learns more.
@@ -133,7 +126,7 @@ class TaskModel:
     _rule: Any
     _features: Features
     _width: int
-    _class_weights: Floats | None = None
+    _decision: Decision
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}(task={self.task}, using={self.using!r}, ess={self.ess:.1f})"
@@ -157,8 +150,8 @@ class TaskModel:
         return self._rule.scores(self._mapped(X))
 
     def predict(self, X: Any) -> Array:
-        """The class with the highest score, or the probability times `class_weight`."""
-        return self.classes_[decide(self._rule, self._mapped(X), self._class_weights)]
+        """The class with the highest score, unless a `threshold` or `class_weight` moves it."""
+        return self.classes_[self._decision.apply(self._rule, self._mapped(X))]
 
     def predict_proba(self, X: Any) -> Floats:
         """A probability for each row and class."""

@@ -11,6 +11,7 @@ from .._arrays import Array, Floats, Indices, groups, softmax
 from .._data.features import Features
 from .._data.frames import is_single
 from .._data.history import History
+from .decision import Decision, Preference
 from .ledger import ranks
 from .rule import Rule
 from .track import TrackRecord
@@ -155,18 +156,8 @@ class State:
             members[:, present] = ranks(beliefs) >= threshold
         return members
 
-    def class_factors(self, class_weight: Any) -> Floats | None:
-        """By what a checked `class_weight` multiplies the probability of each label."""
-        if class_weight is None:
-            return None
-        classes, totals = self.history.classes, self.track.class_totals
-        factors = np.zeros(len(classes.labels))  # a class that has had no rows is never predicted
-        seen = classes.columns[: len(totals)][totals > 0]
-        if class_weight == "balanced":
-            factors[seen] = totals.sum() / (len(seen) * totals[totals > 0])
-        else:
-            factors[seen] = [class_weight.get(label, 1.0) for label in classes.labels[seen]]
-        return factors
+    def decision(self, preference: Preference) -> Decision:
+        return preference.decision(self.history.classes, self.track.class_totals)
 
     @property
     def last(self) -> int:

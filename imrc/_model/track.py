@@ -1,8 +1,7 @@
 """How each task's forecast did when its labels came."""
 
-import zlib
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -43,7 +42,7 @@ class Forecast(NamedTuple):
         scores: Rows × labels.
         wrong: Whether `predict` missed the label.
         doubt: 1 − the probability of the class that it gave.
-        decision: The `decision_code` under which it chose.
+        decision: The code of the `Decision` under which it chose.
     """
 
     scores: Floats
@@ -51,13 +50,6 @@ class Forecast(NamedTuple):
     doubt: Floats
     decision: int
     ranked: Ranked
-
-
-def decision_code(class_weight: Any) -> int:
-    """A number that tells one `class_weight` from another; 0 for none."""
-    if isinstance(class_weight, dict):
-        class_weight = sorted((str(label), float(w)) for label, w in class_weight.items())
-    return 0 if class_weight is None else zlib.crc32(repr(class_weight).encode())
 
 
 @dataclass(frozen=True, eq=False)

@@ -97,6 +97,7 @@ def _from_2(content: dict[str, Any], arrays: dict[str, Array]) -> Contents:
 
 def _from_3(content: dict[str, Any], arrays: dict[str, Array]) -> Contents:
     """Format 3 had AutoIMRC's decisions by task, and may hold levels that no row has any more."""
+    content["parameters"]["threshold"] = None
     if "record.reach" in arrays:
         mark, reach, tuning, untuned, tunings = (
             arrays.pop(f"record.{name}")

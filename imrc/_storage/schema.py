@@ -69,8 +69,11 @@ def encode(
     history, columns, track = state.history, state.features.columns, state.track
     axis, labels = history.axis, history.classes.labels
     transformer, arrays = _encode_transformer(state.features, prefitted)
-    if isinstance(class_weight := parameters["class_weight"], dict):
-        class_weight = [[_plain_label(label), weight] for label, weight in class_weight.items()]
+    pairs = {  # in place of dicts by label, since JSON has only text as keys
+        name: [[_plain_label(label), value] for label, value in given.items()]
+        for name, given in parameters.items()
+        if isinstance(given, dict)
+    }
     kinds = []
     for position, kind in sorted(columns.kinds.items()):
         texts = {code: text for text, code in columns.levels.get(position, {}).items()}
@@ -78,7 +81,7 @@ def encode(
         kinds.append({"position": position, "kind": kind, "levels": levels})
     content = {
         "estimator": estimator,
-        "parameters": parameters | {"class_weight": class_weight},
+        "parameters": parameters | pairs,
         "metadata": check_metadata(metadata),
         "columns": {"count": columns.width, "names": columns.names, "kinds": kinds},
         "transformer": transformer,

@@ -356,6 +356,7 @@ def _describe_scores(data: SortedTable, found: dict[str, dict[str, Predictions]]
         "judged_by": "skill" if rare and against_best("next", "skill") else "error",
         "rare_class": focus if rare else None,
         "rarest": {"name": focus, "share": share, "in_top_tenth": ahead.caught([0.1])[0]},
+        "thresholds": ahead.by_threshold() if len(data.labels) == 2 else [],
         "held_out_rows": int(np.sum(ahead.rows["split"] == 0)),
         "tested_rows": len(ahead.rows["y"]),
         "tested_uncommon_subjects": len(np.unique(tested_uncommon)),

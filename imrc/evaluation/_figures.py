@@ -139,6 +139,28 @@ class Predictions:
         positive = self.rows["y"] == self.ranked[-1]
         return [self.share_interval(self.mean(part, positive)) for part in checked]
 
+    def by_threshold(self) -> list[dict[str, Any]]:
+        """What flagging the rarest ranked class would give, for round thresholds that differ."""
+        p, positive, found = self.rows["probability"][:, -1], self.rows["y"] == self.ranked[-1], {}
+        for threshold in (0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.5, 0.7, 0.9):
+            if 0 < (flagged := p >= threshold).sum() < len(p):
+                found[flagged.sum()] = {
+                    "threshold": threshold,
+                    "flagged": self.share_interval(self.mean(flagged)),
+                    "precision": self.share_interval(self.mean(positive, flagged)),
+                    "recall": self.share_interval(self.mean(flagged, positive)),
+                }
+        return list(found.values())
+
+    def calibration(self) -> tuple[Floats, list[Interval]]:
+        """For rows grouped by their probability of that class: its mean, and the class's share."""
+        p, positive = self.rows["probability"][:, -1], self.rows["y"] == self.ranked[-1]
+        count = int(np.clip(positive.sum() // 10, 2, 10))  # ten of the class to a group, on average
+        group = np.unique(np.quantile(p, np.arange(1, count) / count)).searchsorted(p)
+        members = [group == one for one in np.unique(group)]
+        shares = [self.share_interval(self.mean(positive, rows)) for rows in members]
+        return np.array([self.mean(p, rows).value for rows in members]), shares
+
     def scores(self) -> Scores:
         y, predicted, size = self.rows["y"], self.rows["predicted"], len(self.labels)
         recall, precision = (

@@ -121,6 +121,13 @@ def _chart_scores(result: Result) -> Iterator[Chart]:
         caption = "The share that turns up, by the share of a new period's rows that are checked."
         yield Chart(question, caption, series, "shares")
 
+    if len(result["classes"]) == 2:
+        given, shares = ahead.calibration()
+        exact = Series("exact", np.append(0, given), np.append(0, given), GREY, "dashed")
+        caption = f"How often it was {quoted(result['rarest']['name'])}, by the probability given."
+        series = [_banded(method, given, shares), exact]
+        yield Chart("Can the probabilities be trusted?", caption, series, "shares")
+
     series = []
     for view, colour in (("next", BLUE), ("current", GREEN)):
         pairs = ((found[view]["model"][run], found[view]["pooled"][run]) for run in runs)

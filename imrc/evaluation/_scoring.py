@@ -15,7 +15,6 @@ import numpy as np
 import scipy
 
 from .._arrays import Array, Floats, Indices, softmax, spread
-from .._data.classes import Classes
 from .._data.frames import take_rows
 from .._errors import InputError
 from .._estimator import Estimator
@@ -57,11 +56,12 @@ class Refitted(Contender):
 
     def __init__(self, estimator: Any, data: Examples, time: str = "told", **options: bool) -> None:
         super().__init__(data, **options)
-        if isinstance(estimator, Estimator) and isinstance(estimator.class_weight, Mapping):
-            # Early tasks may lack a class that has a weight, so the names are checked on them all.
-            Classes.none().including(data.labels).check_weighted(estimator.class_weight)
-            by_class = dict.fromkeys(data.labels.tolist(), 1.0) | dict(estimator.class_weight)
-            estimator = copy.copy(estimator).set_params(class_weight=by_class)
+        # Early tasks may lack a class that a weight or a threshold names, so all are declared.
+        self.declares = isinstance(estimator, Estimator) and isinstance(
+            estimator.class_weight or estimator.threshold, Mapping
+        )
+        if self.declares:
+            estimator = type(estimator)(**estimator.get_params())
         self.estimator, self.time = estimator, time
         self.accepts = inspect.signature(estimator.fit).parameters
 
@@ -76,7 +76,9 @@ class Refitted(Contender):
             X, options = self._inputs(rows, timed_as=rows)
             if self.data.weighted and "sample_weight" in self.accepts:
                 options["sample_weight"] = self.data.weight[rows]
-            teach = model.partial_fit if j else model.fit
+            if self.declares:
+                options["classes"] = self.data.labels
+            teach = model.partial_fit if j or self.declares else model.fit
             teach(X, self.data.labels[self.data.y[rows]], **options)
         return model
 

@@ -231,11 +231,20 @@ def tables(result: Result) -> dict[str, list[list[str]]]:
         by_class.append([classes[c], f"{counts[c].sum():,}", *map(_range, shares[c])])
         confusion.append([classes[c], *(f"{count:,}" for count in counts[c, shown])])
     which = "" if len(shown) == len(classes) else f", for the {len(shown)} commonest"
+    figures, flagging = ("flagged", "precision", "recall"), {}
+    if lines := [
+        [f"{t['threshold']:g}", *(_range(t[f]) for f in figures)] for t in result["thresholds"]
+    ]:
+        title = (
+            f"Flagging {quoted(result['rarest']['name'])} in a new period, from a probability on"
+        )
+        flagging[title] = [["threshold", *figures], *lines]
     return {
         "On a new period": ranking_table(scores["next"], names),
         f"Error on {counted(result['tested_rows'], 'held-out row')}": errors,
         f"{names['model']} on a new period, by class{which}": by_class,
         "True class (down) and predicted class (across)": confusion,
+        **flagging,
     }
 
 
@@ -267,7 +276,7 @@ def tabulate(title: str, rows: list[list[str]]) -> str:
     rows = [list(map(printable, row)) for row in rows]
     first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
     lines = ["  ".join([row[0].ljust(first), *map(str.rjust, row[1:], widths)]) for row in rows]
-    return "\n".join([title, *lines])
+    return "\n".join([printable(title), *lines])
 
 
 def _names(columns: Sequence[Any]) -> str:

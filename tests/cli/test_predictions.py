@@ -79,8 +79,21 @@ def test_sets_reasons_and_flags_are_those_of_python(cli, rows):
     assert out["prediction_set"].to_list() == ["|".join(model.classes_[row]) for row in sets]
     flagged = model.predict_proba(rows, task=rows["year"])[:, 1] >= 0.2
     assert (out["flagged"] == "true").to_list() == flagged.tolist()
-    assert out["reason_1"].str.contains(r"^x \(\+\d").mean() > 0.8
+    assert out["reason_1"].str.contains(r"^x = -?[\d.]+ \(\+\d").mean() > 0.8
+    model.set_params(threshold={"up": 0.2})
+    assert (out["prediction"] == "up").to_list() == flagged.tolist()
+    bounds = [model.error_bound(year) for year in rows["year"]]
+    assert out["error_bound"].cast(float).to_list() == pytest.approx(bounds, abs=1e-6)
     assert out["prediction"].to_list() == model.predict(rows, task=rows["year"]).tolist()
+
+
+def test_a_model_remembers_the_threshold_that_it_was_fitted_with(cli, rows):
+    cli("fit rows.csv --label y --time year --threshold UP=0.2 -o t.imrc")
+    assert cli("inspect t.imrc --json").json["threshold"] == {"up": 0.2}
+    assert (
+        cli("predict t.imrc rows.csv").rows
+        == cli("predict t.imrc rows.csv --threshold up=0.2").rows
+    )
 
 
 def test_a_bare_threshold_is_for_the_rarer_class(cli, rows):

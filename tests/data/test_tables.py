@@ -2,6 +2,7 @@
 
 import datetime
 import decimal
+import json
 
 import inside
 import numpy as np
@@ -263,3 +264,21 @@ def test_the_users_array_keeps_its_gaps_and_is_not_held():
     model.predict(X)
     assert_array_equal(X[:, 0], 5)
     assert np.isnan(inside.held(model).X[:, 0]).all()
+
+
+def test_dicts_are_rows_as_a_web_handler_has_them():
+    model = quick().fit(TABLE, Y, task=TASK)
+    records = json.loads(TABLE.to_json(orient="records", date_format="iso", double_precision=15))
+    expected = model.predict_proba(TABLE)
+    assert_allclose(model.predict_proba(records), expected, rtol=0, atol=1e-9)
+    one = {"a note": "ignored", **dict(reversed(records[3].items()))}
+    assert_allclose(model.predict_proba(one), expected[3:4], rtol=0, atol=1e-9)
+    assert inside.columns(quick().fit(records, Y, task=TASK)) == inside.columns(model)
+
+
+def test_a_key_that_a_dict_lacks_is_named_and_dicts_never_go_by_position():
+    rows = [{"a": 0.0, "b": "x"}, {"a": 1.0, "b": "y"}]
+    with pytest.raises(ValueError, match="lacks 'b' in row 1; for no value, give None"):
+        quick().fit(rows, [0, 1]).predict([rows[0], {"a": 1.0, "B": "y"}])
+    with pytest.raises(ValueError, match="fitted without column names"):
+        quick().fit([[0.0, "x"], [1.0, "y"]], [0, 1]).predict(rows)
