@@ -69,8 +69,8 @@ paid_in, known_in = (table[name].dt.to_period("M") for name in ("date", "known")
 
 with TemporaryDirectory() as folder:
     path, past = Path(folder, "fraud.imrc"), table[known_in < JOB_STARTS]
-    # A missed fraud costs as much as nine false alarms, so a risk of a tenth is worth a flag.
-    model = imrc.AutoIMRC(every="month", threshold={"fraud": 0.1})
+    # A missed fraud costs as much as 19 false alarms, so a risk of one in 20 is worth a flag.
+    model = imrc.AutoIMRC(every="month", threshold={"fraud": 0.05})
     model.fit(past[FEATURES], past["label"], task=past["date"]).save(path)
 
     for month in MONTHS[MONTHS >= JOB_STARTS]:

@@ -45,6 +45,7 @@ def render(result: Result, whole_page: bool) -> str:
         held_out=f"{HELD_OUT:.0%}",
         version=__version__,
         picture=lambda chart: _paint(chart, periods),
+        beside_tables=list(_chart_calibration(result)),
         sections={
             "How well it can be predicted, and what time adds": list(_chart_scores(result)),
             "How the data changes": list(_chart_changes(result)),
@@ -121,13 +122,6 @@ def _chart_scores(result: Result) -> Iterator[Chart]:
         caption = "The share that turns up, by the share of a new period's rows that are checked."
         yield Chart(question, caption, series, "shares")
 
-    if len(result["classes"]) == 2:
-        given, shares = ahead.calibration()
-        exact = Series("exact", np.append(0, given), np.append(0, given), GREY, "dashed")
-        caption = f"How often it was {quoted(result['rarest']['name'])}, by the probability given."
-        series = [_banded(method, given, shares), exact]
-        yield Chart("Can the probabilities be trusted?", caption, series, "shares")
-
     series = []
     for view, colour in (("next", BLUE), ("current", GREEN)):
         pairs = ((found[view]["model"][run], found[view]["pooled"][run]) for run in runs)
@@ -135,6 +129,15 @@ def _chart_scores(result: Result) -> Iterator[Chart]:
         series.append(_banded(f"{view} period", x, gains, colour))
     caption = "Skill gained over pooling all rows. Above zero, time helps."
     yield Chart("When does time help?", caption, series, "signed")
+
+
+def _chart_calibration(result: Result) -> Iterator[Chart]:
+    if result["thresholds"]:  # there are two classes, and probabilities that differ
+        given, shares = result["_predictions"]["next"]["model"].calibration()
+        exact = Series("exact", np.append(0, given), np.append(0, given), GREY, "dashed")
+        caption = f"How often it was {quoted(result['rarest']['name'])}, by the probability given."
+        series = [_banded(result["contenders"]["model"], given, shares), exact]
+        yield Chart("Can the probabilities be trusted?", caption, series, "shares")
 
 
 def _chart_changes(result: Result) -> Iterator[Chart]:

@@ -232,13 +232,12 @@ def tables(result: Result) -> dict[str, list[list[str]]]:
         confusion.append([classes[c], *(f"{count:,}" for count in counts[c, shown])])
     which = "" if len(shown) == len(classes) else f", for the {len(shown)} commonest"
     figures, flagging = ("flagged", "precision", "recall"), {}
-    if lines := [
+    lines = [
         [f"{t['threshold']:g}", *(_range(t[f]) for f in figures)] for t in result["thresholds"]
-    ]:
-        title = (
-            f"Flagging {quoted(result['rarest']['name'])} in a new period, from a probability on"
-        )
-        flagging[title] = [["threshold", *figures], *lines]
+    ]
+    if lines:
+        title = f"Flagging {quoted(result['rarest']['name'])} in a new period, by threshold"
+        flagging[title] = [["", *figures], *lines]
     return {
         "On a new period": ranking_table(scores["next"], names),
         f"Error on {counted(result['tested_rows'], 'held-out row')}": errors,
