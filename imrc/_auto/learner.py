@@ -12,7 +12,7 @@ reverses again soon after is changing quickly, or with a season. That *return* t
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 
@@ -52,14 +52,16 @@ class AutoLearner(Method):
     Attributes:
         epochs: For each rebuild the "key" of its task, that task's "mark", the packed "tuning",
             and in "untuned" the rows that had come since that was chosen.
-        solve: Up to the latest task.
-        earlier: The solve up to the task before, if it is at hand. Late rows are tested on it.
+        solve: Up to the latest task. After late rows or loading it is None, and is worked out when
+            it is asked for, since more late rows often come first.
+        earlier: A position and the solve up to it, from just before the last change. Further rows
+            of the changed task are tested on it.
     """
 
     settings: Settings
     epochs: Buffers = field(default_factory=lambda: Buffers({}))
     solve: Posterior | None = None
-    earlier: Posterior | None = None
+    earlier: tuple[int, Posterior] | None = None
 
     instability = 0.045, 0.0  # set by bench.coverage: 0.02 covered only 90% of the streams
     calibrated = True
@@ -70,34 +72,46 @@ class AutoLearner(Method):
         "tuning": ("float32", ("epochs", "hyperparameters"), -1e15, 1e15),
     }
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return AutoLearner, (self.settings, self.epochs)  # a solve is far larger than its rows
+
     # Learning
 
     def learn(self, state: State, history: History, since: Any, scores: Floats | None) -> Self:
-        if self.solve is None:
-            return self._rebuild(history, STEADY, None)
+        if not len(self.epochs):
+            return self._retune(history, STEADY)
         held, last = state.history, len(history) - 1
         rebuilt = int(held.keys.searchsorted(self.epochs["key"][-1]))
         untuned = int(self.epochs["untuned"][-1] + held.sizes(rebuilt + 1, state.last).sum())
-        earlier: Posterior | None = None
-        if since > held.keys[-1]:
-            batch = history.batch(last)
-            mark = self._mark(state, batch.y, scores)
-            if mark != STEADY or self.solve.basis.kernel.scales.misses(batch.X):
-                return self._rebuild(history, mark, None)
-            earlier, untuned = self.solve, untuned + len(batch.y)
-        else:
-            mark = self._marks(held)[-1]
-            untuned += max(len(history.rows) - len(held.rows), 0)
-            if since == held.keys[-1] and 0 < last == state.last:
-                earlier = self._forward(state, last - 1)
+        if since <= held.keys[-1]:
+            added = max(len(history.rows) - len(held.rows), 0)
+            return self._learn_late(state, history, since, untuned + added)
 
-        if self._is_stale(history, untuned):
-            return self._rebuild(history, mark, None)
-        if earlier is not None and self._can_extend(earlier, history, last):
-            solve = earlier.extend(history, last, self.settings)
-            return replace(self, solve=solve, earlier=earlier)
-        method = self._rebuild(history, mark, untuned)
-        return replace(method, earlier=earlier) if since == held.keys[-1] else method
+        batch, solve = history.batch(last), self._forward(state, state.last)
+        mark, untuned = self._mark(state, batch.y, scores), untuned + len(batch.y)
+        is_new = mark != STEADY or solve.basis.kernel.scales.misses(batch.X)
+        if is_new or self._is_stale(history, untuned, held.forgotten):
+            return self._retune(history, mark)
+        if self._can_extend(solve, history, last):
+            extended = solve.extend(history, last, self.settings)
+            return replace(self, solve=extended, earlier=(last - 1, solve))
+        method = self._start_epoch(history, mark, untuned, self._tuning(history, last))
+        return replace(method, solve=method._grow(history, last))
+
+    def _learn_late(self, state: State, history: History, since: Any, untuned: int) -> Self:
+        held, last, earlier = state.history, len(history) - 1, None
+        mark, position = self._marks(held)[-1], int(held.keys.searchsorted(since)) - 1
+        if self._is_stale(history, untuned, held.forgotten):
+            return self._retune(history, mark)
+        if position >= 0 and (held.forgotten, _spared(held)) == (
+            history.forgotten,
+            _spared(history),
+        ):
+            earlier = position, self._forward(state, position)  # the late rows leave it as it is
+            if position == last - 1 and self._can_extend(earlier[1], history, last):
+                return replace(self, solve=None, earlier=earlier)
+        method = self._start_epoch(history, mark, untuned, self._tuning(history, last))
+        return replace(method, earlier=earlier)
 
     def before(self, state: State, position: int) -> Self:
         if position <= 0:
@@ -123,12 +137,12 @@ class AutoLearner(Method):
             return STEADY
         return RETURN if self._marks(state.history)[-_SOON:].any() else BREAK
 
-    def _is_stale(self, history: History, untuned: int) -> bool:
+    def _is_stale(self, history: History, untuned: int, forgotten: int) -> bool:
         """Whether the latest tuning is, after so many more rows."""
         tuning, tasks = self._tuning(history, -1), self._window(history, len(history) - 1)
         span = history.span(tasks[0], tasks[-1])
         enough = _GROWTH * min(tuning.rows, span.stop - span.start)
-        if history.forgotten:
+        if forgotten:
             return untuned >= max(enough, _FEWEST_AFTER_FORGETTING)
         # A long first task may be followed by short ones, which alone can show the drift.
         return untuned >= enough or len(tasks) >= 2 * tuning.tasks
@@ -141,19 +155,22 @@ class AutoLearner(Method):
         first = self._window(history, int(history.keys.searchsorted(key))).start
         return solve.tasks == position - first and solve.can_extend(history, position)
 
-    def _rebuild(self, history: History, mark: int, untuned: int | None) -> Self:
-        """Start an epoch at the latest task. Without a count of `untuned` rows, tune first."""
-        epochs, marks = self.epochs, np.append(self._marks(history)[:-1], mark)
+    def _retune(self, history: History, mark: int) -> Self:
+        marks = np.append(self._marks(history)[:-1], mark)
         sample = Sample.take(history, self._window(history, len(history) - 1, marks), self.settings)
-        tuning = Tuning.unpack(epochs["tuning"][-1]) if len(epochs) else None
-        if tuning is None or untuned is None:
-            tuning = tune(sample, tuning, thorough=mark == RETURN)
+        last = self._tuning(history, -1) if len(self.epochs) else None
+        tuning = tune(sample, last, thorough=mark == RETURN)
+        method = self._start_epoch(history, mark, 0, tuning)
+        return replace(method, solve=Posterior.solve(sample, tuning))
+
+    def _start_epoch(self, history: History, mark: int, untuned: int, tuning: Tuning) -> Self:
+        """At the latest task, and with no solve yet."""
+        epochs, key = self.epochs, history.keys[-1]
         if len(epochs):  # one epoch a task, and none whose tasks are all forgotten
-            stop = int(epochs["key"].searchsorted(history.keys[-1]))
+            stop = int(epochs["key"].searchsorted(key))
             epochs = epochs.sliced(min(self._epoch(history, 0), stop), stop)
-        key, packed = history.keys[-1], tuning.pack()
-        epochs = epochs.appended(key=key, mark=mark, untuned=untuned or 0, tuning=packed)
-        return type(self)(self.settings, epochs, Posterior.solve(sample, tuning))
+        epochs = epochs.appended(key=key, mark=int(mark), untuned=untuned, tuning=tuning.pack())
+        return type(self)(self.settings, epochs)
 
     # What the epochs say of a task
 
@@ -179,33 +196,33 @@ class AutoLearner(Method):
         by_rows = int(stops.searchsorted(stops[position] - _ROWS, "right"))
         first = max(min(position + 1 - _TASKS, by_rows), 0)
         first = _unbroken(marks, position, range(first, position + 1)).start
-        stride = len(history) // _SPARED_SHARE if len(history.rows) > _SMALL_SOLVE else 0
-        spared = -history.forgotten % max(stride, 1)
+        spared = _spared(history)
         return range(max(first, spared) if spared <= position else first, position + 1)
 
     # Solves
 
     def _forward(self, state: State, position: int) -> Posterior:
         """The solve that has learned up to a task."""
-        at_hand = {state.last: self.solve, state.last - 1: self.earlier}.get(position)
-        return at_hand or state.remembered(self._replay, position)
+        return self._at_hand(state, position) or state.remembered(self._replay, position)
+
+    def _at_hand(self, state: State, position: int) -> Posterior | None:
+        fields = dict([(state.last, self.solve), self.earlier or (-1, None)])
+        return fields.get(position) or state.answers.get((self._replay, position))
 
     def _replay(self, state: State, position: int) -> Posterior:
-        earlier = state.answers.get((self._replay, position - 1))
-        return self._grow(state.history, position, earlier)
+        return self._grow(state.history, position, self._at_hand(state, position - 1))
 
-    def _grow(self, history: History, position: int, earlier: Posterior | None = None) -> Posterior:
-        """Rebuild at a task's epoch and extend up to it, unless its rows no longer allow that."""
-        if earlier is not None and self._can_extend(earlier, history, position):
-            return earlier.extend(history, position, self.settings)
+    def _grow(self, history: History, position: int, solve: Posterior | None = None) -> Posterior:
+        """Rebuild at a task's epoch and extend up to it; or start from the `solve` before it."""
         key = self.epochs["key"][self._epoch(history, position)]
-        rebuilt = min(int(history.keys.searchsorted(key)), position)
-        solve = self._solve(history, self._window(history, rebuilt))
-        for later in range(rebuilt + 1, position + 1):
-            if not self._can_extend(solve, history, later):
-                return self._solve(history, self._window(history, position))
-            solve = solve.extend(history, later, self.settings)
-        return solve
+        has_epoch = history.keys[0] <= key <= history.keys[position]
+        first = int(history.keys.searchsorted(key)) if has_epoch and not solve else position
+        for task in range(first, position + 1):
+            if solve and self._can_extend(solve, history, task):
+                solve = solve.extend(history, task, self.settings)
+            else:  # at the epoch, or where late rows have since left no room
+                solve = self._solve(history, self._window(history, task))
+        return cast(Posterior, solve)
 
     def _solve(self, history: History, tasks: range) -> Posterior:
         sample = Sample.take(history, tasks, self.settings)
@@ -321,8 +338,13 @@ class AutoLearner(Method):
         in_order = len(held) and np.all(keys[1:] > keys[:-1]) and np.isin(held, history.keys).all()
         if not (in_order and Tuning.are_sound(arrays["tuning"], slots)):
             raise ValueError("it is damaged: there is a fault in its epochs")
-        method = type(self)(self.settings, Buffers(arrays))
-        return replace(method, solve=method._grow(history, len(history) - 1))
+        return type(self)(self.settings, Buffers(arrays))
+
+
+def _spared(history: History) -> int:
+    """How many of the oldest tasks a solve leaves out. It ends at the same task for many steps."""
+    stride = len(history) // _SPARED_SHARE if len(history.rows) > _SMALL_SOLVE else 0
+    return -history.forgotten % max(stride, 1)
 
 
 def _breaks(marks: Array) -> Indices:

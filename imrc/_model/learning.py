@@ -1,6 +1,6 @@
 """How rows change a state: each batch is tested on its forecast, held, and handed to the method."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -109,7 +109,7 @@ def _learn_next(state: State, batch: Batch, policy: Policy) -> State:
     forecast = _forecast(state, batch, policy)
     track = state.track.after(state.history, batch, forecast)
     history = state.history.appended(batch)
-    return _advance(state, history, track, batch.key, policy, forecast)
+    return _advance(state, history, track, batch.key, policy.max_tasks, forecast)
 
 
 def _advance(
@@ -117,17 +117,17 @@ def _advance(
     history: History,
     track: TrackRecord,
     since: Any,
-    policy: Policy,
+    max_tasks: int | None,
     forecast: Forecast | None = None,
 ) -> State:
     """Forget the tasks beyond `max_tasks`, and let the method follow the history."""
-    features, forgets = state.features, len(history) > (policy.max_tasks or len(history))
-    if forgets:
-        history = history.last(policy.max_tasks or 0)
+    features = state.features
+    if max_tasks and len(history) > max_tasks:
+        history = history.last(max_tasks)
         features, track = _without_lost_levels(features, history), track.within(history)
     method = state.method.learn(state, history, since, forecast and forecast.scores)
     following = State(features, history, track, method)
-    if forecast is not None and not forgets:
+    if forecast is not None and history.forgotten == state.history.forgotten:
         following.lasting_answers.update(state.lasting_answers.copy())
     return following
 
@@ -172,22 +172,22 @@ def _learn_late(
             revised[position] = in_order(replaced, np.flatnonzero(state.history.categorical))
     lost, held = [], state.history.rows["y"]
     if revised:
-        state = _revise(state, revised, policy)
+        later = range(min(revised), len(state.history))
+        state = relearn(state, [revised.get(at) or state.history.batch(at) for at in later], policy)
         lost = np.setdiff1d(held, state.history.rows["y"]).tolist()
-    if not new:
-        return state, lost
-    track, forecasts = state.track, [_forecast(state, batch, policy) for batch in new]
-    for batch, forecast in zip(new[::-1], forecasts[::-1], strict=True):
-        track = track.after(state.history, batch, forecast)
-    return _advance(state, state.history.merged(new), track, new[0].key, policy), lost
-
-
-def _revise(state: State, revised: Mapping[int, Batch], policy: Policy) -> State:
-    """With other rows in the tasks at these positions."""
-    later = range(min(revised), len(state.history))
-    state = relearn(state, [revised.get(at) or state.history.batch(at) for at in later], policy)
-    features = _without_lost_levels(replace(state.features, sample=None), state.history)
-    return replace(state, features=features)
+    if new:
+        track, forecasts = state.track, [_forecast(state, batch, policy) for batch in new]
+        for batch, forecast in zip(new[::-1], forecasts[::-1], strict=True):
+            track = track.after(state.history, batch, forecast)
+        state = _advance(state, state.history.merged(new), track, new[0].key, None)
+    if revised:  # only now does the history have all rows that have codes
+        features = replace(state.features, sample=None)
+        state = state.with_features(_without_lost_levels(features, state.history))
+    if policy.max_tasks and len(state.history) > policy.max_tasks:
+        state = _advance(
+            state, state.history, state.track, state.history.keys[-1], policy.max_tasks
+        )
+    return state, lost
 
 
 def _prepare(state: State, lesson: Lesson, policy: Policy) -> State:
@@ -211,8 +211,8 @@ def _prepare(state: State, lesson: Lesson, policy: Policy) -> State:
     _check_size(method, history, sizes, policy.max_tasks)
     if len(sizes) > 1 and policy.max_tasks is None:
         history = replace(history, rows=history.rows.expecting(sum(sizes)))
-    if history is state.history and lesson.features is state.features:
-        return state  # with the answers that it remembers
+    if history is state.history:
+        return state.with_features(lesson.features)
     return State(lesson.features, history, state.track, method)
 
 
@@ -249,9 +249,8 @@ def _encode(state: State, lesson: Lesson, key: Any, rows: Indices) -> tuple[Stat
     elif len(features.columns.levels) > len(state.features.columns.levels):
         categorical = np.isin(np.arange(features.width), features.columns.categories)
     if classes is not history.classes or categorical is not history.categorical:
-        history = replace(history, classes=classes, categorical=categorical)
-    if history is not state.history or features is not state.features:
-        state = replace(state, features=features, history=history)
+        state = replace(state, history=replace(history, classes=classes, categorical=categorical))
+    state = state.with_features(features)
     return state, batch._replace(X=features.mapped(batch.X, state.width), y=y), has_copies
 
 

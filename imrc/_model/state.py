@@ -1,7 +1,7 @@
 """A fitted model as one immutable value, and what it asks of the method that learns."""
 
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from threading import Lock
 from typing import Any, ClassVar, NamedTuple, Protocol, Self, TypeVar
 
@@ -128,6 +128,15 @@ class State:
     def remembered_for_good(self, find: Callable[..., _R], *arguments: Hashable) -> _R:
         """Likewise, for a small answer that no later task changes. The next state inherits it."""
         return self.lasting_answers.find((find, *arguments), lambda: find(self, *arguments), 4096)
+
+    def with_features(self, features: Features) -> Self:
+        """It keeps the answers, since none of them depends on how rows are read."""
+        if features is self.features:
+            return self
+        state = replace(self, features=features)
+        state.answers.update(self.answers.copy())
+        state.lasting_answers.update(self.lasting_answers.copy())
+        return state
 
     def rule(self, position: int, using: str = "all", steps: int = 0) -> Rule:
         """A task's classifier, or with `steps` the forecast that the tasks up to it give."""

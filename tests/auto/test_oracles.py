@@ -104,7 +104,7 @@ def test_the_likelihoods_gradient_equals_finite_differences(season):
 def test_one_extended_solve_gives_the_dense_solve_at_every_time(position, steps):
     state = fitted()
     assert state.method.epochs["key"][-1] < 6
-    basis, sample = state.method.solve.basis, everything(state)
+    basis, sample = state.method._forward(state, 6).basis, everything(state)
     kernel, rows = basis.kernel, basis.kernel.measure(sample)
     K = written_out(kernel, rows, rows) + np.diag(kernel.noise * basis.unit_weight / sample.weights)
     queries = replace(rows, times=np.full(len(rows), position + steps))
@@ -117,7 +117,7 @@ def test_one_extended_solve_gives_the_dense_solve_at_every_time(position, steps)
 @pytest.mark.parametrize("position", [2, 5, 6])
 def test_leaving_a_row_out_equals_a_refit_without_it(max_support, position):
     state = fitted(max_support=max_support)
-    solve, sample = state.method.solve, everything(state)
+    solve, sample = state.method._forward(state, 6), everything(state)
     local = Neighbourhood(solve, state.history, range(7), sample.settings, position, 1500)
     basis, points = solve.basis, solve.basis.kernel.measure(sample)
     assert basis.is_exact == (max_support == "auto")
