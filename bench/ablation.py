@@ -52,6 +52,7 @@ PARTS = {
     "The narrow kernel": Without({"tuning._TERM_VARIANCES": (*tuning._TERM_VARIANCES[:3], _NONE)}),
     "The trend": Without({"tuning._MEMORY_SHARES": (1, _NONE, *tuning._MEMORY_SHARES[2:])}),
     "Relevances": Without({"tuning._DEVIATIONS": tuning._DEVIATIONS._replace(relevances=_NONE)}),
+    "Tuned lengths": Without({"tuning._DEVIATIONS": tuning._DEVIATIONS._replace(lengths=_NONE)}),
     "The prior's factors": Without(_INDEPENDENT),
     "The prior's richness": Without({"tuning._MOST_RICHNESS": 1}),
     "The likelihood's power": Without({"tuning._likelihood_power": lambda sample: 1}),

@@ -38,9 +38,6 @@ _LEAST_NOISE = 0.01  # keeps a solve well conditioned in single precision when l
 # Sparse rows are so nearly orthogonal that a block cannot tell their own variance from noise. This
 # floor keeps a ridge near 1 on rows of norm 1, as is usual for text.
 _LEAST_SPARSE_NOISE = 0.5
-# Of the slow and the quick memory, in steps. Their variances are tuned, so a mixture of the two
-# serves any pace. With hundreds of small tasks, the lengths grow in proportion.
-_LENGTHS, _TASKS_PER_LENGTH = (15, 2), (6, 45)
 _SHORTEST_TREND = 10  # steps; with fewer tasks than that, a slope is mostly noise
 _SEASONAL_MEAN = 0.4657  # e⁻¹ I₀(1), rounded down so that the rest is still a covariance
 _MOMENT = 0.1  # steps; a memory so short that it ends with its own task
@@ -56,6 +53,7 @@ class Hyperparameters(NamedTuple):
     variances: Any  # terms × memories
     noise: Any  # the variance of a class indicator about its expectation
     distance: Any  # the mean between two rows
+    lengths: Any  # of the slow and the quick memory, in steps
     relevances: Any  # by `DenseScales.slots`
 
     def flatten(self) -> Floats:
@@ -64,7 +62,7 @@ class Hyperparameters(NamedTuple):
     @classmethod
     def unflatten(cls, vector: Floats) -> Self:
         variances, rest = np.split(vector, [len(TERMS) * len(MEMORIES)])
-        return cls(variances.reshape(len(TERMS), -1), rest[0], rest[1], rest[2:])
+        return cls(variances.reshape(len(TERMS), -1), rest[0], rest[1], rest[2:4], rest[4:])
 
 
 class Tuning(NamedTuple):
@@ -86,7 +84,7 @@ class Tuning(NamedTuple):
     @staticmethod
     def are_sound(packed: Singles, slots: int) -> bool:
         """Whether tuning could have chosen each of these rows, with so many relevances."""
-        if packed.shape[1] != 3 + len(TERMS) * len(MEMORIES) + 2 + slots:
+        if packed.shape[1] != 3 + len(TERMS) * len(MEMORIES) + 4 + slots:
             return False
         counts, seasons, logs = packed[:, :2], packed[:, 2], packed[:, 3:]
         whole = counts.min() >= 1 and np.all((seasons == 0) | (seasons >= 2))
@@ -109,7 +107,7 @@ class Kernel:
     @classmethod
     def from_tuning(cls, tuning: Tuning, sample: Sample) -> Self:
         logs, scales, sparse = tuning.logs, sample.scales, sample.history.is_sparse
-        variances = np.exp(logs.variances)
+        variances, lengths = np.exp(logs.variances), np.exp(logs.lengths)
         variances[LINEAR] *= sample.settings.features != "kernel" or sparse
         variances[BROAD:] *= sample.settings.has_kernel and not sparse
         noise = float(np.exp(logs.noise)) + (_LEAST_SPARSE_NOISE if sparse else _LEAST_NOISE)
@@ -119,7 +117,6 @@ class Kernel:
         rates = relevances * np.where(scales.distances > SELDOM_EQUAL, _SELDOM_RATE, 1)
         rates *= np.exp(logs.distance) / (rates @ scales.distances or 1)
         gains = relevances**2 / (relevances**2 @ scales.variances)
-        lengths = np.maximum(_LENGTHS, tuning.tasks / np.array(_TASKS_PER_LENGTH))
         trend = max(tuning.tasks, _SHORTEST_TREND)
         return cls(scales, variances, noise, lengths, trend, tuning.season, rates, gains)
 
@@ -221,6 +218,9 @@ class Kernel:
             by_gains[:numbers] = np.sum(points.values * (products @ points.values), axis=0)
 
         by_variances = variances * (by_time @ memories.transpose(0, 2, 1)).sum(axis=0)
+        # ∂ exp(−Δ/L) / ∂ log L = exp(−Δ/L) · Δ/L
+        fading = variances[:, SLOW:SEASONAL].T @ by_time * memories[:, SLOW:SEASONAL]
+        by_lengths = np.sum(fading * lags[:, None], axis=(0, 2)) / self.lengths
         # Rates and gains are scaled over the dimensions, so what one takes the others lose.
         by_rates, by_gains = by_rates * self.rates, by_gains * self.gains
         distances, by_distance = self.rates * scales.distances, by_rates.sum()
@@ -231,7 +231,7 @@ class Kernel:
         near = lags <= _LONGEST_LAG
         by_pair = (variances.sum(axis=1) @ by_time)[near]
         by_lag = np.bincount(lags[near].round().astype(np.intp), by_pair, _LONGEST_LAG + 1)
-        return Hyperparameters(by_variances, 0.0, by_distance, by_relevances), by_lag
+        return Hyperparameters(by_variances, 0.0, by_distance, by_lengths, by_relevances), by_lag
 
 
 def _distinct(times: Floats) -> tuple[Floats, Indices]:

@@ -74,12 +74,13 @@ def _likelihood_power(sample: Sample) -> float:
 # The medians, with variances as shares of that of the class indicators. They were set on half of
 # the benchmark's tables and streams. A small table is mostly noise and most of its rule lasts.
 _TERM_VARIANCES, _MEMORY_SHARES = (0.03, 0.05, 0.05, 0.01), (1, 0.07, 0.12, 0.05, 0.05)
-_NOISE, _DISTANCE = 0.7, 1.7
+_NOISE, _DISTANCE, _LENGTHS = 0.7, 1.7, (15, 2)
+_TASKS_PER_LENGTH = (6, 45)  # with hundreds of small tasks, the lengths grow in proportion
 # Many columns or classes mean a richer rule with cleaner labels, as from images and sensors. The
 # terms' variances grow by these powers of (columns / 10) × (classes − 1), and the noise shrinks.
 _USUAL_COLUMNS, _MOST_RICHNESS, _TERM_POWERS, _NOISE_HALVED = 10, 100, (-0.2, 0.35, 0.7, 0.7), 8
 # Standard deviations and longest first steps. A variance moves by up to four steps at once.
-_DEVIATIONS = Hyperparameters(variances=1.0, noise=1.5, distance=0.5, relevances=0.7)
+_DEVIATIONS = Hyperparameters(variances=1.0, noise=1.5, distance=0.5, lengths=0.5, relevances=0.7)
 _RULE_FACTOR, _TERM_FACTOR, _MEMORY_FACTOR = (1.2, 0.25), (1.0, 0.25), (1.6, 0.5)
 _STEP, _VARIANCE_STEP = 0.5, 0.2
 # The likeliest relevances of many columns would fit a few rows by chance, so their prior's variance
@@ -105,6 +106,7 @@ class Prior:
             variances=np.log(np.outer(terms, _MEMORY_SHARES)),
             noise=np.log(_NOISE / (1 + (richness - 1) / _NOISE_HALVED)),
             distance=np.log(_DISTANCE),
+            lengths=np.log(np.maximum(_LENGTHS, len(sample.tasks) / np.array(_TASKS_PER_LENGTH))),
             relevances=np.zeros(sample.scales.slot_count),
         )
         crowded = _DEVIATIONS.relevances / np.sqrt(1 + _CROWDING * columns / len(sample))
@@ -115,11 +117,11 @@ class Prior:
         groups = [(in_rule, _RULE_FACTOR)]
         groups += [(term == one, _TERM_FACTOR) for one in term[:, 0]]
         groups += [(in_rule & (memory == one), _MEMORY_FACTOR) for one in memory[0, 1:]]
-        self._loadings = np.array([self._flatten([group, 0, 0, 0]) for group, _ in groups])
+        self._loadings = np.array([self._flatten([group, 0, 0, 0, 0]) for group, _ in groups])
         factor_deviations, factor_steps = np.transpose([factor for _, factor in groups])
         self._variances = np.append(factor_deviations, deviations) ** 2
         # The class shares have no factor for a memory, so their own parts take its steps.
-        steps = self._flatten([np.where(in_rule, _VARIANCE_STEP, _STEP), *[_STEP] * 3])
+        steps = self._flatten([np.where(in_rule, _VARIANCE_STEP, _STEP), *[_STEP] * 4])
         self.first_steps = np.append(factor_steps, steps)
 
     def whiten(self, logs: Hyperparameters) -> Floats:

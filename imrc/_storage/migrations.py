@@ -105,8 +105,8 @@ def _from_3(content: dict[str, Any], arrays: dict[str, Array]) -> Contents:
         rebuilt = np.union1d(0, np.flatnonzero(reach))
         arrays["record.key"], arrays["record.mark"] = arrays["tasks.keys"][rebuilt], mark[rebuilt]
         arrays["record.untuned"] = untuned[rebuilt]
-        # A tuning also held its trend, breadth and two lengths, which now follow from the rows.
-        arrays["record.tuning"] = np.delete(tunings, [3, 4, 27, 28], 1)[tuning[rebuilt] - tuning[0]]
+        # A tuning also held its trend and breadth, which now follow from the rows.
+        arrays["record.tuning"] = np.delete(tunings, [3, 4], axis=1)[tuning[rebuilt] - tuning[0]]
     with suppress(LookupError, TypeError):  # the metadata is the user's, and need hold no recipe
         recipe = content["metadata"]["imrc.cli"]
         if recipe["version"] == 1:
