@@ -151,12 +151,12 @@ def predicting(options: Options) -> Iterator[str]:
 
 
 def importing(options: Options) -> Iterator[str]:
-    """An estimator's import holds NumPy's, so one fresh process times both."""
-    for name in ("IMRC", "AutoIMRC"):
+    """NumPy is imported first, so that one fresh process times both it and the sum."""
+    for line in ("import imrc", "from imrc import IMRC", "from imrc import AutoIMRC"):
         script = (
             "from time import perf_counter as now; start = now(); import numpy; middle = now(); "
-            f"from imrc import {name}; print(middle - start, now() - start)"
+            f"{line}; print(middle - start, now() - start)"
         )
         runs = [subprocess.check_output([sys.executable, "-c", script]).split() for _ in range(15)]
         numpy, both = np.median(np.array(runs, float), axis=0)
-        yield f"`from imrc import {name}`: {duration(both)}, {both / numpy:.2f} times NumPy's."
+        yield f"`{line}`: {duration(both)}, {both / numpy:.2f} times NumPy's."
