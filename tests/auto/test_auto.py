@@ -211,6 +211,13 @@ def test_a_season_is_found_where_there_is_one_and_serves_the_forecast():
     assert AutoIMRC().fit(X, X[:, 0] > noise, task=task).summary().choices["season"] is None
 
 
+def test_a_season_of_an_unusual_length_is_found_too():
+    random, task = np.random.default_rng(0), np.arange(1200) // 30
+    X, noise = random.normal(size=(1200, 2)), random.logistic(size=1200)
+    model = AutoIMRC().fit(X, 4 * np.cos(np.pi * task / 5) * X[:, 0] > noise, task=task)
+    assert model.summary().choices["season"] == 10
+
+
 def test_a_forecast_carries_a_trend_on():
     random, task = np.random.default_rng(0), np.arange(6000) // 200
     X = random.normal(size=(6000, 2))
