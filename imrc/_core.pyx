@@ -724,7 +724,7 @@ cdef enum:
     ROUND = 10  # sweeps between two looks at f
     PATIENCE = 4  # rounds in a row without progress that end a solve
 
-cdef double PROGRESS = 1e-4  # the share of f that a round must gain. docs/method.md has the gaps
+cdef double PROGRESS = 1e-4  # the share of f that a round must gain. Its gaps: docs/benchmarks.md
 cdef double GAMMA_LOG = 2  # no eigenvalue of the Hessian of log Σ exp exceeds 1/2
 cdef double GAMMA_ZERO_ONE = 3  # any would do. Of 0.3 to 30, this took the fewest sweeps
 

@@ -348,6 +348,10 @@ class Estimator(Answering, ABC, Generic[_T]):
             rule = state.rule(position, "all", steps)
             return each(lambda block: answer_block(rule, block), _blocks(members, size, step))
 
+        if (
+            task is None and size <= step and self.n_jobs is None
+        ):  # the usual call, in half the time
+            return answer_block(state.rule(state.last), slice(0, size))[1]
         with allowing(self.n_jobs):
             parts = [part for some in each(answer_task, state.places(task, size)) for part in some]
         if len(parts) == 1:
