@@ -1,12 +1,11 @@
 """What the package tells its user: errors, warnings and notices, and the words that they share."""
 
-import re
 import sys
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 _LONGEST_QUOTE = 60  # characters, so that a message stays on a line or two
 _collected: ContextVar[list[Warning] | None] = ContextVar("warnings", default=None)
@@ -35,14 +34,13 @@ class Message(Exception):
         self.row = next((int(part) for part in parts if isinstance(part, Row)), None)
         self.option = next((part.name for part in parts if isinstance(part, Option)), None)
 
-    def worded(self, row: Callable[[int], Any] = int, option: Callable[[Option], str] = str) -> str:
-        words: dict[type, Callable[[Any], Any]] = {Row: row, Option: option}
-        return "".join(str(words.get(type(part), str)(part)) for part in self.args)
+    def worded(self, option: Callable[[Option], str] = str) -> str:
+        return "".join(option(p) if isinstance(p, Option) else str(p) for p in self.args)
 
-    def shifted(self, rows: int) -> Self:
-        """For a part of the caller's rows, before which stand this many."""
-        parts = (Row(part + rows) if isinstance(part, Row) else part for part in self.args)
-        return type(self)(*parts, column=self.column)
+    def renumber(self, number_of: Callable[[int], int]) -> None:
+        """Count its rows as the caller does, who passed on only a part of them or a file's."""
+        self.args = tuple(Row(number_of(p)) if isinstance(p, Row) else p for p in self.args)
+        self.row = None if self.row is None else int(number_of(self.row))
 
     def __str__(self) -> str:
         return self.worded()
@@ -118,9 +116,3 @@ def listed(values: Sequence[Any], most: int = 6, show: Callable[[Any], str] = qu
 def counted(count: int, noun: str) -> str:
     plural = noun + ("es" if noun.endswith("s") else "s")
     return f"{count:,} {noun if count == 1 else plural}"
-
-
-def printable(text: str) -> str:
-    """`text` on one line, with nothing in it that a terminal would obey."""
-    control = r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]"
-    return re.sub(control, lambda match: ascii(match[0])[1:-1], text)

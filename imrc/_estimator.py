@@ -224,9 +224,8 @@ class Estimator(Answering, ABC, Generic[_T]):
         saved = {name: values[name] for name in self.get_params()}  # under their public names
         prefitted = hasattr(self.features, "phases_")
         contents = schema.encode(self._name, saved, self.metadata, state, prefitted)
-        if (
-            kept_out := (contents.content["transformer"] or {}).get("omitted")
-        ) and not omit_transformer:
+        kept_out = (contents.content["transformer"] or {}).get("omitted")
+        if kept_out and not omit_transformer:
             raise InputError(
                 f"a model file holds no code, so it cannot hold the transformer {kept_out}. Pickle "
                 "the model; or keep model.features_ yourself, save with omit_transformer=True, "
@@ -341,16 +340,17 @@ class Estimator(Answering, ABC, Generic[_T]):
             try:
                 return block, ask(rule, state.mapped(rows[block]) if unchecked else rows[block])
             except InputError as error:
-                raise error.shifted(block.start if unchecked else 0) from None
+                if unchecked:
+                    error.renumber(lambda row: block.start + row)
+                raise
 
         def answer_task(group: tuple[Place, Any]) -> list[tuple[Any, Array]]:
             (position, steps), members = group
             rule = state.rule(position, "all", steps)
             return each(lambda block: answer_block(rule, block), _blocks(members, size, step))
 
-        if (
-            task is None and size <= step and self.n_jobs is None
-        ):  # the usual call, in half the time
+        # The usual call, in half the time.
+        if task is None and size <= step and self.n_jobs is None:
             return answer_block(state.rule(state.last), slice(0, size))[1]
         with allowing(self.n_jobs):
             parts = [part for some in each(answer_task, state.places(task, size)) for part in some]

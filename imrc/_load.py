@@ -38,9 +38,8 @@ def _restored(version: int, contents: container.Contents, transformer: Any) -> I
     content, saved = contents.content, contents.content["parameters"].items()
     parameters: Any = {name: dict(v) if isinstance(v, list) else v for name, v in saved}
     if content["transformer"] is not None:
-        parameters["features"] = (
-            RandomFourierFeatures()
-        )  # stands in until the state has the true one
+        # It stands in until the state has the true one.
+        parameters["features"] = RandomFourierFeatures()
     model = _ESTIMATORS[content["estimator"]](**parameters)
     model.metadata = schema.check_metadata(content["metadata"])
     model._state = state = schema.decode(contents, model._method(), model._policy(), transformer)

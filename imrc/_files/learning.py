@@ -7,7 +7,7 @@ import numpy as np
 
 from .._arrays import Array, groups
 from .._data.identity import Ids
-from .._errors import InputError, Option, Row, collecting, counted, warn
+from .._errors import InputError, Message, Option, collecting, counted, warn
 from . import Model, overlap
 from .file import note
 from .rows import Labelled
@@ -100,18 +100,16 @@ def _tasks_by_id(model: Model, data: Labelled) -> Array | None:
 
 def _learn(model: Model, data: Labelled, task: Array | None, **more: Any) -> None:
     """Learn all of these rows, and keep their recipe. What the model says names the file's rows."""
-
-    def in_file(message: Any) -> Any:
-        message.args = [Row(data.rows[p]) if isinstance(p, Row) else p for p in message.args]
-        return message
-
     more = {"sample_weight": data.weights, "row_id": data.ids, "again": data.ids is None} | more
     with collecting() as caught:
         try:
             model.partial_fit(data.X, data.y, task=task, **more)
         except InputError as error:
-            raise in_file(error) from None
+            error.renumber(data.rows.item)
+            raise
     for warning in caught:
-        warn(in_file(warning))
+        if isinstance(warning, Message):
+            warning.renumber(data.rows.item)
+        warn(warning)
     data.recipe.learned = list(dict.fromkeys([*data.recipe.learned, data.digest]))
     data.recipe.store(model)
