@@ -12,6 +12,8 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 
 # Only their data files are read, so none needs its own dependencies.
 PACKAGES = {
@@ -281,7 +283,9 @@ def main() -> None:
     for place, name in enumerate(sorted(RECIPES)):
         path = folder / _HALVES[place % 2] / "tables" / f"{name}.parquet"
         path.parent.mkdir(parents=True, exist_ok=True)
-        build(RECIPES[name]).to_parquet(path)
+        # Without pandas' own metadata, a gap in text is read back as in the other tables.
+        table = pa.Table.from_pandas(build(RECIPES[name]), preserve_index=False)
+        pq.write_table(table.replace_schema_metadata(), path)
         print(path)
 
 
