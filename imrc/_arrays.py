@@ -113,7 +113,8 @@ class Buffers:
         """These rows and a copy of more rows."""
         if not len(self):
             # A sparse column is copied as it becomes a buffer.
-            first = type(self)({n: c if _is_csr(c) else np.array(c) for n, c in columns.items()})
+            copies = {n: c if _is_csr(c) else np.array(c, subok=True) for n, c in columns.items()}
+            first = type(self)(copies)
             return first.expecting(max(self._expected - len(first), 0))
         some = next(iter(columns.values()))
         added = some.shape[0] if _is_csr(some) else len(some)
@@ -191,7 +192,7 @@ def _as_buffer(column: Any, room: int = 0) -> Any:
     if _is_csr(column):
         buffer: Any = _SparseBuffer(column, size + room)
     else:
-        buffer = np.empty((size + room, *column.shape[1:]), column.dtype)
+        buffer = np.empty_like(column, order="C", shape=(size + room, *column.shape[1:]))
     buffer[0:size] = column
     return buffer
 

@@ -17,6 +17,7 @@ from .._model.state import State
 _MOST_VALUES = 2**27  # rows × columns × classes of one explanation: a gigabyte
 _VALUES_AT_ONCE = 2**21  # so that working arrays stay small beside that
 _ROUNDING = 1e-12  # a reason below this share of the scores is no reason
+_LETTERS_SHOWN = 60  # of a text, so that a reason fits on a line
 # A column's share is known to a tenth of itself from 100 rows. A sparse column is in few rows.
 _FEWEST_ROWS, _MOST_ROWS, _MOST_SPARSE_ROWS = 100, 300, 5000
 
@@ -31,7 +32,9 @@ class Reason(NamedTuple("Reason", [("column", str | int), ("effect", float)])):
     value: Any = None
 
     def __str__(self) -> str:
-        cell = "is empty" if self.value is None else f"= {level_of(self.value)}"
+        text = level_of(self.value) or ""
+        cell = f"= {text[:_LETTERS_SHOWN]}{'…' * (len(text) > _LETTERS_SHOWN)}"
+        cell = "is empty" if self.value is None else cell
         return f"{self.column} {cell} ({self.effect:+.2g})"
 
     def __repr__(self) -> str:

@@ -40,7 +40,7 @@ _HELP = {
     ),
     "every": ("PERIOD", "day, week, month, quarter, year or a number of rows. Default: chosen."),
     "drop": ("COLUMN", "Leave a column out. Repeat, or use commas."),
-    "keep": ("COLUMN", "Use a column that looks like an identifier or free text."),
+    "keep": ("COLUMN", "Use a column that looks like identifiers or row numbers."),
     "keep_case": (None, "Take 'a' and 'A' as different values."),
     "weight": ("COLUMN", "How much say each row has. Default: the same."),
     "row_id": ("COLUMN", "Each row's id, by which it is replaced or forgotten."),

@@ -154,6 +154,7 @@ def check_facts(query: Query) -> Facts:
 
 def _recipe_facts(recipe: Recipe) -> Facts:
     periods, kinds = recipe.periods, {"category": "category", "boolean": "category"}
+    kinds |= {"text": "text", "identifier": "identifier"}
     every = {
         "unit": periods.unit.replace("name", "value"),
         "size": periods.size or int(periods.dated) or None,

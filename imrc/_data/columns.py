@@ -1,16 +1,18 @@
 """What a model knows of its columns, and how a table's cells become the numbers that it holds."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import count
+from itertools import compress, count
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from .._arrays import Array, Floats, Indices
 from .._errors import InputError
+from .bags import Rows, as_cells, is_blank
 from .frames import Cells, Coded, Name, as_list, cell_error
+from .text import HASHED, are_id_numbers, hash_words, hashed_kind, is_id_name
 from .time import DAYS_A_YEAR, shares_of_period
 from .values import (
     LARGEST_VALUE,
@@ -25,7 +27,7 @@ from .values import (
     stray_word,
 )
 
-KINDS = ("number", "category", "date", "clock", "empty")
+KINDS = ("number", "category", "date", "clock", "empty", *HASHED)
 UNKNOWN_LEVEL = -1
 
 Levels = Mapping[str, int]  # the code of each level
@@ -37,7 +39,7 @@ class Reading(NamedTuple):
     Attributes:
         columns: The model's columns, with a kind for each that has had its first value.
         X: NaN for a gap. A category's cell holds the position of its text in `texts`.
-        texts: For each categorical column, the distinct texts of its levels, sorted.
+        texts: For each categorical or hashed column, the distinct texts of its cells, sorted.
     """
 
     columns: "Columns"
@@ -47,14 +49,19 @@ class Reading(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Columns:
-    """A column takes its kind from its first values, and keeps it.
+    """A column takes its kind from its first values, and keeps it unless it turns out to be hashed.
 
-    kind        a cell is held as
-    "number"    itself; a boolean as 0 or 1, a duration in days
-    "category"  the code of its level
-    "date"      years since 2000, which keeps it small
-    "clock"     how far into its period the date lies, from 0 to 1; 0 without periods
-    "empty"     NaN, since the column has had no value yet
+    kind          a cell is held as
+    "number"      itself; a boolean as 0 or 1, a duration in days
+    "category"    the code of its level
+    "date"        years since 2000, which keeps it small
+    "clock"       how far into its period the date lies, from 0 to 1; 0 without periods
+    "empty"       NaN, since the column has had no value yet
+    "text"        a bag of its hashed words
+    "identifier"  a bag of one hash
+
+    Few rows cannot tell the last two from a category or a number. They start as that, and `turning`
+    says when the rows have shown it.
 
     A clock is a column of dates that are the task labels. As a plain date it would only tell the
     time a second time, and put every new row outside the range of the old.
@@ -86,6 +93,11 @@ class Columns:
         """The positions of the categorical columns."""
         return np.array(sorted(self.levels), np.intp)
 
+    @cached_property
+    def hashed(self) -> tuple[int, ...]:
+        """The positions of the columns whose cells are bags."""
+        return tuple(sorted(j for j, kind in self.kinds.items() if kind in HASHED))
+
     def check_width(self, width: int) -> None:
         if width != self.width:
             raise InputError(f"X has {width} features, but the model was fitted on {self.width}")
@@ -94,7 +106,7 @@ class Columns:
         """The rows of a query. A column that the model has seen no value of is all gaps."""
         _, X, texts = self.reading(cells, None)
         self.code(X, texts)
-        return X
+        return self.hash(X, texts)
 
     def reading(self, cells: Cells, is_clock: Callable[[Array], bool] | None) -> Reading:
         """Rows to learn from, given whether a column's dates are their tasks; or with None, not."""
@@ -107,7 +119,7 @@ class Columns:
                 kind = column.first_kind(is_clock)
                 # A category is none until a row that is learned has given it a level.
                 kinds[j] = "empty" if kind == "category" else kind
-            if kind == "category":
+            if kind == "category" or kind in HASHED:
                 X[:, j], texts[j] = column.texts(self.levels.get(j, {}), learns)
             elif kind == "number":
                 X[:, j] = column.numbers(learns)
@@ -129,8 +141,51 @@ class Columns:
 
     def code(self, X: Floats, texts: Mapping[int, list[str]]) -> None:
         """Give rows of a `Reading` the codes of the known levels, in place."""
-        for j, own in texts.items():
-            X[:, j] = _recoded(X[:, j], self._codes(j, own)) if j in self.levels else np.nan
+        for j in texts.keys() - self.hashed:
+            X[:, j] = _recoded(X[:, j], self._codes(j, texts[j])) if j in self.levels else np.nan
+
+    def hash(self, X: Floats, texts: Mapping[int, Any]) -> Floats:
+        """X with bags in the hashed columns, in place. A cell there is a bag already, a position
+        in `texts`, or without those a number.
+        """
+        X = Rows.of(X) if self.hashed else X
+        for j in self.hashed:
+            filled = np.flatnonzero(~np.isnan(X[:, j]))
+            cells, which = np.unique(np.asarray(X[filled, j]), return_inverse=True)
+            own = (texts[j][int(c)] if j in texts else str(level_of(c)) for c in cells.tolist())
+            X[filled, j] = as_cells([hash_words(text, self.kinds[j]) for text in own])[which]
+        return X
+
+    def turning(self, before: Self, parts: Sequence[Floats], undeclared: Set[int]) -> Self:
+        """With those columns hashed that these held rows show to be free text or identifiers.
+
+        A category can turn only as it gains a level, which is one that it lacked `before`.
+        """
+        grown = [j for j, levels in self.levels.items() if levels is not before.levels.get(j)]
+        named = [j for j in undeclared if self.kind(j) == "number" and is_id_name(self.labels[j])]
+        turned = {}
+        for j in grown + named:
+            cells, label = np.concatenate([X[:, j] for X in parts]), self.labels[j]
+            cells = cells[~np.isnan(cells)]
+            if levels := self.levels.get(j):
+                codes = np.fromiter(levels.values(), np.intp, len(levels))
+                counts = np.bincount(cells.astype(np.intp), minlength=codes.max() + 1)
+                texts = sorted(compress(levels, counts[codes].tolist()))
+                kind = hashed_kind(label, texts, counts[[levels[text] for text in texts]])
+            else:
+                kind = "identifier" if are_id_numbers(label, cells) else None
+            if kind == "text" or (kind and j in undeclared):
+                turned[j] = kind
+        if not turned:
+            return self
+        others = {j: levels for j, levels in self.levels.items() if j not in turned}
+        return replace(self, kinds={**self.kinds, **turned}, levels=others)
+
+    def rehash(self, before: Self, X: Floats) -> Floats:
+        """A copy of rows that were held by the columns `before` some turned."""
+        turned = before.levels.keys() - self.levels.keys()
+        texts = {j: {code: text for text, code in before.levels[j].items()} for j in turned}
+        return self.hash(X.copy(), texts)
 
     def coding(self, X: Floats, texts: Mapping[int, list[str]]) -> Self:
         """With the new levels in one task's rows of a `Reading`, whose cells get their codes.
@@ -138,8 +193,8 @@ class Columns:
         New levels take the lowest free codes, in sorted order.
         """
         grown = {}
-        for j, own in texts.items():
-            cells = X[:, j]
+        for j in texts.keys() - self.hashed:
+            cells, own = X[:, j], texts[j]
             used = np.bincount(cells[cells >= 0].astype(np.intp)).nonzero()[0]
             codes = np.zeros(len(own), np.intp)
             codes[used] = self._codes(j, [own[i] for i in used.tolist()], apart=True)
@@ -162,7 +217,7 @@ class Columns:
             positions = np.zeros(max(self.levels[j].values(), default=0) + 1)
             positions[[self.levels[j][text] for text in own]] = np.arange(len(own))
             X[:, j] = _recoded(X[:, j], positions)
-        is_empty = np.isnan(X).all(axis=0) if isinstance(X, np.ndarray) else False
+        is_empty = is_blank(X).all(axis=0) if isinstance(X, np.ndarray) else False
         empty = dict.fromkeys([*texts, *np.flatnonzero(is_empty).tolist()], "empty")
         return Reading(replace(self, kinds={**self.kinds, **empty}, levels={}), X, texts)
 

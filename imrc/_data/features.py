@@ -11,6 +11,7 @@ from .. import _arguments as arguments
 from .._arrays import Array, Floats, spread
 from .._builds import core
 from .._errors import InputError, NotFittedError
+from .bags import without_bags
 from .columns import Columns, Reading
 from .frames import MOST_FEATURES, all_finite, are_records, cells_of, is_sparse, matrix, sparse_rows
 
@@ -34,6 +35,7 @@ class Filling(NamedTuple):
 
     @classmethod
     def of(cls, X: Floats, columns: Columns) -> Self:
+        X = without_bags(X)
         filled, indicators = ~np.isnan(X), np.zeros(columns.width, np.int64)
         means = np.where(filled, X, 0).sum(axis=0) / np.maximum(filled.sum(axis=0), 1)
         indicators[columns.categories] = np.where(filled, X + 1, 0)[:, columns.categories].max(0)
@@ -44,7 +46,8 @@ class Filling(NamedTuple):
         return int(np.maximum(self.indicators, 1).sum())
 
     def numbers(self, X: Floats, columns: Columns) -> Floats:
-        """A new array. A later level sets no indicator, and a later category is left at 0."""
+        """A new array. A later level sets no indicator. A later category, or text, is 0."""
+        X = np.asarray(X)
         plain = np.where(np.isnan(X), self.means, X)
         if not columns.levels:
             return plain
@@ -130,7 +133,7 @@ class Features:
         """With some of the latest task's rows, if a transformer hides them."""
         if self.filling is None:
             return self
-        return replace(self, sample=X[spread(len(X), _SAMPLE_ROWS)])
+        return replace(self, sample=without_bags(X[spread(len(X), _SAMPLE_ROWS)]))
 
     def mapped(self, rows: Any, width: int | None = None) -> Any:
         """ψ of checked rows, which must have `width` columns if that is known."""

@@ -6,7 +6,7 @@ longer than learning a small task does, and hides pandas' periods.
 
 import sys
 from collections import Counter
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence, Set
 from contextlib import suppress
 from decimal import Decimal
 from enum import Enum
@@ -44,15 +44,23 @@ class Cells(NamedTuple):
         numbers: Rows × columns, NaN for a gap. If `others` is empty it may be the user's own
             array; else it is new, and their columns in it are unset.
         others: By position, the columns that are not numbers: datetime64, or coded.
+        integers: The positions of a named table's columns that have an integer type.
     """
 
     names: tuple[Name, ...] | None
     numbers: Floats
     others: dict[int, Array | Coded]
+    integers: Set[int] = frozenset()
 
     @property
     def shape(self) -> tuple[int, ...]:
         return self.numbers.shape
+
+    @property
+    def undeclared(self) -> Set[int]:
+        """The columns that may be identifiers. A categorical or a float type says otherwise."""
+        coded = {j for j, own in self.others.items() if isinstance(own, Coded) and not own.declared}
+        return coded | self.integers
 
     def value(self, row: int, column: int) -> Any:
         """One cell, with None for a gap."""
@@ -81,7 +89,8 @@ def cells_of(X: Any, names: tuple[Name, ...] | None = None) -> Cells:
             return Cells(None, np.ascontiguousarray(array, np.float64), {})
         names, shape, columns = None, array.shape, array.T
 
-    cells = Cells(names, np.empty(shape), {})
+    integers: set[int] = set()
+    cells = Cells(names, np.empty(shape), {}, integers)
     for position, column in enumerate(map(read_column, columns)):
         if isinstance(column, Coded) or column.dtype.kind == "M":
             cells.others[position] = column
@@ -91,6 +100,8 @@ def cells_of(X: Any, names: tuple[Name, ...] | None = None) -> Cells:
             cells.numbers[:, position] = column / np.timedelta64(1, "D")
         elif _fits_floats(column) or all(type(value) is float for value in column):
             cells.numbers[:, position] = column
+            if column.dtype.kind in "iu":
+                integers.add(position)
         else:
             try:
                 cells.others[position] = Coded(*numbered(column.tolist()))

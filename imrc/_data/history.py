@@ -47,6 +47,7 @@ class History:
         tasks: "key", "time", and the task's rows from "start" to "stop", forgotten ones counted.
         categorical: For each column of X, whether it holds the codes of levels.
         forgotten: How many tasks have been dropped.
+        hashed: The columns of X that hold bags of words.
     """
 
     axis: Axis
@@ -56,6 +57,7 @@ class History:
     tasks: Buffers
     categorical: Array
     forgotten: int = 0
+    hashed: tuple[int, ...] = ()
 
     @classmethod
     def empty(cls, axis: Axis, classes: Classes, width: int, sparse: bool = False) -> Self:

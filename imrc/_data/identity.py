@@ -19,6 +19,7 @@ import numpy as np
 
 from .._arrays import Array, Floats, Indices, numbered, spread
 from .._errors import InputError, Option, Row
+from .bags import Rows, has_bag, is_blank
 from .frames import as_list, vector
 from .history import NO_ID, Batch
 from .values import EXACT_IN_FLOAT, date_in, level_of, meaning_of, shown
@@ -103,7 +104,7 @@ def reconciled(held: Batch, sent: Batch, by_chance: bool) -> tuple[Batch | None,
         by_chance: The task's rows are known to meet by chance, although X may not show it.
     """
     both, size = held.joined(sent), len(held.y)
-    is_new = np.isnan(held.X).all(axis=0) if isinstance(held.X, np.ndarray) else np.zeros(0, bool)
+    is_new = is_blank(held.X).all(axis=0) if isinstance(held.X, np.ndarray) else np.zeros(0, bool)
     X = both.X[:, ~is_new] if is_new.any() and not is_new.all() else both.X
     first = np.arange(size, len(both.y))  # for each sent row, its first copy in `both`
     if np.any(both.id == NO_ID) and not by_chance:
@@ -112,7 +113,7 @@ def reconciled(held: Batch, sent: Batch, by_chance: bool) -> tuple[Batch | None,
         return _replace_by_id(both, X, first)
 
     new, is_held = _merge_copies(sent, first - size), first < size
-    if not (is_held.any() and is_new.any()) or np.isnan(sent.X[:, is_new]).all():
+    if not (is_held.any() and is_new.any()) or is_blank(sent.X[:, is_new]).all():
         return None, new
     old, rows = np.unique(first[is_held], return_index=True)
     cells = held.X.copy()
@@ -218,9 +219,12 @@ def row_keys(of_columns: Array, *more: Array) -> Array:
 
 
 def _bits(values: Floats, exact: bool = False) -> Array:
-    """The bits of each number, or the leading ones, with one spelling each of 0 and NaN."""
-    bits = np.where(values == values, values + 0.0, np.nan).view(np.uint64)
-    return bits if exact else (bits + (1 << _DROPPED_BITS - 1)) >> _DROPPED_BITS
+    """The bits of each number, or the leading ones, with one spelling each of 0 and a gap."""
+    bits: Array = np.where(values == values, values + 0.0, np.nan).view(np.uint64)
+    bits = bits if exact else (bits + (1 << _DROPPED_BITS - 1)) >> _DROPPED_BITS
+    if isinstance(values, Rows):
+        return np.where(has_bag(values), np.asarray(values).view(np.uint64), bits)
+    return bits
 
 
 def _mix(bits: Array) -> Array:
@@ -235,13 +239,14 @@ def in_order(batch: Batch, categories: Indices) -> Batch:
 
     Samples and folds follow this order, so it must not depend on a column's unit either. Rows are
     sorted by how far their numbers lie from the task's mean. Ties go by the side of the mean on
-    which they lie, and then by class, levels, weight and id.
+    which they lie, and then by class, levels, words, weight and id.
     """
     X = batch.X
     keys = _dense_keys(X, categories) if isinstance(X, np.ndarray) else _sparse_keys(X)
     distance, side = (key.astype(np.float32) for key in keys)  # so that rounding breaks no tie
     codes = (X[:, column] for column in categories)
-    return batch.only(np.lexsort((batch.id, batch.w, *codes, batch.y, side, distance)))
+    bags = _bits(X[:, has_bag(X).any(axis=0)]).T if isinstance(X, Rows) else ()
+    return batch.only(np.lexsort((batch.id, batch.w, *bags, *codes, batch.y, side, distance)))
 
 
 def _dense_keys(X: Floats, categories: Indices) -> tuple[Floats, Floats]:

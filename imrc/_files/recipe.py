@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from .._arrays import Array
+from .._data.text import HASHED, are_id_numbers, hashed_kind, is_id_name
 from .._data.values import LARGEST_VALUE, MISSING, PERHAPS_MISSING
 from .._errors import InputError, Option, counted, listed, quoted
 from . import Model
@@ -29,8 +30,6 @@ from .values import (
 
 _KEY, _VERSION = "imrc.cli", 2  # in the model's metadata
 _FEW = 20  # so few distinct values are a category, however short the file
-_MANY = 50  # with more, a column's name or its long cells suffice to rule a category out
-_ID_NAME = r"\b(id|uuid|guid)$|^id\b"
 _COUNTER_NAME = (
     r"^(row ?(names?|num(ber)?)?|index( level \d+)?|idx|#|unnamed.*)$|\b(no|nr|num|number)\.?$"
 )
@@ -50,7 +49,7 @@ class ColumnRecipe:
     """How one column is read.
 
     Attributes:
-        kind: "number", "boolean", "category", "date", or "empty" until a file fills it.
+        kind: "number", "boolean", "category", "text", "date", or "empty" until a file fills it.
         levels: A category's levels. They are not saved here, since the model has them.
         unit: The unit or currency that numbers were written with.
         size: The mean of the numbers' absolute values; None if no file has shown it.
@@ -66,6 +65,8 @@ class ColumnRecipe:
         """The values in a file whose name for this column is `own`."""
         if self.kind == "category":
             return self._read_levels(file, own, keep_case, learn)
+        if self.kind in HASHED:
+            return _category_text(file, own, [])
         if self.kind == "date":
             return read_times(file, own, "date").cast(pl.Datetime("us"))
         if self.kind == "empty":
@@ -168,7 +169,8 @@ def recipe_of(model: Model) -> Recipe:
             recipe.columns += own[len(recipe.columns) :]  # Python may have taught it more
             for column, now in zip(recipe.columns, own, strict=True):
                 column.levels = now.levels
-                column.kind = now.kind if column.kind == "empty" else column.kind
+                if column.kind == "empty" or now.kind in HASHED:
+                    column.kind = now.kind
             return recipe
     tasks, periods = model.tasks_, Periods("name")
     if tasks.dtype.kind in "iuf":
@@ -194,13 +196,13 @@ def describe(
     """A column's recipe and values, or the reason to leave it out.
 
     Args:
-        forced: Use it even if it looks like row numbers, identifiers, dates or free text.
+        forced: Use it even if it looks like row numbers, identifiers or dates.
         later: Earlier rows have a gap there, so one value throughout does not make it constant.
     """
     if not is_simple(raw := file.column(name)):
         return "neither numbers nor text"
     numbers = read_numbers(file, name)
-    known, words = numbers.known, name_key(re.sub(r"(?<=[a-z])(?=I[Dd]$)", " ", name))
+    known = numbers.known
     whole = not np.any(known > np.floor(known))
     share = len(known) / max(len(known) + len(numbers.strays), 1)
     # A few stray words leave measurements what they are; but 1, 2, 3+ are codes.
@@ -208,7 +210,7 @@ def describe(
     if measured and not _are_codes(raw, numbers, whole):
         if not later and np.ptp(numbers.values) == 0 and len(numbers.units) < 2:
             return "constant"  # it has no gap either, or its range would be NaN
-        if not forced and whole and not numbers.units and (reason := _numbering(words, known)):
+        if not forced and whole and not numbers.units and (reason := _numbering(name, known)):
             return reason
         values, unit, size = _checked(file, name, numbers)
         return ColumnRecipe(name, "number", unit=unit, size=size), values
@@ -216,8 +218,14 @@ def describe(
     text = _category_text(file, name, [])
     if not len(distinct := text.drop_nulls().unique()):
         return "empty"
-    if not forced and (reason := _not_a_category(words, text, len(distinct))):
-        return reason
+    sample = text.drop_nulls().head(SAMPLE)
+    if not forced and sample.str.contains(_DATE).sum() > 0.9 * len(sample):
+        return "dates"
+    cells, counts = text.drop_nulls().rename("cell").value_counts().sort("cell")
+    if (kind := hashed_kind(name, cells.to_list(), counts.cast(pl.Int64).to_numpy())) == "text":
+        return ColumnRecipe(name, kind), text
+    if kind and not forced:
+        return "identifiers"
     is_boolean = distinct.str.to_lowercase().is_in(["true", "false"]).all()
     column = ColumnRecipe(name, "boolean" if is_boolean else "category")
     values = column.read(file, name, keep_case, learn=True)
@@ -238,30 +246,15 @@ def _are_codes(raw: pl.Series, numbers: Numbers, whole: bool) -> bool:
     return raw.dtype == pl.String and whole and raw.str.contains(r"^\s*0\d+\s*$").any()
 
 
-def _numbering(words: str, values: Array) -> str | None:
+def _numbering(name: str, values: Array) -> str | None:
     """Whether whole numbers count or name the rows instead of measuring them."""
     distinct = len(np.unique(values))
     all_differ, dense = distinct == len(values), np.ptp(values) < 1.1 * distinct
     counting = len(values) > 1 and np.mean(np.diff(values) == 1) > 0.9
-    named = re.search(_COUNTER_NAME, words)
+    named = re.search(_COUNTER_NAME, name_key(name)) or (counting and is_id_name(name))
     if (all_differ and distinct > _FEW and (dense or named)) or (named and counting):
         return "row numbers"
-    return "identifiers" if re.search(_ID_NAME, words) and (distinct > _FEW or all_differ) else None
-
-
-def _not_a_category(words: str, text: pl.Series, distinct: int) -> str | None:
-    filled = text.drop_nulls()
-    sample = filled.head(SAMPLE)
-    if sample.str.contains(_DATE).sum() > 0.9 * len(sample):
-        return "dates"
-    length = 1 + sample.str.count_matches(" ").to_numpy().mean()  # in words
-    if length >= 4 and distinct > 5 and (distinct > _MANY or len(filled) < len(text) / 2):
-        return "free text"
-    # A value that comes fewer than three times, on average, teaches nothing; nor does a code book
-    # of more than 10,000.
-    if distinct > min(max(_FEW, len(filled) / 3), 10_000) or 5 < distinct == len(filled):
-        return "free text" if length >= 2.5 else "identifiers"
-    return "identifiers" if distinct > _MANY and re.search(f"{_ID_NAME}|^name$", words) else None
+    return "identifiers" if are_id_numbers(name, values) else None
 
 
 def _category_text(file: File, name: str, known: list[str]) -> pl.Series:

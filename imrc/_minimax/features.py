@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from .._arrays import Array, Floats, Indices, has_gaps
+from .._model.words import WordScores
 
 NUMBER, GAP = -2, -3  # in place of a level's code; −1 is the code of an unknown level
 
@@ -86,7 +87,7 @@ class FeatureMap(NamedTuple):
 
     def centred(self, X: Floats) -> Floats:
         """The features of the rows before the division by `scale`. A number's gap stays NaN."""
-        features, is_number = X.take(self.column, axis=1), self.level == NUMBER
+        features, is_number = np.asarray(X).take(self.column, axis=1), self.level == NUMBER
         if not is_number.all():
             indicators = (features == self.level) | (np.isnan(features) & (self.level == GAP))
             features = np.where(is_number, features, indicators)
@@ -132,6 +133,39 @@ class FeatureMap(NamedTuple):
         return levels[~np.isin(levels, known)][: max(most - len(known), 0)]
 
 
+class WithWords(NamedTuple):
+    """The features of a table that has gained, for each hashed column, its words' class scores."""
+
+    table: FeatureMap
+    words: list[WordScores]
+    source: Indices  # for each column of that table, the user's column that it comes from
+
+    @property
+    def width(self) -> int:
+        return self.table.width
+
+    @property
+    def column(self) -> Indices:
+        return self.source[self.table.column]
+
+    def centred(self, X: Floats) -> Floats:
+        return self.table.centred(np.hstack([X, *(one.scores(X) for one in self.words)]))
+
+    def scaled(self, centred: Floats) -> Floats:
+        return self.table.scaled(centred)
+
+    def in_table_units(self, coef: Floats, intercept: Floats) -> None:
+        return None
+
+    def parts(self, coef: Floats) -> list[WordScores]:
+        """What the words add to scores that have these coefficients, labels × features."""
+        slopes, is_number = (coef * self.table.factor).T, self.table.level == NUMBER
+        return [
+            one._replace(coef=one.coef @ slopes[is_number & (self.column == one.column)])
+            for one in self.words
+        ]
+
+
 class AsGiven(NamedTuple):
     """The published method's own features: a table's numbers, neither shifted nor scaled."""
 
@@ -162,11 +196,11 @@ def known_means(X: Floats) -> Floats:
     if not has_gaps(X):
         return X.mean(axis=0)
     known = ~np.isnan(X)
-    return np.where(known, X, 0).sum(axis=0) / np.maximum(known.sum(axis=0), 1)
+    return np.where(known, np.asarray(X), 0).sum(axis=0) / np.maximum(known.sum(axis=0), 1)
 
 
 def filled(X: Floats, values: Floats | None = None) -> Floats:
     """X with each gap taking its column's value, by default the mean of its other cells."""
     if not has_gaps(X):
         return X
-    return np.where(np.isnan(X), known_means(X) if values is None else values, X)
+    return np.where(np.isnan(X), known_means(X) if values is None else values, np.asarray(X))

@@ -11,8 +11,9 @@ from .._builds import core
 from .._data.history import History
 from .._model.rule import ROWS_COMPARED
 from .._model.state import Method, State
+from .._model.words import WordCounts
 from . import pooling
-from .features import FeatureMap
+from .features import FeatureMap, WithWords
 from .rule import INSTABILITY, MinimaxRule, Problem, Settings, cross_fit
 
 # λ0 where the features' signal is as large as their noise, and always for the class shares. It was
@@ -30,6 +31,7 @@ class Pool(NamedTuple):
         y: Each row's class, as its position among the `classes` that exist.
         weights: What each row is worth. Their sum is the ESS, and a row of 0 is left out.
         ahead: The drift that a forecast adds to s, in units of σ².
+        hashed: The columns that hold words.
     """
 
     X: Floats
@@ -38,18 +40,22 @@ class Pool(NamedTuple):
     classes: int
     categorical: Array
     ahead: float
+    hashed: tuple[int, ...] = ()
 
     @property
     def ess(self) -> float:
         return float(1 / (1 / self.weights.sum() + self.ahead))
 
-    def posed(self, lambda0: float | None, loss: str) -> tuple[FeatureMap, Problem, float]:
+    def posed(
+        self, lambda0: float | None, loss: str
+    ) -> tuple[FeatureMap | WithWords, Problem, float]:
         """The features, the problem on them, and its λ0."""
         kept = slice(None) if self.weights.all() else self.weights > 0
         rows = self.weights.sum()
         marginal = self.weights[kept] / rows
-        feature_map, X = FeatureMap.standardising(self.X[kept], self.categorical, marginal)
-        tau = core.moments(X, self.y[kept], marginal, self.classes)[0]
+        pool = self._replace(X=self.X[kept], y=self.y[kept], weights=self.weights[kept])
+        feature_map, X = pool._standardising(marginal)
+        tau = core.moments(X, pool.y, marginal, self.classes)[0]
 
         # On features of variance 1, a class of share π gives Φ the variance π (1 − π) if they say
         # nothing about it. Half a row for each class keeps an absent one from being a certainty.
@@ -60,6 +66,16 @@ class Pool(NamedTuple):
         else:
             widths = np.full(tau.shape[1], lambda0)
         return feature_map, Problem(X, tau, s, widths * np.sqrt(s), marginal, loss), lambda0
+
+    def _standardising(self, marginal: Floats) -> tuple[FeatureMap | WithWords, Floats]:
+        """A row's words are scored without it, or they would give its label away."""
+        if not self.hashed:
+            return FeatureMap.standardising(self.X, self.categorical, marginal)
+        counts = [WordCounts.of(j, self, self.classes) for j in self.hashed]
+        X = np.hstack([self.X, *(one.leave_one_out(self) for one in counts)])
+        source = np.append(np.arange(self.X.shape[1]), np.repeat(self.hashed, self.classes))
+        table, X = FeatureMap.standardising(X, self.categorical[source], marginal)
+        return WithWords(table, [one.effects() for one in counts], source), X
 
 
 def _widths_for(X: Floats, marginal: Floats, tau: Floats) -> tuple[float, Floats]:
@@ -186,4 +202,6 @@ def _pool(history: History, position: int, loan: pooling.Loan) -> Pool:
     y = np.searchsorted(present, history.rows["y"][span])
     exists = present.take(y, mode="clip") == history.rows["y"][span]
     weights = pooling.row_weights(history, loan.first, loan.rows) * exists
-    return Pool(history.rows["X"][span], y, weights, len(present), history.categorical, 0.0)
+    return Pool(
+        history.rows["X"][span], y, weights, len(present), history.categorical, 0.0, history.hashed
+    )

@@ -13,8 +13,9 @@ from .._builds import core
 from .._data.history import History
 from .._errors import EmptyUncertaintySetWarning, warn
 from .._model.rule import Rule
+from .._model.words import WordScores
 from . import programs
-from .features import AsGiven, FeatureMap, filled
+from .features import AsGiven, FeatureMap, WithWords, filled
 
 # As `Method.instability`: a minimax rule rests on few rows or few features.
 INSTABILITY = 0.05, 0.3
@@ -96,7 +97,7 @@ class MinimaxRule(Rule):
     ess: float
     columns: Indices
     labels: int
-    feature_map: FeatureMap | AsGiven
+    feature_map: FeatureMap | WithWords | AsGiven
 
     @property
     @abstractmethod
@@ -121,6 +122,11 @@ class MinimaxRule(Rule):
     @property
     def linear(self) -> tuple[Floats, Floats] | None:
         return self.feature_map.in_table_units(*self._weights)
+
+    @property
+    def words(self) -> list[WordScores]:
+        features = self.feature_map
+        return features.parts(self._weights[0]) if isinstance(features, WithWords) else []
 
     def _scores(self, X: Floats) -> Floats:
         if isinstance(self.feature_map, AsGiven):

@@ -12,7 +12,7 @@ from .._data.columns import Columns
 from .._data.features import Features
 from .._data.history import Batch, History
 from .._data.identity import fingerprints, in_order, meet_by_chance, reconciled, without_copies
-from .._errors import InputError
+from .._errors import InputError, warn
 from .._system import require_memory
 from .ledger import Ranked
 from .reading import Lesson, Policy, by_task
@@ -20,6 +20,7 @@ from .state import Method, State
 from .track import Forecast, TrackRecord
 
 MOST_PARAMETERS = 20_000_000  # classes × dense features: 160 MB for each such matrix
+_ROWS_JUDGED = 10_000  # the latest, which show a column's kind; so a task's cost does not grow
 
 
 def start(method: Method, lesson: Lesson, policy: Policy, transformer: Any = None) -> State:
@@ -27,6 +28,10 @@ def start(method: Method, lesson: Lesson, policy: Policy, transformer: Any = Non
     features, width = lesson.features, lesson.features.width
     if transformer is not None:
         features, batch = _task_rows(features, lesson, *lesson.tasks[0])
+        # Later rows are hidden by the transformer, so these alone can show what is to be hashed.
+        columns = features.columns.turning(lesson.features.columns, [batch.X], lesson.undeclared)
+        batch = batch._replace(X=columns.rehash(features.columns, batch.X))
+        features = replace(features, columns=columns)
         features = features.transforming(transformer, batch.X, lesson.classes.labels[batch.y])
         width = features.mapped(batch.X[:1]).shape[1]
     history = History.empty(lesson.axis, lesson.classes, width, features.sparse)
@@ -44,10 +49,14 @@ def learn(state: State, lesson: Lesson, policy: Policy) -> State:
         task for task in lesson.tasks if len(state.history) and task[0] <= state.history.keys[-1]
     ]
     if late:
+        before = state.features.columns
         state, lost = _learn_late(state, lesson, late, policy)
+        state = _turned(state, before, lesson, [], policy) or state
     for key, rows in lesson.tasks[len(late) :]:
+        before = state.features.columns
         state, batch, has_copies = _encode(state, lesson, key, rows)
-        state = _learn_next(state, without_copies(batch) if has_copies else batch, policy)
+        batch = without_copies(batch) if has_copies else batch
+        state = _turned(state, before, lesson, [batch], policy) or _learn_next(state, batch, policy)
     if lost and not np.isin(lost, state.history.rows["y"]).all():
         # A class whose rows have all been corrected was only a slip.
         return keep(state, np.ones(len(state.history.rows), bool), policy)
@@ -103,6 +112,44 @@ def relearn(state: State, batches: Sequence[Batch], policy: Policy, afresh: bool
     # The theorems are about the forecasts that were made, so a replay adds nothing to their counts.
     track = replace(state.track, tested=track.tested, mistakes=track.mistakes, ledger=track.ledger)
     return replace(state, track=track)
+
+
+def _turned(
+    state: State, before: Columns, lesson: Lesson, new: list[Batch], policy: Policy
+) -> State | None:
+    """If the held and `new` rows show a column to be text or identifiers, all are learned afresh.
+
+    That gives the state which knew it from the start. `before` are the columns without these rows.
+    """
+    history, old = state.history, state.features.columns
+    if state.features.transformer is not None or (old is before and not lesson.undeclared):
+        return None
+    parts = [history.rows["X"][-_ROWS_JUDGED:], *(batch.X for batch in new)]
+    if (columns := old.turning(before, parts, lesson.undeclared)) is old:
+        return None
+    for j in columns.hashed:
+        if columns.kind(j) == "identifier" != old.kind(j):
+            took = f"column {columns.labels[j]!r} holds identifiers, so it is left out"
+            how = "to use it all the same, give it a categorical or a float type"
+            warn(UserWarning(f"{took} but for values that come again; {how}"))
+    batches = [
+        in_order(batch._replace(X=columns.rehash(old, batch.X)), columns.categories)
+        for batch in (*map(history.batch, range(len(history))), *new)
+    ]
+    method = state.method
+    if len(history):
+        method, history = method.before(state, -history.forgotten), history.before(0, batches)
+    features = replace(state.features, columns=columns)
+    state = State(features, _of_kinds(history, columns), TrackRecord(), method)
+    for batch in batches:
+        state = _learn_next(state, batch, policy)
+    return state
+
+
+def _of_kinds(history: History, columns: Columns) -> History:
+    """The history that knows which of these columns are categories, and which are hashed."""
+    categorical = np.isin(np.arange(columns.width), columns.categories)
+    return replace(history, categorical=categorical, hashed=columns.hashed)
 
 
 def _learn_next(state: State, batch: Batch, policy: Policy) -> State:
@@ -243,13 +290,15 @@ def _encode(state: State, lesson: Lesson, key: Any, rows: Indices) -> tuple[Stat
     if not len(history) or key > history.keys[-1]:
         features = features.sampling(batch.X)
     classes, y = history.classes.coding(batch.y)
-    has_copies, categorical = lesson.has_copies, history.categorical
+    has_copies, columns = lesson.has_copies, features.columns
     if features.transformer is not None:
         has_copies = has_copies and not meet_by_chance(batch.X, fingerprints(batch.X), y).any()
-    elif len(features.columns.levels) > len(state.features.columns.levels):
-        categorical = np.isin(np.arange(features.width), features.columns.categories)
-    if classes is not history.classes or categorical is not history.categorical:
-        state = replace(state, history=replace(history, classes=classes, categorical=categorical))
+    elif (
+        len(columns.levels) > len(state.features.columns.levels) or columns.hashed != history.hashed
+    ):
+        history = _of_kinds(history, columns)
+    if classes is not history.classes or history is not state.history:
+        state = replace(state, history=replace(history, classes=classes))
     state = state.with_features(features)
     return state, batch._replace(X=features.mapped(batch.X, state.width), y=y), has_copies
 
@@ -258,9 +307,11 @@ def _task_rows(
     features: Features, lesson: Lesson, key: Any, rows: Indices
 ) -> tuple[Features, Batch]:
     """The features that know one task's levels, and its rows in order, before any transformer."""
-    is_whole = len(rows) == len(lesson.rows.y) and not lesson.texts  # `coding` writes to X
+    is_written = lesson.texts or features.columns.hashed  # X is, as it gets codes and bags
+    is_whole = len(rows) == len(lesson.rows.y) and not is_written
     batch = (lesson.rows if is_whole else lesson.rows.only(rows))._replace(key=key)
     features = features.coding(batch.X, lesson.texts)
+    batch = batch._replace(X=features.columns.hash(batch.X, lesson.texts))
     return features, in_order(batch, features.columns.categories)
 
 

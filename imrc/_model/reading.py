@@ -35,6 +35,7 @@ class Lesson(NamedTuple):
         tasks: In time order, each task's key and the positions of its rows that have weight.
         again, replace: As in `partial_fit`.
         has_copies: False if the rows are known to be distinct ones.
+        undeclared: The columns whose type lets them be identifiers.
     """
 
     features: Features
@@ -46,6 +47,7 @@ class Lesson(NamedTuple):
     again: bool = False
     replace: bool = False
     has_copies: bool = True
+    undeclared: Set[int] = frozenset()
 
 
 def read(
@@ -98,7 +100,8 @@ def read(
     if columns is not features.columns:
         features = replace(features, columns=columns)
     batch = Batch(None, X, known.positions(y), w, digests, np.ones(size, np.intp))
-    return Lesson(features, axis, known, batch, texts, tasks, again, replacing)
+    undeclared = frozenset() if features.sparse else table.undeclared
+    return Lesson(features, axis, known, batch, texts, tasks, again, replacing, True, undeclared)
 
 
 def by_task(keys: Array, w: Floats) -> list[tuple[Any, Indices]]:

@@ -10,6 +10,7 @@ import numpy as np
 from .._arrays import Array, Floats, Indices, has_gaps, read_only
 from .._data.features import Features
 from .decision import Decision
+from .words import WordScores
 
 IMPOSSIBLE = -1e20  # below this, a score only says that the class does not exist yet
 ROWS_COMPARED = 5000  # of a rule's own, nearest to its task, that show which gaps it has learned
@@ -39,6 +40,11 @@ class Rule(ABC):
     @abstractmethod
     def _learned_rows(self) -> Floats:
         """Up to ROWS_COMPARED."""
+
+    @property
+    def words(self) -> list[WordScores]:
+        """The part of `_scores` that each hashed column adds."""
+        return []
 
     @property
     def _fewest_gaps(self) -> Any:

@@ -221,4 +221,5 @@ _STEPS: dict[int, Callable[[dict[str, Any], dict[str, Array]], Contents]] = {
     1: _from_1,
     2: _from_2,
     3: _from_3,
+    4: Contents,  # it hashed no column, so its texts stay the categories that it learned
 }

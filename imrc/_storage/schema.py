@@ -12,11 +12,13 @@ import numpy as np
 
 from .. import _arguments as check
 from .._arrays import Array, Buffers
+from .._data.bags import Rows, as_cells, bags_in, without_bags
 from .._data.classes import MOST_CLASSES, Classes
 from .._data.columns import KINDS, Columns
 from .._data.features import Features, Filling, RandomFourierFeatures
 from .._data.frames import MOST_FEATURES, MOST_SPARSE_FEATURES
 from .._data.history import MOST_STEPS, NO_ID, History, task_table
+from .._data.text import MOST_WORDS
 from .._data.time import LARGEST_INTEGER, Axis, period_starts
 from .._data.values import LARGEST_VALUE
 from .._model.learning import MOST_PARAMETERS, relearn
@@ -32,7 +34,10 @@ _LAYOUT: Layout = {
     # The columns that are no categories, or a transformer's output; rows are in time order.
     "rows.numbers": ("cell", ("rows", "numbers"), *_VALUE),
     "rows.levels": ("integer", ("rows", "categories"), 0, 2**31),  # 0 for a gap, else 1 + the code
-    # In place of those two, sparse rows: their cells, and how many each row has.
+    # A hashed column is all gaps in "numbers". Its bags' sizes, and their hashes column by column:
+    "rows.bag_sizes": ("integer", ("hashed", "rows"), 0, MOST_WORDS),
+    "rows.hashes": ("uint32", ("hashes",), *_POSITIVE),
+    # In place of all those, sparse rows: their cells, and how many each row has.
     "rows.values": ("float64", ("cells",), *_VALUE),
     "rows.columns": ("integer", ("cells",), 0, "columns - 1"),
     "rows.filled": ("integer", ("rows",), 0, "columns"),
@@ -242,12 +247,12 @@ def _decode_history(
     X = _decode_rows(features, arrays)
     _require(features.sparse or len(classes.labels) * X.shape[1] <= MOST_PARAMETERS, "rows")
     categorical = np.zeros(X.shape[1], bool)
+    hashed = features.columns.hashed if features.transformer is None else ()
     if features.transformer is None:
         categorical[features.columns.categories] = True
-    rows = Buffers({"X": X, **rest})
-    return History(
-        axis, classes, since, rows, task_table(keys, times, sizes), categorical, forgotten
-    )
+    rows = Buffers({"X": _decode_bags(X, hashed, arrays) if hashed else X, **rest})
+    tasks = task_table(keys, times, sizes)
+    return History(axis, classes, since, rows, tasks, categorical, forgotten, hashed)
 
 
 def _decode_track(content: dict[str, Any], arrays: dict[str, Array]) -> TrackRecord:
@@ -261,7 +266,7 @@ def _decode_track(content: dict[str, Any], arrays: dict[str, Array]) -> TrackRec
 
 
 def _encode_rows(history: History) -> dict[str, Array]:
-    X: Any = history.rows["X"]
+    X: Any = without_bags(history.rows["X"])
     if history.is_sparse:
         arrays = {
             "values": X.data,
@@ -273,6 +278,9 @@ def _encode_rows(history: History) -> dict[str, Array]:
         arrays = {"numbers": X[:, ~history.categorical], "levels": _compact(codes)}
     else:
         arrays = {"numbers": X}
+    if history.hashed:
+        sizes, hashes = bags_in(history.rows["X"][:, list(history.hashed)].T.ravel())
+        arrays |= {"bag_sizes": _compact(sizes.reshape(len(history.hashed), -1)), "hashes": hashes}
     arrays["classes"] = _compact(history.rows["y"])
     for field, (name, default) in _ROW_DEFAULTS.items():
         if np.any((column := history.rows[field]) != default):
@@ -303,6 +311,15 @@ def _decode_rows(features: Features, arrays: dict[str, Array]) -> Any:
     X[:, categories] = np.where(codes < 0, np.nan, codes)
     X[:, np.delete(np.arange(features.width), categories)] = numbers
     return X
+
+
+def _decode_bags(X: Array, hashed: tuple[int, ...], arrays: dict[str, Array]) -> Rows:
+    sizes, hashes = arrays["rows.bag_sizes"], arrays["rows.hashes"]
+    _require(len(sizes) == len(hashed) and sizes.sum() == len(hashes), "words")
+    bags = [bag.astype("<u4").tobytes() for bag in np.split(hashes, sizes.cumsum()[:-1])]
+    rows = Rows.of(X.copy())
+    rows[:, list(hashed)] = as_cells(bags).reshape(sizes.shape).T
+    return rows
 
 
 def _encode_transformer(features: Features, prefitted: bool) -> tuple[Any, dict[str, Array]]:

@@ -378,7 +378,7 @@ def _describe_table(data: SortedTable, models: list[Any], seed: int) -> Result:
         "columns": [
             {
                 "name": variable,
-                "kind": "category" if variable.levels else "number",
+                "kind": variable.kind,
                 "movement": movement[variable],
                 "importance": importance.get(variable.position),
             }

@@ -114,7 +114,7 @@ class Refitted(Contender):
 
 
 class Logistic(Contender):
-    """As scikit-learn's at C = 1, on standardised numbers and one-hot levels and gaps."""
+    """As scikit-learn's at C = 1, on standardised numbers, one-hot levels and gaps, and TF-IDF."""
 
     def __init__(self, data: SortedTable) -> None:
         super().__init__(data)
@@ -128,6 +128,8 @@ class Logistic(Contender):
                 shape = len(data.y), len(variable.levels)
                 levels = sparse.csc_array((np.ones(len(filled)), (filled, codes)), shape)
                 blocks.append(levels[:, commonest(codes)[:1_000]])  # rarer ones are identifiers
+            elif variable.words is not None:
+                blocks.append(variable.words)
             elif len(values) and values.std() > 1e-12 * np.abs(values).max():
                 scores = np.nan_to_num((variable.values - values.mean()) / values.std())
                 blocks.append(sparse.csc_array(scores[:, None]))

@@ -12,10 +12,12 @@ import scipy  # which loads each of its parts on first use
 from .. import _arguments as arguments
 from .. import _arrays as arrays
 from .._arrays import Array, Floats, Indices
+from .._data.bags import Words, as_cells
 from .._data.classes import Classes
 from .._data.columns import Columns
 from .._data.frames import cells_of, is_sparse, vector, weights
 from .._data.identity import first_copies
+from .._data.text import count_words, hash_words, hashed_kind
 from .._data.time import Axis
 from .._errors import InputError, counted
 
@@ -30,9 +32,15 @@ class Variable:
     position: int
     values: Floats
     levels: list[str] | None = None
+    words: Any = None  # of free text, sparse rows × words; `values` are then its lengths in words
 
     def __getitem__(self, rows: Array) -> Self:
-        return replace(self, values=self.values[rows])
+        words = None if self.words is None else self.words[rows]
+        return replace(self, values=self.values[rows], words=words)
+
+    @property
+    def kind(self) -> str:
+        return "category" if self.levels else "number" if self.words is None else "text"
 
     def __str__(self) -> str:
         return self.label if isinstance(self.label, str) else f"column {self.label}"
@@ -93,6 +101,7 @@ class SortedTable(Examples):
         X, variables = read_cells(table)
         # Numbers come first, as their order survives a change of units or of names.
         values = [v.values for v in sorted(variables, key=lambda v: v.levels is not None)]
+        values += [X[:, v.position] for v in variables if v.kind == "text"]
         rows = np.lexsort([period, *values, self.y, self.weight, self.subject][::-1])
         self.source = rows = rows[self.weight[rows] > 0]
         if not len(rows):
@@ -135,7 +144,22 @@ def read_cells(table: Any) -> tuple[Any, list[Variable]]:
     cells = cells_of(table)
     columns, X, texts = Columns.unfilled(cells, None).reading(cells, lambda dates: False)
     labels = enumerate(columns.labels)
-    return X, [Variable(label, at, X[:, at], texts.get(at) or None) for at, label in labels]
+    variables = (Variable(label, at, X[:, at], texts.get(at) or None) for at, label in labels)
+    return X, [_as_text(variable) or variable for variable in variables]
+
+
+def _as_text(variable: Variable) -> Variable | None:
+    """If it is free text. Its words are weighted by TF-IDF, in rows of length 1."""
+    texts, codes = variable.levels, np.nan_to_num(variable.values, nan=-1).astype(np.intp)
+    if not texts or hashed_kind(variable.label, texts, np.bincount(codes[codes >= 0])) != "text":
+        return None
+    words = Words.of(as_cells([*(hash_words(text, "text") for text in texts), b""])[codes])
+    _, column, counts = np.unique(words.hash, return_inverse=True, return_counts=True)
+    idf = 1 + np.log(len(codes) / counts[column])
+    cells = idf / np.sqrt(np.bincount(words.row, idf**2))[words.row]
+    matrix = scipy.sparse.csr_array((cells, (words.row, column)))[:, counts > 1]
+    lengths = np.array([*map(count_words, texts), np.nan])[codes]
+    return Variable(variable.label, variable.position, lengths, None, matrix)
 
 
 def copy_groups(X: Any, y: Any = None, task: Any = None) -> Indices:
