@@ -2,11 +2,13 @@
 
 A score s estimates a class's probability less its share. Its logit becomes
 
-    log share + a·s + b·link(s) + bias
+    log share + a·s + b·link(s) + bias + Σ_j c_j·(the score of text column j)
 
 The link is a smoothed log((share + s) / share), which takes the estimate at its word; a·s sharpens
 it where the classes are cleanly apart. A rule that must stay linear has a linear link.
 """
+
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -14,6 +16,7 @@ from .._arrays import Floats, Indices
 
 # The prior means and precisions, which decide while rows are few: trust the estimate, nearly.
 _SLOPES, _SLOPE_PRECISIONS, _BIAS_PRECISION = (0.3, 0.8), (1.0, 10.0), 2.0
+_WORDS_PRECISION = 4.0  # about a mean of 0: a text must earn its slope, which is seldom above 1
 _MOST_BIASED_CLASSES = 100  # Newton's step costs the cube of the biases
 _SOFTNESS = 0.05  # how far above zero the link's bend keeps a probability, as a share of the share
 _LINEAR_LINK = 1.6  # over √share; with the prior slopes, 2s for two even classes, as the logit has
@@ -24,18 +27,27 @@ class Calibration:
     """The likeliest slopes and biases under the prior, for rows × classes of `scores`."""
 
     def __init__(
-        self, shares: Floats, is_linear: bool, scores: Floats, y: Indices, weights: Floats
+        self,
+        shares: Floats,
+        is_linear: bool,
+        scores: Floats,
+        y: Indices,
+        weights: Floats,
+        words: Sequence[Floats] = (),
     ) -> None:
         self.shares, self.is_linear = shares, is_linear
         biased = len(shares) if len(shares) <= _MOST_BIASED_CLASSES else 0
-        prior = np.append(_SLOPES, np.zeros(biased))
-        precision = np.append(_SLOPE_PRECISIONS, np.full(biased, _BIAS_PRECISION))
+        prior = np.append(_SLOPES, np.zeros(len(words) + biased))
+        precision = np.r_[
+            _SLOPE_PRECISIONS, [_WORDS_PRECISION] * len(words), [_BIAS_PRECISION] * biased
+        ]
         # Classes come first here, since NumPy reduces quickly only along a long axis.
-        inputs = np.stack([scores.T, self._link(scores).T])  # 2 × classes × rows
+        inputs = np.stack([one.T for one in (scores, self._link(scores), *words)])
+        count = len(inputs)  # × classes × rows
 
         def evaluate(theta: Floats) -> tuple[Floats, float]:
-            logits = theta[0] * inputs[0] + theta[1] * inputs[1] + np.log(shares)[:, None]
-            logits[:biased] += theta[2:, None]
+            logits = np.einsum("k,kcr->cr", theta[:count], inputs) + np.log(shares)[:, None]
+            logits[:biased] += theta[count:, None]
             logits -= logits.max(axis=0)
             odds = np.exp(logits)
             loss = weights @ (np.log(odds.sum(axis=0)) - logits[y, np.arange(len(y))])
@@ -54,7 +66,8 @@ class Calibration:
                     break
                 step /= 2
             theta, loss = theta - step, lower
-        self._slopes, self._offsets = theta[:2], np.log(shares) + (theta[2:] if biased else 0)
+        self._slopes, self._offsets = theta[:2], np.log(shares) + (theta[count:] if biased else 0)
+        self.word_slopes = theta[2:count].clip(min=0)  # words that mislead do so by chance
 
     def logits(self, scores: Floats) -> Floats:
         """Rows × classes. Each depends on its own score alone."""
@@ -81,13 +94,15 @@ class Calibration:
 def _differentiate(
     inputs: Floats, p: Floats, y: Indices, weights: Floats, biased: int
 ) -> tuple[Floats, Floats]:
-    """The gradient and Hessian of the log loss by the two slopes and the first `biased` biases."""
+    """The gradient and Hessian of the log loss by the slopes and the first `biased` biases."""
     mass = p * weights
     excess = mass - (y == np.arange(len(p))[:, None]) * weights
-    gradient = np.append(inputs.reshape(2, -1) @ excess.ravel(), excess[:biased].sum(axis=1))
+    gradient = np.append(
+        inputs.reshape(len(inputs), -1) @ excess.ravel(), excess[:biased].sum(axis=1)
+    )
     centred = inputs - np.sum(inputs * p, axis=1, keepdims=True)
     weighted = centred * mass
-    by_slopes = weighted.reshape(2, -1) @ centred.reshape(2, -1).T
+    by_slopes = weighted.reshape(len(inputs), -1) @ centred.reshape(len(inputs), -1).T
     mixed = weighted[:, :biased].sum(axis=2)
     by_biases = np.diag(mass[:biased].sum(axis=1)) - mass[:biased] @ p[:biased].T
     return gradient, np.block([[by_slopes, mixed], [mixed.T, by_biases]])

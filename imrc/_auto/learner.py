@@ -274,7 +274,10 @@ class AutoLearner(Method):
         if not len(near.own) or len(solve.learned) < _FEWEST_LEFT_OUT:
             return np.empty(0, np.intp), np.empty((0, len(history.classes.labels)))
         rows = near.sample.rows[near.own] - history.span(position, position).start
-        return rows, softmax(Link(solve, history, tasks).apply(near.leave_one_out()))
+        link = Link(solve, history, tasks)
+        return rows, softmax(
+            link.apply(near.leave_one_out()) + link.left_out(near.sample[near.own])
+        )
 
     def row_weights(self, state: State, keys: Array, position: int, steps: int) -> Floats:
         """The weights of rows with these task keys in one task's rule."""

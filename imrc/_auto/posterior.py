@@ -14,6 +14,7 @@ import numpy as np
 
 from .._arrays import Floats, Indices, Singles, spread
 from .._data.history import History
+from .._model.words import WordCounts
 from .._system import each
 from . import _kernel
 from .calibration import Calibration
@@ -283,6 +284,7 @@ class Posterior:
     calibration: Calibration
     tasks: int  # how many it spans, up to the latest that it has learned
     learned: Indices  # its rows, counted from the first row of those tasks
+    words: tuple[WordCounts, ...]  # for each hashed column
 
     @classmethod
     def solve(cls, sample: Sample, tuning: Tuning) -> Self:
@@ -301,14 +303,20 @@ class Posterior:
         latest = sample[np.sort(np.lexsort([random.random(len(sample)), sample.times])[-count:])]
         scores = np.concatenate(each(leave_one_out, _chunks(latest)), dtype=np.float64)
         counts = latest.weights / basis.unit_weight * latest.copies / latest.copies.mean()
-        calibration = Calibration(basis.shares, kernel.is_linear, scores, latest.y, counts)
+        hashed, classes = sample.history.hashed, len(sample.codes)
+        words = tuple(WordCounts.of(j, sample, classes, basis.unit_weight) for j in hashed)
+        by_words = [one.leave_one_out(latest) for one in words]
+        calibration = Calibration(
+            basis.shares, kernel.is_linear, scores, latest.y, counts, by_words
+        )
         learned = sample.rows - sample.history.span(sample.tasks[0], sample.tasks[0]).start
-        return cls(basis, weights, calibration, len(sample.tasks), learned)
+        return cls(basis, weights, calibration, len(sample.tasks), learned, words)
 
     def can_extend(self, history: History, position: int) -> bool:
         """Whether the next task brings no new class, and there is room for its inducing points."""
         basis, wanted = self.basis, self._count_wanted(history.sizes(position, position)[0])
         has_room = len(basis.points) + wanted <= basis.most
+        has_room = has_room and not any(one.has_doubled for one in self.words)
         return has_room and len(history.present(position)) == len(basis.shares)
 
     def extend(self, history: History, position: int, settings: Settings) -> Self:
@@ -326,7 +334,8 @@ class Posterior:
             weights = self.weights.add_sums(*basis.accumulate(sample))
         first = history.span(position - self.tasks, position).start
         learned = np.concatenate([self.learned, sample.rows - first])
-        return type(self)(basis, weights, self.calibration, self.tasks + 1, learned)
+        words = tuple(one.extend(sample) for one in self.words)
+        return type(self)(basis, weights, self.calibration, self.tasks + 1, learned, words)
 
     def expand(self) -> tuple[Points, Singles]:
         """Points z and classes × points of α, such that the scores are Σ α·cov(x, z)."""

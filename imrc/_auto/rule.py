@@ -10,6 +10,7 @@ from .._arrays import Array, Floats, Indices, Singles, softmax, spread
 from .._builds import core
 from .._data.history import History
 from .._model.rule import FEWEST_GAPS, ROWS_COMPARED, Rule
+from .._model.words import WordScores
 from . import _kernel
 from .kernel import BROAD, CONSTANT, LINEAR, NARROW, Kernel, Tuning
 from .posterior import Posterior
@@ -111,6 +112,17 @@ class Link:
         self.calibration, self._labels = posterior.calibration, len(history.classes.labels)
         self._known = history.classes.columns[history.present(tasks[-1])]
         self._unknown = -np.log(2 + len(posterior.learned))
+        self._words = list(zip(posterior.words, self.calibration.word_slopes, strict=True))
+
+    @cached_property
+    def words(self) -> list[WordScores]:
+        """What each hashed column adds to the result of `apply`."""
+        effects = [(one.effects(), slope) for one, slope in self._words]
+        return [one._replace(coef=self.widen(slope * one.coef)) for one, slope in effects]
+
+    def left_out(self, sample: Sample) -> Any:
+        """What they add for rows that were learned, each without itself."""
+        return sum(self.widen(slope * one.leave_one_out(sample)) for one, slope in self._words)
 
     def apply(self, scores: Floats) -> Floats:
         return self.widen(self.calibration.logits(scores), self._unknown)
@@ -144,7 +156,7 @@ class KernelRule(Rule):
     @cached_property
     def linear(self) -> tuple[Floats, Floats] | None:
         scales = self.kernel.scales
-        if not self.kernel.is_linear or len(scales.categories):
+        if not self.kernel.is_linear or len(scales.categories) or self.words:
             return None
         coef, intercept = np.zeros((len(self.dual), scales.width)), self._constant[None]
         coef[:, scales.numbers] = self._slopes * scales.factor
@@ -154,6 +166,10 @@ class KernelRule(Rule):
             intercept = self.raw_scores(middle) - middle @ coef.T
         slopes = self.link.calibration.slopes(np.zeros(len(coef)), np.ones(len(coef)))
         return self.link.widen(coef.T * slopes).T.copy(), self.link.apply(intercept)[0]
+
+    @property
+    def words(self) -> list[WordScores]:
+        return self.link.words
 
     def raw_scores(self, X: Any) -> Floats:
         """Rows × known classes, before the link."""
@@ -177,7 +193,8 @@ class KernelRule(Rule):
 
     def _expanded(self, X: Floats) -> Floats:
         step = max(_CELLS_AT_ONCE // X.shape[1], 64)  # the compiled loop takes 64 rows at a time
-        return self.link.apply(np.concatenate(list(map(self.raw_scores, _split(X, step)))))
+        scores = self.link.apply(np.concatenate(list(map(self.raw_scores, _split(X, step)))))
+        return sum((words.scores(X) for words in self.words), scores)
 
     def _probabilities(self, scores: Floats) -> Floats:
         return softmax(scores)
@@ -195,8 +212,11 @@ class KernelRule(Rule):
         # Each class's reasons are stretched by its calibration's slope between the two scores.
         slopes = self.link.calibration.slopes(typical_scores, values.sum(axis=1))
         values = self.link.widen(values * slopes[:, None])
+        base = np.tile(self.link.apply(typical_scores), (len(X), 1))
+        for words in self.words:  # a typical text says nothing
+            values[:, words.column] = words.scores(X)
         # Single precision leaves about 1e-5, which the largest reasons take to make the sum exact.
-        base, sizes = np.tile(self.link.apply(typical_scores), (len(X), 1)), np.abs(values) + 1e-300
+        sizes = np.abs(values) + 1e-300
         rounding = self._scores(X) - base - values.sum(axis=1)
         return base, values + rounding[:, None] * (sizes / sizes.sum(axis=1, keepdims=True))
 
