@@ -49,7 +49,8 @@ class ColumnRecipe:
     """How one column is read.
 
     Attributes:
-        kind: "number", "boolean", "category", "text", "date", or "empty" until a file fills it.
+        kind: "number", "boolean", "category", "text", "identifier", "date", or "empty" until a
+            file fills it.
         levels: A category's levels. They are not saved here, since the model has them.
         unit: The unit or currency that numbers were written with.
         size: The mean of the numbers' absolute values; None if no file has shown it.
@@ -191,13 +192,21 @@ def _from_json(saved: Any) -> Recipe:
 
 
 def describe(
-    file: File, name: str, keep_case: bool, *, forced: bool = False, later: bool = False
+    file: File,
+    name: str,
+    keep_case: bool,
+    *,
+    forced: bool = False,
+    later: bool = False,
+    first: Array | None = None,
 ) -> tuple[ColumnRecipe, pl.Series] | str:
     """A column's recipe and values, or the reason to leave it out.
 
     Args:
         forced: Use it even if it looks like row numbers, identifiers or dates.
         later: Earlier rows have a gap there, so one value throughout does not make it constant.
+        first: The rows of the first period. The model takes a column for identifiers as soon as
+            those show it, as they do of customers who return every month.
     """
     if not is_simple(raw := file.column(name)):
         return "neither numbers nor text"
@@ -213,6 +222,9 @@ def describe(
         if not forced and whole and not numbers.units and (reason := _numbering(name, known)):
             return reason
         values, unit, size = _checked(file, name, numbers)
+        early = values[:0] if forced or first is None else values.gather(first).drop_nulls()
+        if whole and not unit and are_id_numbers(name, early.to_numpy()):
+            return ColumnRecipe(name, "identifier"), file.text(name)
         return ColumnRecipe(name, "number", unit=unit, size=size), values
 
     text = _category_text(file, name, [])
@@ -221,11 +233,12 @@ def describe(
     sample = text.drop_nulls().head(SAMPLE)
     if not forced and sample.str.contains(_DATE).sum() > 0.9 * len(sample):
         return "dates"
-    cells, counts = text.drop_nulls().rename("cell").value_counts().sort("cell")
-    if (kind := hashed_kind(name, cells.to_list(), counts.cast(pl.Int64).to_numpy())) == "text":
-        return ColumnRecipe(name, kind), text
-    if kind and not forced:
+    if (kind := _hashed_kind(name, text)) == "identifier" and not forced:
         return "identifiers"
+    if kind is None and first is not None:
+        kind = _hashed_kind(name, text.gather(first))
+    if kind == "text" or (kind and not forced):
+        return ColumnRecipe(name, kind), text
     is_boolean = distinct.str.to_lowercase().is_in(["true", "false"]).all()
     column = ColumnRecipe(name, "boolean" if is_boolean else "category")
     values = column.read(file, name, keep_case, learn=True)
@@ -235,6 +248,11 @@ def describe(
         taken = "is not a number, so the column is taken as categories"
         note(file.where(name, numbers.strays[0]), taken, see="missing")
     return column, values
+
+
+def _hashed_kind(name: str, text: pl.Series) -> str | None:
+    cells, counts = text.drop_nulls().rename("cell").value_counts().sort("cell")
+    return hashed_kind(name, cells.to_list(), counts.cast(pl.Int64).to_numpy())
 
 
 def _are_codes(raw: pl.Series, numbers: Numbers, whole: bool) -> bool:

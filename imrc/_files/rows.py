@@ -110,7 +110,9 @@ def read_first(
         found = f"holds only {quoted(data.y[0])}; a classifier needs two classes or more"
         raise file.fault(str(label), None, found)
     recipe.periods = _first_periods(data.times, choices.every, timed=time is not None)
-    data.X = _first_columns(file, recipe, drop | set(roles), keep)
+    task = replace(recipe.periods, starts=[]).extend(data.times)
+    first = np.flatnonzero(task == task[data.times.argmin()])
+    data.X = _first_columns(file, recipe, drop | set(roles), keep, first)
     recipe.habits = file.habits
     if group is not None:  # a row without a subject is a subject of its own
         text = file.text(_find(file, group, "group"))
@@ -266,12 +268,14 @@ def _first_periods(times: Array, every: str | None, timed: bool) -> Periods:
     return periods
 
 
-def _first_columns(file: File, recipe: Recipe, taken: set[str], keep: set[str]) -> pl.DataFrame:
+def _first_columns(
+    file: File, recipe: Recipe, taken: set[str], keep: set[str], first: Indices
+) -> pl.DataFrame:
     """The usable columns, each of which is added to the recipe."""
     values, by_reason = {}, dict[str, list[str]]()
     # By name, so that the order of the columns in the file makes no difference.
     for name in sorted((n for n in file.cells.columns if n not in taken), key=name_key):
-        found = describe(file, name, recipe.keep_case, forced=name in keep)
+        found = describe(file, name, recipe.keep_case, forced=name in keep, first=first)
         if isinstance(found, str):
             recipe.left_out[name] = found
             by_reason.setdefault(found, []).append(name)

@@ -129,9 +129,8 @@ def _turned(
         return None
     for j in columns.hashed:
         if columns.kind(j) == "identifier" != old.kind(j):
-            took = f"column {columns.labels[j]!r} holds identifiers, so it is left out"
-            how = "to use it all the same, give it a categorical or a float type"
-            warn(UserWarning(f"{took} but for values that come again; {how}"))
+            took = f"column {columns.labels[j]!r} holds identifiers"
+            warn(UserWarning(f"{took}, so it is left out but for values that come again"))
     batches = [
         in_order(batch._replace(X=columns.rehash(old, batch.X)), columns.categories)
         for batch in (*map(history.batch, range(len(history))), *new)
