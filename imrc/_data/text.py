@@ -25,14 +25,16 @@ MOST_WORDS = 500  # of one text: about those of three pages
 _MANY, _MANY_NAMED, _DISTINCT = 100, 21, 0.95
 _ID_NAME = r"(?i:(\b|_)(id|uuid|guid)$|^id(\b|_))|[a-z]I[Dd]$"
 # Free text: its values that come once have so many words each, and in all. The names of levels are
-# seldom as long, and soon repeat. Values that never repeat need only be longer than people's names.
-_SENTENCE, _EVIDENCE, _PHRASE = 4, 50, 2.5
+# seldom as long, and soon repeat. Where none repeats, or more come once than a long list of teams
+# would give, they need only be longer than people's names.
+_SENTENCE, _EVIDENCE, _PHRASE, _MANY_PHRASES = 4, 50, 2.5, 300
 _SAMPLE = 200  # values, which give their mean length to a tenth or better
 
 # Scripts without spaces: Thai and Lao, Burmese, Khmer, kana, and Chinese characters.
 _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
 # Punctuation, symbols and emoji. They are listed since \w would cut Indic words at each vowel sign.
 _SIGNS = r"!-/:-@\[-`{-¿،؛؟।" "\u2010-\u2bff\u3001-\u303f\U0001f000-\U0001faff"
+_AS_TYPED = str.maketrans("‘’“”–—", "''\"\"--")  # before a word processor curled them
 
 
 def hashed_kind(name: Any, values: Sequence[str], counts: Indices) -> str | None:
@@ -44,8 +46,10 @@ def hashed_kind(name: Any, values: Sequence[str], counts: Indices) -> str | None
         return None
     lengths = [count_words(values[i]) for i in once[spread(len(once), _SAMPLE)].tolist()]
     length = sum(lengths) / len(lengths)
+    if length >= _PHRASE and (is_unique or len(once) >= _MANY_PHRASES):
+        return "text"
     if is_unique:
-        return "text" if length >= _PHRASE else "identifier"
+        return "identifier"
     return "text" if length >= _SENTENCE and length * len(once) >= _EVIDENCE else None
 
 
@@ -81,7 +85,9 @@ def hash_words(text: str, kind: str) -> bytes:
     if kind == "identifier":
         words = [meaning_of(text)]
     else:
-        text = unicodedata.normalize("NFKC", text).casefold()
+        if not text.isascii():
+            text = unicodedata.normalize("NFKC", text).translate(_AS_TYPED)
+        text = text.casefold()
         words = re.findall(rf"[^\s{_SIGNS}{_UNSPACED}]+|\S", text)
         words += [] if text.isascii() else re.findall(f"(?=([{_UNSPACED}]{{2}}))", text)
     hashes = sorted({crc32(word.encode(errors="surrogatepass")) for word in set(words)})

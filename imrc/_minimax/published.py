@@ -13,6 +13,7 @@ import numpy as np
 from .._arrays import Array, Buffers, Floats, Indices
 from .._builds import core
 from .._data.history import Batch, History
+from .._errors import warn
 from .._model.rule import ROWS_COMPARED
 from .._model.state import Layout, Method, State
 from .features import GAP, AsGiven, FeatureMap, filled
@@ -156,6 +157,8 @@ class Published(Method):
 
     def learn(self, state: State, history: History, since: Any, scores: Floats | None) -> Self:
         held = state.history
+        if history.hashed and not len(held):
+            warn(UserWarning("the published variant learns nothing from free text or identifiers"))
         records = self.before(state, int(held.keys.searchsorted(since)) if len(held) else 0).records
         first = int(history.keys.searchsorted(since))
         if len(records) and history.categorical.any() and self._is_as_given:

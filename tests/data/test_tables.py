@@ -170,6 +170,7 @@ def test_levels_and_columns_that_come_later(estimator, tmp_path):
 def test_thousands_of_levels():
     ids = np.random.default_rng(0).permutation(6000) % 3000
     table = pl.DataFrame({"id": [f"user {i}" for i in ids], "x": ids / 3000})
+    table = table.cast({"id": pl.Categorical})
     model = quick().fit(table, ids % 2, task=np.arange(6000) // 2000)
     levels = np.array(inside.columns(model)[0].levels)
     assert_array_equal(levels[model._state.mapped(table)[:, 0].astype(int)], table["id"])

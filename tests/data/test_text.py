@@ -89,12 +89,13 @@ def test_other_scripts(cues, filler, space):
 def test_hashes_are_fixed_and_few():
     assert np.frombuffer(hash_words("123456789", "text"), "<u4") == [0xCBF43926]  # CRC-32's check
     assert hash_words("Ｌate, late fee", "text") == hash_words("fee,LATE", "text")
+    assert hash_words("“it’s”", "text") == hash_words('"it\'s"', "text")
     assert len(hash_words(" ".join(map(str, range(5000))), "text")) == 4 * MOST_WORDS
 
 
 @pytest.mark.parametrize("estimator", [AutoIMRC, IMRC, partial(IMRC, variant="published")])
 @pytest.mark.parametrize("table", [X, LATE], ids=["at once", "late"])
-@pytest.mark.filterwarnings("ignore::imrc.ConstantRuleWarning")
+@pytest.mark.filterwarnings("ignore::imrc.ConstantRuleWarning", "ignore:the published variant")
 def test_every_route_gives_one_file_without_text(estimator, table, tmp_path):
     whole = saved(estimator().fit(table, Y, task=TASK, row_id=X.index), tmp_path)
     assert not any(word in whole for word in (b"word", b"refund", b'"ok"'))
@@ -111,6 +112,11 @@ def test_every_route_gives_one_file_without_text(estimator, table, tmp_path):
     assert saved(model, tmp_path) == whole
     model.partial_fit(NEW[:3], NEW_Y[:3], task=1, row_id=[-1, -2, -3]).forget(row_id=[-1, -2, -3])
     assert saved(model, tmp_path) == whole
+
+
+def test_the_published_variant_says_that_it_reads_no_words():
+    with pytest.warns(UserWarning, match="learns nothing from free text"):
+        IMRC(variant="published").fit(X.assign(x=X.x + 3 * Y), Y)
 
 
 def test_ten_rows_show_text_and_copies_do_not_hide_it():
