@@ -22,6 +22,7 @@ __all__ = [
     "ModelFileError",
     "NotFittedError",
     "RandomFourierFeatures",
+    "Scorer",
     "TimeWarning",
     "load",
     "new_rows",
@@ -34,6 +35,7 @@ _HOMES = {
     "AutoIMRC": "._auto",
     "IMRC": "._minimax",
     "RandomFourierFeatures": "._data.features",
+    "Scorer": "._scorer",
     "load": "._load",
     "new_rows": "._files",
     "read_table": "._files",
@@ -48,6 +50,7 @@ if _TYPE_CHECKING:
     from ._files import new_rows, read_table
     from ._load import load
     from ._minimax import IMRC
+    from ._scorer import Scorer
 else:
 
     def __getattr__(name: str) -> object:

@@ -3,7 +3,6 @@
 import inspect
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from dataclasses import asdict
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
@@ -11,24 +10,20 @@ import numpy as np
 
 from . import _arguments as check
 from ._answers import Answering
-from ._arrays import Array, Floats, Indices, read_only
+from ._arrays import Array, Indices, read_only
 from ._data.features import Features
-from ._data.frames import as_list, vector, weights
 from ._data.time import EVERY, Axis
 from ._errors import InputError, NotFittedError
 from ._model import learning, reading
 from ._model.decision import Decision, Preference
 from ._model.reading import Policy
-from ._model.rule import Rule, TaskModel
-from ._model.state import Method, Place, State
+from ._model.rule import TaskModel
+from ._model.state import Method, State
+from ._scorer import exporting
 from ._storage import container, schema
-from ._system import Turns, allowing, each
+from ._system import Turns, allowing
 
 _T = TypeVar("_T", bound=TaskModel)
-# A query is answered in blocks of 2 MB, which stay in the cache between check and score. They have
-# enough rows to be worth a call, yet few enough that every thread gets some, and that their scores
-# stay within 16 MB however many the classes.
-_CELLS_AT_ONCE, _FEWEST_ROWS, _MOST_ROWS, _SCORES_AT_ONCE = 2**18, 1024, 2**14, 2**21
 
 
 class Estimator(Answering, ABC, Generic[_T]):
@@ -165,29 +160,6 @@ class Estimator(Answering, ABC, Generic[_T]):
                 raise InputError("these are all the rows that the model has; delete it instead")
             return self._adopt(learning.keep(state, ~meant, policy)) if meant.any() else self
 
-    def decision_function(self, X: Any, *, task: Any = None) -> Floats:
-        """A score for each row and class. `task` is one label, or one for each row."""
-        return self._answers(self._fitted(), lambda rule, rows: rule.scores(rows), X, task)
-
-    def predict_proba(self, X: Any, *, task: Any = None) -> Floats:
-        """A probability for each row and class."""
-        return self._answers(self._fitted(), lambda rule, rows: rule.probabilities(rows), X, task)
-
-    def predict(self, X: Any, *, task: Any = None) -> Array:
-        """The class with the highest score, unless a `threshold` or `class_weight` moves it."""
-        state = self._fitted()
-        chosen = self._answers(state, self._decision(state).apply, X, task)
-        return state.history.classes.labels.take(chosen)
-
-    def score(self, X: Any, y: Any, sample_weight: Any = None, *, task: Any = None) -> float:
-        """The share of rows that `predict` gets right."""
-        predicted = self.predict(X, task=task)
-        truth, w = vector(y, "y", len(predicted)), weights(sample_weight, len(predicted))
-        self._fitted().history.classes.check_comparable(truth)
-        if not w.sum() > 0:
-            raise ValueError("score needs rows, and their sample_weight must not be all zero")
-        return float(np.average(predicted.astype(object) == truth.astype(object), weights=w))
-
     def task_model(self, task: Any = None, using: str = "all") -> _T:
         """One task's classifier.
 
@@ -224,57 +196,32 @@ class Estimator(Answering, ABC, Generic[_T]):
         saved = {name: values[name] for name in self.get_params()}  # under their public names
         prefitted = hasattr(self.features, "phases_")
         contents = schema.encode(self._name, saved, self.metadata, state, prefitted)
-        kept_out = (contents.content["transformer"] or {}).get("omitted")
-        if kept_out and not omit_transformer:
-            raise InputError(
-                f"a model file holds no code, so it cannot hold the transformer {kept_out}. Pickle "
-                "the model; or keep model.features_ yourself, save with omit_transformer=True, "
-                "and open with imrc.load(path, features=...)"
-            )
-        container.write(path, contents)
+        _write(path, contents, omit_transformer)
 
-    @property
-    def classes_(self) -> Array:
-        """The class labels, sorted."""
-        return self._fitted().history.classes.labels.copy()
+    def export(
+        self, path: str | os.PathLike[str], task: Any = None, *, omit_transformer: bool = False
+    ) -> None:
+        """Write one task's classifier, without the training rows, for `imrc.load` to open.
+
+        The file is small and answers at once. It keeps the `threshold` or `class_weight`, the
+        bound and the `metadata` as they are now. `imrc.Scorer` says what else it holds.
+
+        Args:
+            path: The file, which is replaced in one step or not at all.
+            task: One label. To score rows that are yet to come, name their task.
+            omit_transformer: As in `save`.
+        """
+        state = self._fitted()
+        decision = self._decision(state)
+        with allowing(self.n_jobs):
+            contents = exporting.encode(state, task, decision, self.metadata)
+        _write(path, contents, omit_transformer)
 
     @property
     def tasks_(self) -> Array:
         """The labels of the tasks that are held, in time order."""
         history = self._fitted().history
         return history.axis.labels(history.keys)
-
-    @property
-    def n_features_in_(self) -> int:
-        return self._fitted().features.width
-
-    @property
-    def feature_names_in_(self) -> Array:
-        """The column names, if the first rows came in a table that had them."""
-        names = self._fitted().features.names
-        if names is None:
-            raise AttributeError("feature_names_in_ exists only after fitting on named columns")
-        return np.array(names, dtype=object)
-
-    @property
-    def features_(self) -> Any:
-        """The model's own fitted transformer, or None."""
-        return self._fitted().features.transformer
-
-    @property
-    def class_weight_(self) -> Floats | None:
-        """By what `predict` multiplies the probability of each of `classes_`, if it does."""
-        factors = self._decision(self._fitted()).factors
-        return None if factors is None else np.array(factors)
-
-    @property
-    def threshold_(self) -> dict[Any, float] | None:
-        """The threshold of each class that has one. A plain number is for the rarer class."""
-        state = self._fitted()
-        if (thresholds := self._decision(state).thresholds) is None:
-            return None
-        pairs = zip(as_list(state.history.classes.labels), thresholds, strict=True)
-        return {label: threshold for label, threshold in pairs if threshold}
 
     @abstractmethod
     def _method(self) -> Method:
@@ -327,39 +274,16 @@ class Estimator(Answering, ABC, Generic[_T]):
         self._state = state
         return self
 
-    def _answers(
-        self, state: State, ask: Callable[[Rule, Floats], Array], X: Any, task: Any
-    ) -> Array:
-        """Ask the rule of each row's task, block by block."""
-        unchecked = type(X) is np.ndarray and X.ndim == 2 and task is None
-        rows, labels = X if unchecked else state.mapped(X), state.history.classes.labels
-        step = min(max(_CELLS_AT_ONCE // state.width, _FEWEST_ROWS), _MOST_ROWS)
-        size, step = rows.shape[0], min(step, _SCORES_AT_ONCE // len(labels))
 
-        def answer_block(rule: Rule, block: Any) -> tuple[Any, Array]:
-            try:
-                return block, ask(rule, state.mapped(rows[block]) if unchecked else rows[block])
-            except InputError as error:
-                if unchecked:
-                    error.renumber(lambda row: block.start + row)
-                raise
-
-        def answer_task(group: tuple[Place, Any]) -> list[tuple[Any, Array]]:
-            (position, steps), members = group
-            rule = state.rule(position, "all", steps)
-            return each(lambda block: answer_block(rule, block), _blocks(members, size, step))
-
-        # The usual call, in half the time.
-        if task is None and size <= step and self.n_jobs is None:
-            return answer_block(state.rule(state.last), slice(0, size))[1]
-        with allowing(self.n_jobs):
-            parts = [part for some in each(answer_task, state.places(task, size)) for part in some]
-        if len(parts) == 1:
-            return parts[0][1]
-        answers = np.empty((size, *parts[0][1].shape[1:]), parts[0][1].dtype)
-        for block, part in parts:
-            answers[block] = part
-        return answers
+def _write(path: Any, contents: container.Contents, omit_transformer: bool) -> None:
+    kept_out = (contents.content["transformer"] or {}).get("omitted")
+    if kept_out and not omit_transformer:
+        raise InputError(
+            f"a model file holds no code, so it cannot hold the transformer {kept_out}. Pickle "
+            "the model; or keep model.features_ yourself, write it with omit_transformer=True, "
+            "and open with imrc.load(path, features=...)"
+        )
+    container.write(path, contents)
 
 
 def task_index(
@@ -381,10 +305,3 @@ def task_index(
         return np.unique(keys, return_inverse=True)[1]
     history = like._fitted().history
     return history.keys.searchsorted(history.axis.locate(task, None), "right") - 1
-
-
-def _blocks(members: Indices | slice, size: int, step: int) -> list[Any]:
-    """Some rows, or for a slice all `size` of them, in parts of at most `step`."""
-    if isinstance(members, slice):
-        return [slice(start, start + step) for start in range(0, size or 1, step)]
-    return [members[start : start + step] for start in range(0, len(members), step)]

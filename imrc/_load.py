@@ -1,4 +1,4 @@
-"""Open a saved model."""
+"""Open a saved model or a scoring file."""
 
 import copy
 import os
@@ -9,13 +9,14 @@ from ._auto import AutoIMRC
 from ._data.features import RandomFourierFeatures
 from ._errors import ModelFileError
 from ._minimax import IMRC
+from ._scorer import Scorer
 from ._storage import container, migrations, schema
 
 _ESTIMATORS: dict[str, Any] = {"IMRC": IMRC, "AutoIMRC": AutoIMRC}
 
 
-def load(path: str | os.PathLike[str], *, features: Any = None) -> IMRC | AutoIMRC:
-    """The model that `save` wrote, ready to predict and to go on learning. No code is run.
+def load(path: str | os.PathLike[str], *, features: Any = None) -> Any:
+    """The model that `save` wrote, or the `Scorer` that `export` wrote. No code is run.
 
     Args:
         path: The file.
@@ -26,7 +27,10 @@ def load(path: str | os.PathLike[str], *, features: Any = None) -> IMRC | AutoIM
     """
     file = Path(path)
     try:
-        return _restored(*container.read(file), features)
+        version, contents = container.read(file)
+        if "scorer" in contents.content:
+            return Scorer(contents, features)
+        return _restored(version, contents, features)
     except ValueError as error:
         raise ModelFileError(f"cannot load {file}: {error}") from error
     except (TypeError, LookupError, AttributeError, ArithmeticError, RecursionError) as error:

@@ -1,7 +1,7 @@
 """`IMRC` and `AutoIMRC` as scikit-learn classifiers, and a splitter by task."""
 
 import copy
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import KW_ONLY, dataclass
 from enum import Enum
@@ -14,7 +14,7 @@ import imrc
 
 from . import _arguments as check
 from ._arrays import Array, Floats, Indices, against_thresholds
-from ._errors import InputError, listed, warn
+from ._errors import InputError, Row, listed, warn
 from .evaluation import copy_groups
 
 try:
@@ -125,7 +125,8 @@ class _Classifier(ClassifierMixin, BaseEstimator):
         if isinstance(y, list | tuple):  # NumPy would cut the members of a (str, Enum) short
             y = [label.value if isinstance(label, Enum) else label for label in y]
         # Only y is left to check, so zeros stand in for the rows, which may hold text.
-        y = check_X_y(np.zeros((rows.shape[0], 1)), y, estimator=self)[1]
+        size = len(rows) if isinstance(rows, list) else rows.shape[0]
+        y = check_X_y(np.zeros((size, 1)), y, estimator=self)[1]
         check_classification_targets(y)
         plain = imrc.IMRC if isinstance(self, IMRC) else imrc.AutoIMRC
         model: Any = plain() if first else copy.copy(self.model_)
@@ -158,8 +159,15 @@ class _Classifier(ClassifierMixin, BaseEstimator):
             answers[later] = ask(_take(rows, later), task=_take(task, later))
         return answers
 
+    def _task_name(self) -> Any:
+        """The key of a dict's task. A position counts among the columns that were fitted on."""
+        names, column = getattr(self, "feature_names_in_", ()), self.task_column
+        return names[column] if isinstance(column, int) and len(names) else column
+
     def _checked(self, X: Any, task: Any, *, as_fitted: bool) -> tuple[Any, Any]:
         """The features and the tasks. Faults come in scikit-learn's order and in its words."""
+        if as_fitted and (records := _as_records(X)):  # the model finds their cells by name
+            return records, _tasks_of_records(records, self._task_name(), task)
         if as_fitted and _column_names(X):
             validate_data(self, X, reset=False, skip_check_array=True)
         rows, task = _features_and_tasks(X, self.task_column, task)
@@ -284,6 +292,22 @@ class TaskSplit(BaseCrossValidator):
 def _column_names(X: Any) -> list[Any]:
     """Those of an Arrow, pandas or Polars table; anything else has none."""
     return list(X.column_names if hasattr(X, "column_names") else getattr(X, "columns", ()))
+
+
+def _as_records(X: Any) -> list[Any]:
+    """The rows of a dict or a list of dicts; none for anything else."""
+    rows = [X] if isinstance(X, Mapping) else X if isinstance(X, list | tuple) else ()
+    return list(rows) if all(isinstance(row, Mapping) for row in rows) else []
+
+
+def _tasks_of_records(records: list[Any], name: Any, task: Any) -> Any:
+    if name is None:
+        return task
+    if task is not None:
+        raise InputError(f"the tasks are given twice: by task_column={name!r}, and apart from X")
+    if lacking := [row for row, record in enumerate(records) if name not in record]:
+        raise InputError(f"X lacks the task_column {name!r} in row ", Row(lacking[0]), column=name)
+    return [record[name] for record in records]
 
 
 def _take(values: Any, rows: Indices) -> Any:

@@ -22,6 +22,7 @@ LAYERS = [
     "_data",
     "_model",
     "_answers _storage",
+    "_scorer",
     "_estimator",
     "_minimax _auto",
     "_load _files theory datasets plot",

@@ -1,30 +1,19 @@
 """An estimator's methods that say how wrong its classifiers may be, and why they answer so."""
 
-from abc import ABC, abstractmethod
 from typing import Any
 
 import numpy as np
 
 from .._arguments import confidence_level
 from .._arrays import Array
-from .._model.decision import Decision
-from .._model.state import State
 from .._system import allowing
 from . import bounds, explain
 from .bounds import Summary
 from .check import Check
-from .explain import Explanation
+from .predict import Predicting
 
 
-class Answering(ABC):
-    n_jobs: int | None
-
-    @abstractmethod
-    def _fitted(self) -> State: ...
-
-    @abstractmethod
-    def _decision(self, state: State) -> Decision: ...
-
+class Answering(Predicting):
     def error_bound(
         self, task: Any = None, confidence: float = 0.95, *, X: Any = None, of_class: Any = None
     ) -> float:
@@ -97,12 +86,3 @@ class Answering(ABC):
         """
         with allowing(self.n_jobs):
             return explain.importance(self._fitted(), task)
-
-    def explain(self, rows: Any, task: Any = None) -> Explanation:
-        """Split each row's scores among its columns. `task` is one label, or one for each row.
-
-        `explain(rows).top()` gives each row's leading reasons for its predicted class.
-        """
-        state = self._fitted()
-        with allowing(self.n_jobs):
-            return explain.explain(state, rows, task, self._decision(state))

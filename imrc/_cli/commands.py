@@ -7,6 +7,7 @@ import shlex
 import sys
 import warnings
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, is_dataclass, replace
 from importlib import import_module
 from pathlib import Path
@@ -20,7 +21,7 @@ import imrc
 
 from .._arrays import spread
 from .._errors import InputError, Option, counted, quoted
-from .._files import learning, rows
+from .._files import Model, learning, rows
 from .._files.file import DATE_FORMATS, ReadOptions, doubt, note
 from .._files.query import Query
 from .._files.recipe import class_named, recipe_of
@@ -32,7 +33,7 @@ from .output import say
 # For each argument, what help calls its value and says of it. Type and default are the command's.
 _HELP = {
     "data": ("DATA", "A CSV, TSV, Parquet or xlsx file; - is standard input."),
-    "model": ("MODEL", "A model file."),
+    "model": ("MODEL", "A model file; for predict and inspect also a scoring file."),
     "label": ("COLUMN", "The column to predict. A model remembers it."),
     "time": (
         "COLUMN",
@@ -52,12 +53,12 @@ _HELP = {
     "gap": ("N", "By how many periods labels come late."),
     "seed": ("N", "Fixes which rows are held out."),
     "json": (None, "Print JSON instead of text."),
-    "output": ("PATH", "The model, the .csv or .tsv of predictions, or the demo's folder."),
+    "output": ("PATH", "The model, scoring file, .csv or .tsv of predictions, or demo folder."),
     "again": (None, "Learn every row, even one that it has learned before."),
     "replace": (None, "The file holds its periods whole: drop their other rows."),
     "add_columns": ("COLUMN", "Use one more column from now on."),
     "ids": ("FILE", "One id on each line, or a table with their column."),
-    "period": ("NAME", "A period, as inspect names it. Repeat it."),
+    "period": ("NAME", "A period, as inspect names it; for export also a later one."),
     "sets": ("CONFIDENCE", "Add a set of classes that holds the true one this often, such as 0.9."),
     "explain": (None, "Add each row's top reasons."),
     "threshold": ("P", "Predict the rarer of two classes from this probability on; or fraud=0.2."),
@@ -151,7 +152,15 @@ def _threshold(text: str | None, classes: list[Any]) -> Any:
     return float(found) if isinstance(found, str) else found
 
 
-def _tell_threshold(model: imrc.IMRC | imrc.AutoIMRC) -> None:
+def _deciding(model: Model, threshold: str | None) -> Model:
+    """With any threshold in the place of its own threshold or weights."""
+    if threshold is not None:
+        given = _threshold(threshold, model.classes_.tolist())
+        _tell_threshold(model.set_params(threshold=given, class_weight=None))
+    return model
+
+
+def _tell_threshold(model: Model) -> None:
     for label in model.threshold_ or () if isinstance(model.threshold, float) else ():
         other = Option("threshold", f"CLASS={model.threshold}")
         note(f"the threshold is for the rarer class, {quoted(label)}; for the other, pass ", other)
@@ -304,6 +313,37 @@ def forget(
 
 
 @_command
+def export(
+    model: Path, output: Path, period: str | None = None, threshold: str | None = None
+) -> None:
+    """Write one period's classifier, by default the latest, as a small file without the rows."""
+    out.check_path(output, "model", model)
+    with suppress(FileNotFoundError, imrc.ModelFileError):
+        if not isinstance(imrc.load(output), imrc.Scorer):  # its rows may be nowhere else
+            raise InputError(f"{output} is a model, which would be lost; give another name")
+    with out.telling():
+        fitted = _deciding(out.load_whole(model), threshold)
+        fitted.export(output, None if period is None else _task_named(fitted, period))
+    scorer = imrc.load(output)
+    say(f"wrote {output}, for period {scorer.task}: it {out.agreeing(scorer.agreement)}")
+
+
+def _task_named(model: Model, period: str) -> Any:
+    """The label of a held period, or of any other that is named in the same way."""
+    names, tasks = recipe_of(model).period_names(model), model.tasks_
+    if period in names:
+        return tasks[names.index(period)]
+    try:
+        if quarter := re.fullmatch(r"(\d{4})-Q([1-4])", period if model.every else ""):
+            return np.datetime64(quarter[1], "M") + 3 * (int(quarter[2]) - 1)
+        if tasks.dtype.kind == "M":
+            return np.datetime64(period)
+        return np.array(period).astype(tasks.dtype).item()
+    except (ValueError, OverflowError):
+        raise InputError(Option("period", period), f" is not named like {names[-1]}") from None
+
+
+@_command
 def predict(
     model: Path,
     data: Path,
@@ -320,10 +360,8 @@ def predict(
     if output:
         out.check_path(output, "table", model, data)
     with out.telling():
-        fitted = imrc.load(model)
-        if threshold is not None:
-            given = _threshold(threshold, fitted.classes_.tolist())
-            _tell_threshold(fitted.set_params(threshold=given, class_weight=None))
+        needs_rows = threshold is not None or extras.sets is not None  # for the bound, or the sets
+        fitted = _deciding(out.load_whole(model), threshold) if needs_rows else imrc.load(model)
         query = Query.read(data, options, fitted, time)
         batches = out.predictions(query, extras)
     if output is None:
@@ -339,7 +377,7 @@ def check(
 ) -> int:
     """Are these rows like the ones that the model has learned? Exits with 3 if not."""
     with out.telling():
-        facts = out.check_facts(Query.read(data, options, imrc.load(model), time))
+        facts = out.check_facts(Query.read(data, options, out.load_whole(model), time))
     (out.print_json if json else out.print_check)(facts)
     return 0 if facts["ok"] else 3
 

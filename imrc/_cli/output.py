@@ -112,21 +112,37 @@ def changing(path: Path) -> Iterator[Model]:
     path.stat()  # before a lock file is made for a model that is not there
     check_path(path, "model")
     with sole_writer(path):
-        yield (model := imrc.load(path))
+        yield (model := load_whole(path))
         model.save(path)
+
+
+def load_whole(path: Path) -> Model:
+    """A model, for a command that a scoring file cannot serve."""
+    if isinstance(model := imrc.load(path), imrc.Scorer):
+        raise InputError(
+            f"{path} is a scoring file, which holds one fixed classifier and no training rows; "
+            "for this, give the model that it was exported from"
+        )
+    return model
 
 
 def model_facts(model: Model) -> Facts:
     recipe = recipe_of(model)
+    thresholds = model.threshold_ and {str(label): p for label, p in model.threshold_.items()}
+    facts = {"classes": list(map(str, model.classes_)), **_recipe_facts(recipe)}
+    facts["threshold"] = thresholds
+    if isinstance(model, imrc.Scorer):
+        period = {"period": str(model.task), "rows": None, "ess": None, "estimated_error": None}
+        periods = [period | {"error_bound": model.error_bound(), "drift": None}]
+        own = {"rows": None, "agreement": model.agreement, "periods": periods}
+        return {"method": "scorer", **facts, **own}
     periods = []
     for name, row in zip(recipe.period_names(model), model.summary(), strict=True):
         figures = {"ess": row.ess, "estimated_error": row.error, "error_bound": row.bound}
         known = {key: _finite(value) for key, value in (figures | {"drift": row.drift}).items()}
         periods.append({"period": name, "rows": int(row.rows), **known})
     method = getattr(model, "variant", "auto").replace("robust", "minimax")
-    facts = {"method": method, "classes": list(map(str, model.classes_)), "rows": count_rows(model)}
-    thresholds = model.threshold_ and {str(label): p for label, p in model.threshold_.items()}
-    return {**facts, **_recipe_facts(recipe), "threshold": thresholds, "periods": periods}
+    return {"method": method, **facts, "rows": count_rows(model), "periods": periods}
 
 
 def evaluation_facts(compared: Facts, data: Labelled, notices: list[tuple[str, str]]) -> Facts:
@@ -188,12 +204,20 @@ def print_check(facts: Facts) -> None:
         print(f"The estimated error on them is {facts['estimated_error']:.1%}.")
 
 
+def agreeing(share: float) -> str:
+    return f"predicts as its model does on {share:.1%} of the nearest training rows"
+
+
 def print_model(facts: Facts) -> None:
     console, periods = Console(markup=False, emoji=False, highlight=False), facts["periods"]
     estimators = {"auto": "AutoIMRC", "minimax": "IMRC", "published": "IMRC, as published"}
     span = " to ".join(dict.fromkeys([periods[0]["period"], periods[-1]["period"]]))
-    scope = f"{counted(facts['rows'], 'row')} in {counted(len(periods), 'period')}, {span}"
-    console.print(printable(f"{estimators[facts['method']]}: {scope}"), style="bold")
+    if facts["method"] == "scorer":
+        title = f"A scoring file for period {span}, which {agreeing(facts['agreement'])}"
+    else:
+        scope = f"{counted(facts['rows'], 'row')} in {counted(len(periods), 'period')}, {span}"
+        title = f"{estimators[facts['method']]}: {scope}"
+    console.print(printable(title), style="bold")
     details = {key: facts[key] for key in ("label", "time", "weight")} | {
         "classes": ", ".join(facts["classes"]),
         "threshold": ", ".join(f"{c}={p:g}" for c, p in (facts["threshold"] or {}).items()),
@@ -231,7 +255,7 @@ def predictions(query: Query, extras: Extras) -> Iterator[list[pl.Series]]:
     model, file = query.model, query.file
     bounds = query.bounds(progress)
     added = ["prediction", *(f"probability_{name}" for name in model.classes_), "error_bound"]
-    added += ["flagged"] * bool(model.threshold) + ["prediction_set"] * (extras.sets is not None)
+    added += ["flagged"] * bool(model.threshold_) + ["prediction_set"] * (extras.sets is not None)
     added += ["reason_1", "reason_2", "reason_3"] * extras.explain
     names, ours = file.cells.columns, set(map(name_key, added))
     for j, name in enumerate(names):
@@ -261,7 +285,8 @@ def _answer(model: Model, X: pl.DataFrame, task: Any, bound: float, extras: Extr
     p: Any = model.predict_proba(X, task=task)
     # `predict` would score the rows again, so it is asked only where it may not give the likeliest.
     best, tied = p.argmax(axis=1), (p >= p.max(axis=1, keepdims=True) - 1e-9).sum(axis=1) > 1
-    if len(unsure := np.flatnonzero(tied | bool(model.class_weight or model.threshold))):
+    is_moved = model.class_weight_ is not None or model.threshold_ is not None
+    if len(unsure := np.flatnonzero(tied | is_moved)):
         best[unsure] = model.classes_.searchsorted(model.predict(X[unsure], task=task))
     figures = (pl.Series(values, nan_to_null=True) for values in (*p.T, np.full(len(X), bound)))
     columns = [names.gather(best), *(values.round(6) for values in figures)]

@@ -10,6 +10,7 @@ import polars as pl
 
 from .._arrays import Indices, groups
 from .._errors import Option, quoted
+from .._scorer import Scorer
 from . import Model
 from .file import File, ReadOptions, doubt, note
 from .recipe import Recipe
@@ -37,6 +38,9 @@ class Query:
     def read(cls, path: Path, options: ReadOptions, model: Model, time: str | None) -> Self:
         file, recipe = open_later(path, options, model, time=time)
         X, history = read_columns(file, recipe), model._fitted().history
+        if isinstance(model, Scorer):
+            note(f"all rows count as period {model.task}, for which the scoring file was made")
+            return cls(model, file, recipe, X, np.zeros(len(X), np.intp), {0: None})
         latest = f"the latest period, {recipe.period_names(model)[-1]}"
         places, labels = np.full(len(file), len(history) - 1), {}
         if name := file.get(recipe.time):
@@ -81,6 +85,8 @@ class Query:
 
     def bounds(self, progress: Callable[..., Iterable[Any]]) -> dict[int, float]:
         """For each place its own bound, unless its rows are unlike those that were learned."""
+        if isinstance(self.model, Scorer):  # it has no rows to compare these with
+            return {0: self.model.error_bound()}
         bounds = {}
         for span, X, result in self.check():
             findings = result.to_dict()["findings"]

@@ -13,7 +13,7 @@ import numpy as np
 from .._arrays import Array, Buffers, Floats, Indices
 from .._builds import core
 from .._data.history import Batch, History
-from .._model.rule import ROWS_COMPARED
+from .._model.rule import ROWS_COMPARED, Chances
 from .._model.state import Layout, Method, State
 from .features import GAP, AsGiven, FeatureMap, filled
 from .rule import INSTABILITY, MinimaxRule, Problem, Settings, contributions, cross_fit
@@ -69,15 +69,10 @@ class PublishedRule(MinimaxRule):
     def mean_row(self) -> Floats:
         return self.problem.X.mean(axis=0)
 
-    def _chances(self, scores: Floats) -> Floats:
-        """max(score − φ(μ), 0), or uniform where that is 0 for every class."""
-        excess = np.maximum(scores - self._phi, 0)
-        excess[~excess.any(axis=1)] = 1
-        return excess
-
     @cached_property
-    def _phi(self) -> float:
-        return float(core.phi(self.feature_scores(self.problem.X)[:, self.columns]).max())
+    def chances(self) -> Chances:
+        phi = core.phi(self.feature_scores(self.problem.X)[:, self.columns])
+        return Chances("0-1", float(phi.max()))
 
 
 class _Task:

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from .._arrays import Array, Floats, Indices, softmax
+from .._arrays import Array, Floats, Indices
 from .._builds import core
 from .._data.history import History
-from .._model.rule import ROWS_COMPARED
+from .._model.rule import ROWS_COMPARED, Chances
 from .._model.state import Method, State
 from . import pooling
 from .features import FeatureMap
@@ -104,11 +104,9 @@ class RobustRule(MinimaxRule):
     def _learned_rows(self) -> Floats:
         return self.pool.X[-ROWS_COMPARED:]
 
-    def _chances(self, scores: Floats) -> Floats:
-        if self.loss == "log":
-            return softmax(scores)
-        scores = scores - scores.max(axis=1, keepdims=True)  # so that the 1 in φ_x is not lost
-        return np.maximum(scores - core.phi(scores)[:, None], 0)
+    @property
+    def chances(self) -> Chances:
+        return Chances(self.loss)
 
 
 @dataclass(frozen=True, eq=False)

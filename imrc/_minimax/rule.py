@@ -107,10 +107,6 @@ class MinimaxRule(Rule):
     def mean_row(self) -> Floats:
         """The mean of the problem's rows, which fills a gap and from which reasons count."""
 
-    @abstractmethod
-    def _chances(self, scores: Floats) -> Floats:
-        """The randomised rule on rows × the classes that exist, up to a factor in each row."""
-
     def widened(self, array: Floats, constant: float = 0.0) -> Floats:
         """An array of the problem's shape, with a row for every label."""
         wide = np.zeros((self.labels, array.shape[1]))
@@ -146,9 +142,7 @@ class MinimaxRule(Rule):
 
     def randomised(self, scores: Floats) -> Floats:
         """The minimax rule itself: a probability for each row and label."""
-        chances, probabilities = self._chances(scores[:, self.columns]), np.zeros(scores.shape)
-        probabilities[:, self.columns] = chances / chances.sum(axis=1, keepdims=True)
-        return probabilities
+        return self.chances.of(scores, self.columns)
 
     def _features(self, X: Floats) -> Iterator[Floats]:
         """The rows' features, block by block. A gap takes the task's mean."""

@@ -3,11 +3,12 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._arrays import Array, Floats, Indices, has_gaps, read_only
+from .._arrays import Array, Floats, Indices, has_gaps, read_only, softmax
+from .._builds import core
 from .._data.features import Features
 from .decision import Decision
 
@@ -18,6 +19,31 @@ FEWEST_GAPS = 5  # in a column, from which a rule learns what a gap there means
 _STAND_INS = 32  # quantiles that a gap takes in turn, so a mean over them is off by 1/64 at most
 _LEAST_PROBABILITY = 1e-9  # so that a score stays finite
 _CELLS_AT_ONCE = 2**18
+
+
+class Chances(NamedTuple):
+    """How scores become probabilities.
+
+    Under "log" loss by their softmax. Under "0-1" loss in proportion to max(score − φ, 0), or
+    evenly where that is 0 for every class; without a `phi` for all rows, each has its own φ_x.
+    """
+
+    loss: str = "log"
+    phi: float | None = None
+
+    def of(self, scores: Floats, existing: Indices) -> Floats:
+        """Rows × labels, of which only those at `existing` get a chance."""
+        own, probabilities = scores[:, existing], np.zeros(scores.shape)
+        if self.loss == "log":
+            odds = softmax(own)
+        elif self.phi is None:
+            own = own - own.max(axis=1, keepdims=True)  # so that the 1 in φ_x is not lost
+            odds = np.maximum(own - core.phi(own)[:, None], 0)
+        else:
+            odds = np.maximum(own - self.phi, 0)
+            odds[~odds.any(axis=1)] = 1
+        probabilities[:, existing] = odds / odds.sum(axis=1, keepdims=True)
+        return probabilities
 
 
 class Rule(ABC):
@@ -34,6 +60,10 @@ class Rule(ABC):
     @property
     @abstractmethod
     def linear(self) -> tuple[Floats, Floats] | None: ...
+
+    @property
+    def chances(self) -> Chances:
+        return Chances()
 
     @property
     @abstractmethod

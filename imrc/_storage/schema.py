@@ -74,16 +74,11 @@ def encode(
         for name, given in parameters.items()
         if isinstance(given, dict)
     }
-    kinds = []
-    for position, kind in sorted(columns.kinds.items()):
-        texts = {code: text for text, code in columns.levels.get(position, {}).items()}
-        levels = [texts.get(code) for code in range(max(texts, default=-1) + 1)]  # None is free
-        kinds.append({"position": position, "kind": kind, "levels": levels})
     content = {
         "estimator": estimator,
         "parameters": parameters | pairs,
         "metadata": check_metadata(metadata),
-        "columns": {"count": columns.width, "names": columns.names, "kinds": kinds},
+        "columns": _encode_columns(columns),
         "transformer": transformer,
         "tasks": {name: getattr(axis, name) for name in ("kind", "unit", "categories", "local")}
         | {"forgotten": history.forgotten},
@@ -209,6 +204,15 @@ def _decode_axis(content: dict[str, Any], every: str | None) -> Axis:
     _require(units[kind], "tasks")
     _require(every is None or unit == period_starts(np.empty(0, "M8[D]"), every).dtype, "tasks")
     return Axis(kind, unit, names, every, content["local"])
+
+
+def _encode_columns(columns: Columns) -> dict[str, Any]:
+    kinds = []
+    for position, kind in sorted(columns.kinds.items()):
+        texts = {code: text for text, code in columns.levels.get(position, {}).items()}
+        levels = [texts.get(code) for code in range(max(texts, default=-1) + 1)]  # None is free
+        kinds.append({"position": position, "kind": kind, "levels": levels})
+    return {"count": columns.width, "names": columns.names, "kinds": kinds}
 
 
 def _decode_columns(content: dict[str, Any], every: str | None) -> Columns:

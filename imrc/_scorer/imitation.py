@@ -1,0 +1,144 @@
+"""From any rule to a `Function` that answers as it does, by asking it about made-up rows.
+
+A rule that proves to be linear is read off exactly. Any other teaches a network.
+"""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from .._arrays import Floats, Singles, softmax
+from .._data.history import History
+from .._model.rule import Chances, Rule
+from .function import GAP, Function, Inputs, Linear, Network
+from .outline import Outline, common_columns
+
+_TRIED, _ROUNDING = 500, 1e-4  # rows that a linear part must match, as single precision can
+_TYPICAL_ROWS = 300  # up to the end of the task, as for the model's own reasons
+_ROWS_AT_ONCE = 256
+# The weights take about 480 kB at most, so that a file stays under a megabyte. The rest was chosen
+# on half of the tables, for the least distance from the model's probabilities in about a second.
+_RAMPS, _ALL_RAMPS = 31, 600
+_FEWEST_UNITS, _MOST_UNITS, _WEIGHTS = 16, 96, 120_000
+_MADE_UP_ROWS, _MADE_UP_CELLS = 40_000, 2**25  # the latter take 134 MB
+_STEPS, _WARMING_STEPS, _BATCH, _RATE = 2500, 50, 128, 0.02
+_FIRST_WEIGHTS = 0.3  # the deviation of a first sum, beside scores of about 1
+_LEAST_VARIANCE = 0.05  # so that a rare flag is not blown up
+_SCORE_LOSS = 0.003  # the log loss hardly sees improbable classes, whose order should hold too
+
+
+def imitate(rule: Rule, history: History, position: int, outline: Outline) -> Function:
+    random, origin, averaged = np.random.default_rng(0), outline.origin(), rule._seldom_empty
+    stand_ins = outline.blurred(rule._stand_ins, snap=True)
+
+    def ask(X: Floats) -> Floats:
+        return rule._scores(outline.as_held(X))
+
+    def made_up(count: int) -> Floats:
+        """Without the gaps that are averaged over, since the function never meets those."""
+        X = outline.blurred(_mixed_rows(history, position, count, random))
+        return np.where(np.isnan(X) & averaged, origin, X)
+
+    inputs, X = outline.inputs(1, ~averaged), made_up(_TRIED)
+    typical = -rule._reasons(outline.as_held(origin[None]))[1][0]
+    typical[np.setdiff1d(np.arange(len(origin)), inputs.columns)] = 0
+    linear = Linear(inputs, *_probe(ask, inputs, origin), typical)
+    if np.allclose(linear.scores(X), ask(X), rtol=_ROUNDING, atol=_ROUNDING):
+        return Function({"linear": linear}, rule.chances, averaged, stand_ins)
+
+    ramps = int(np.clip(_ALL_RAMPS // max(len(outline.knots), 1), 1, _RAMPS))
+    inputs, labels = outline.inputs(ramps, ~averaged), len(linear.intercept)
+    X = made_up(min(_MADE_UP_ROWS, _MADE_UP_CELLS // (len(inputs.columns) + labels) + 2 * _BATCH))
+    weights, intercept, output = _teach(inputs, X, rule._probabilities(ask(X)), random)
+    stop = history.span(position, position).stop
+    near = outline.blurred(history.rows["X"][:stop][-_TYPICAL_ROWS:], snap=True)
+    typical = np.zeros((len(origin), len(intercept)))
+    np.add.at(typical, inputs.columns, (weights * inputs.of(near, ramps=True).mean(axis=0)).T)
+    network = Network(inputs, weights, intercept, typical, output)
+    return Function({"network": network}, Chances(), averaged, stand_ins)
+
+
+def imitate_sparse(rule: Rule, history: History) -> Function:
+    """On rows that stay sparse a rule is linear, and meets no gap."""
+    assert rule.linear is not None
+    (coef, intercept), columns = rule.linear, common_columns(history)
+    inputs = Inputs(columns, np.zeros(len(columns)), np.ones(len(columns)), columns[:0])
+    linear = Linear(inputs, coef[:, columns], intercept, np.empty((0, len(intercept))))
+    return Function({"linear": linear}, rule.chances, np.empty(0, bool), np.empty((0, 0)))
+
+
+def _mixed_rows(
+    history: History, position: int, count: int, random: "np.random.Generator"
+) -> Floats:
+    """Rows drawn toward the task and rare classes, each with a random share of others' cells."""
+    X, y, times = history.rows["X"], history.rows["y"], history.times
+    lags = np.abs(times - times[position]).repeat(history.sizes(0, len(history) - 1))
+    odds = 1 / ((2 + lags) * np.sqrt(np.bincount(y))[y])
+    own = random.choice(len(y), count, p=odds / odds.sum())
+    swapped = random.random((count, X.shape[1])) < random.random((count, 1))
+    donors = random.choice(own, swapped.shape)
+    return np.take_along_axis(X, np.where(swapped, donors, own[:, None]), axis=0)
+
+
+def _probe(
+    ask: Callable[[Floats], Floats], inputs: Inputs, origin: Floats
+) -> tuple[Floats, Floats]:
+    """The weights and intercept of a linear rule: what each input adds, alone, to the origin."""
+    cells = np.append(inputs.highs, np.where(inputs.levels == GAP, np.nan, inputs.levels))
+    intercept, found = ask(origin[None])[0], []
+    for at in range(0, len(cells), _ROWS_AT_ONCE):
+        some = slice(at, at + _ROWS_AT_ONCE)
+        changed = inputs.columns[some, None] == np.arange(len(origin))
+        found += list(ask(np.where(changed, cells[some, None], origin)) - intercept)
+    return np.reshape(found, (-1, len(intercept))).T.copy(), intercept
+
+
+def _teach(
+    inputs: Inputs, X: Floats, probabilities: Floats, random: "np.random.Generator"
+) -> tuple[Floats, Floats, Floats]:
+    """A network's weights, intercept and output. Its last unit is always 1."""
+    blocks = np.array_split(X, len(X) // _ROWS_AT_ONCE + 1)
+    Z = np.concatenate([inputs.of(rows, ramps=True).astype(np.float32) for rows in blocks])
+    # Centred, and scaled so that each column's inputs have a variance of 1 together.
+    means = Z.mean(axis=0, dtype=np.float64)
+    Z -= means
+    variances = np.bincount(inputs.columns, np.einsum("ij,ij->j", Z, Z) / len(Z))
+    factors = 1 / np.sqrt(np.maximum(variances[inputs.columns], _LEAST_VARIANCE))
+    Z *= factors
+    W, b, V, c = _descend(Z, probabilities.astype(np.float32), len(variances) or 1, random)
+    weights, output = np.vstack([W.T * factors, np.zeros(len(means))]), np.c_[V.T, c]
+    return weights, np.append(b, 1) - weights @ means, output - output.mean(axis=0, dtype=float)
+
+
+def _descend(Z: Singles, P: Singles, columns: int, random: "np.random.Generator") -> list[Singles]:
+    """W, b, V and c for the scores S = max(Z W + b, 0) V + c, by Adam (Kingma and Ba, 2015).
+
+    The loss is −Σ P log softmax(S) + _SCORE_LOSS · ‖S − L‖² / 2, where L is log P, centred.
+    """
+    L = np.log(np.maximum(P, 1e-9))
+    L -= L.mean(axis=1, keepdims=True)
+    units = int(np.clip(_WEIGHTS // (Z.shape[1] + P.shape[1]), _FEWEST_UNITS, _MOST_UNITS))
+    first = [
+        random.normal(0, _FIRST_WEIGHTS / math.sqrt(columns), (Z.shape[1], units)),
+        np.zeros(units),
+        random.normal(0, _FIRST_WEIGHTS / math.sqrt(units), (units, P.shape[1])),
+        L.mean(axis=0),
+    ]
+    theta = np.concatenate(first, axis=None, dtype=np.float32)
+    parts = np.split(theta, np.cumsum([part.size for part in first])[:-1])
+    W, b, V, c = (part.reshape(like.shape) for part, like in zip(parts, first, strict=True))
+    mean, square = np.zeros((2, len(theta)), np.float32)  # of recent gradients
+    for step in range(_STEPS):
+        rows = slice(at := step * _BATCH % (len(Z) - _BATCH), at + _BATCH)
+        hidden = np.maximum(Z[rows] @ W + b, 0)
+        S = hidden @ V + c
+        by_scores = softmax(S) - P[rows] + _SCORE_LOSS * (S - L[rows])
+        by_sums = (by_scores @ V.T) * (hidden > 0)
+        by_parts = Z[rows].T @ by_sums, by_sums.sum(0), hidden.T @ by_scores, by_scores.sum(0)
+        # The offset keeps an idle unit's moments from fading into slow subnormal numbers.
+        gradient = np.concatenate(by_parts, axis=None) + 1e-15
+        mean += 0.1 * (gradient - mean)
+        square += 0.01 * (gradient**2 + 1e-12 - square)
+        theta -= _RATE * min((step + 1) / _WARMING_STEPS, 1 - step / _STEPS) * mean / square**0.5
+    return [W, b, V, c]
