@@ -278,11 +278,11 @@ class Classifier(base.MiniBatchClassifier):
     def predict_proba_many(self, X: Any, *, task: Any = None) -> Any:
         """A pandas DataFrame with a column for each class."""
         rows = self._probabilities(_rows(X, task=task))
-        return pd.DataFrame(rows, getattr(X, "index", None), None if rows else self._draft.classes)
+        return pd.DataFrame(rows, _index(X), None if rows else self._draft.classes)
 
     def predict_many(self, X: Any, *, task: Any = None) -> Any:
         """A pandas Series of classes."""
-        return pd.Series(self._predictions(_rows(X, task=task)), getattr(X, "index", None))
+        return pd.Series(self._predictions(_rows(X, task=task)), _index(X))
 
     @contextmanager
     def _undoing_errors(self) -> Iterator[None]:
@@ -343,7 +343,10 @@ class Classifier(base.MiniBatchClassifier):
 
 def _rows(X: Any, **arguments: Any) -> list[dict[str, Any]]:
     """For each row of a table, `x` and its own value of each argument, which may be one for all."""
-    rows = [{"x": x} for x in narwhals.from_native(X, eager_only=True).iter_rows(named=True)]
+    X = [X] if isinstance(X, dict) else X
+    if not isinstance(X, list | tuple):
+        X = narwhals.from_native(X, eager_only=True).iter_rows(named=True)
+    rows = [{"x": x} for x in X]
     for name, values in arguments.items():
         values = values.to_pylist() if hasattr(values, "to_pylist") else values  # from Arrow
         if np.ndim(values) and len(values) != len(rows):
@@ -351,6 +354,10 @@ def _rows(X: Any, **arguments: Any) -> list[dict[str, Any]]:
         for row, value in zip(rows, values if np.ndim(values) else repeat(values), strict=False):
             row[name] = value
     return rows
+
+
+def _index(X: Any) -> Any:
+    return X.index if isinstance(X, pd.DataFrame) else None
 
 
 def _is_plain(value: Any) -> bool:

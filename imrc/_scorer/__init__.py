@@ -44,7 +44,8 @@ class Scorer(Predicting):
 
     A linear classifier is kept as it is, and any other as a small network that imitates it. The
     file holds no row. It names the columns, the classes and the levels that five rows or more have;
-    a rarer level counts as unknown. Of numbers it holds means of five values or more.
+    a rarer level counts as unknown, as does such a word. Of a column of numbers it holds no cell,
+    only means of five or more.
 
     Attributes:
         task: The task that it was exported for, as a number or as text.

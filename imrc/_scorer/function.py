@@ -4,6 +4,7 @@
 
     linear     weights · inputs + intercept
     network    output · max(weights · inputs + intercept, 0)
+    words      the weights of a text's hashed words, as `WordScores` sums them
 
 An input comes from one cell. For a number it is (x − low) / (high − low), or 0 for a gap; a network
 keeps that within 0 and 1, so that a few such ramps make any curve. Any other input is 1 if the cell
@@ -18,7 +19,8 @@ import numpy as np
 
 from .._arrays import Array, Floats, Indices, groups
 from .._builds import core
-from .._model.rule import IMPOSSIBLE, Chances, Rule
+from .._model.rule import Chances, Rule
+from .._model.words import WordScores
 
 GAP = -2  # in place of a level's code; −1 is the code of an unknown level
 _ROWS_AT_ONCE = 128  # whose inputs, which may be thousands, stay in the cache
@@ -36,7 +38,7 @@ class Inputs(NamedTuple):
     def of(self, X: Any, ramps: bool) -> Floats:
         """Rows × inputs."""
         is_dense, count = isinstance(X, np.ndarray), len(self.lows)
-        values = X.take(self.columns, axis=1) if is_dense else X[:, self.columns].toarray()
+        values = np.asarray(X).take(self.columns, 1) if is_dense else X[:, self.columns].toarray()
         numbers, codes = values[:, :count], values[:, count:]
         np.copyto(numbers, self.lows, where=np.isnan(numbers))
         if ramps:
@@ -109,15 +111,45 @@ class Network(Linear):
 
 
 @dataclass(frozen=True, eq=False)
+class Vocabulary:
+    """Each word's column and hash, sorted by both, and the weights as words × labels."""
+
+    columns: Indices
+    hashes: Array
+    weights: Floats
+
+    def scores(self, X: Any) -> Floats:
+        return sum((one.scores(X) for one in self._by_column), self._zeros(len(X)))
+
+    def reasons(self, X: Any) -> tuple[Floats, Floats]:
+        values = self._zeros(*X.shape)
+        for one in self._by_column:
+            values[:, one.column] = one.scores(X)
+        return self._zeros(len(X)), values
+
+    def _zeros(self, *shape: int) -> Floats:
+        return np.zeros((*shape, self.weights.shape[1]))
+
+    @cached_property
+    def _by_column(self) -> list[WordScores]:
+        return [
+            WordScores(self.columns[some[0]], self.hashes[some], self.weights[some], some[:0])
+            for some in groups(self.columns)
+        ]
+
+
+@dataclass(frozen=True, eq=False)
 class Function(Rule):
     """The parts by name, and what `Rule` asks about gaps.
 
     Attributes:
+        possible: For each label, whether it can get a probability.
         averaged: For each column, whether a gap there takes the `stand_ins` in turn.
     """
 
     parts: dict[str, Part]
     given_chances: Chances
+    possible: Array
     averaged: Array
     stand_ins: Floats
 
@@ -135,7 +167,7 @@ class Function(Rule):
         )
 
     def _probabilities(self, scores: Floats) -> Floats:
-        return self.chances.of(scores, np.flatnonzero(np.all(scores > IMPOSSIBLE, axis=0)))
+        return self.chances.of(scores, np.flatnonzero(self.possible))
 
     def _reasons(self, X: Any) -> tuple[Floats, Floats]:
         def of_block(rows: Any) -> Any:

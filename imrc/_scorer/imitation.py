@@ -1,22 +1,27 @@
 """From any rule to a `Function` that answers as it does, by asking it about made-up rows.
 
-A rule that proves to be linear is read off exactly. Any other teaches a network.
+A rule that proves to be linear is read off exactly. Any other teaches a network. So nothing here
+depends on how a rule is built, but for its words, which are copied.
 """
 
 import math
 from collections.abc import Callable
+from typing import Any, cast
 
 import numpy as np
 
 from .._arrays import Floats, Singles, softmax
+from .._data.bags import Words, without_bags
 from .._data.history import History
-from .._model.rule import Chances, Rule
-from .function import GAP, Function, Inputs, Linear, Network
-from .outline import Outline, common_columns
+from .._model.rule import IMPOSSIBLE, Chances, Rule
+from .._model.words import WordScores
+from .function import GAP, Function, Inputs, Linear, Network, Part, Vocabulary
+from .outline import Outline, common
 
 _TRIED, _ROUNDING = 500, 1e-4  # rows that a linear part must match, as single precision can
 _TYPICAL_ROWS = 300  # up to the end of the task, as for the model's own reasons
-_ROWS_AT_ONCE = 256
+_ROWS_AT_ONCE = 256  # whose inputs stay in the cache
+_WORD_CELLS = 80_000  # of words' columns, hashes and weights: 320 kB
 # The weights take about 480 kB at most, so that a file stays under a megabyte. The rest was chosen
 # on half of the tables, for the least distance from the model's probabilities in about a second.
 _RAMPS, _ALL_RAMPS = 31, 600
@@ -30,49 +35,66 @@ _SCORE_LOSS = 0.003  # the log loss hardly sees improbable classes, whose order 
 
 def imitate(rule: Rule, history: History, position: int, outline: Outline) -> Function:
     random, origin, averaged = np.random.default_rng(0), outline.origin(), rule._seldom_empty
-    stand_ins = outline.blurred(rule._stand_ins, snap=True)
+    words, stand_ins = rule.words, outline.blurred(without_bags(rule._stand_ins), snap=True)
+    others: dict[str, Part] = {"words": _vocabulary(words, history)} if words else {}
 
     def ask(X: Floats) -> Floats:
-        return rule._scores(outline.as_held(X))
+        """The scores that the other parts leave."""
+        return rule._scores(outline.as_held(X)) - sum(one.scores(X) for one in words)
 
     def made_up(count: int) -> Floats:
         """Without the gaps that are averaged over, since the function never meets those."""
         X = outline.blurred(_mixed_rows(history, position, count, random))
         return np.where(np.isnan(X) & averaged, origin, X)
 
+    # A column adds 0 at the origin, so its reason there is minus what it adds in a typical row.
     inputs, X = outline.inputs(1, ~averaged), made_up(_TRIED)
     typical = -rule._reasons(outline.as_held(origin[None]))[1][0]
     typical[np.setdiff1d(np.arange(len(origin)), inputs.columns)] = 0
     linear = Linear(inputs, *_probe(ask, inputs, origin), typical)
+    possible = linear.intercept > IMPOSSIBLE
     if np.allclose(linear.scores(X), ask(X), rtol=_ROUNDING, atol=_ROUNDING):
-        return Function({"linear": linear}, rule.chances, averaged, stand_ins)
+        return Function({"linear": linear} | others, rule.chances, possible, averaged, stand_ins)
 
     ramps = int(np.clip(_ALL_RAMPS // max(len(outline.knots), 1), 1, _RAMPS))
-    inputs, labels = outline.inputs(ramps, ~averaged), len(linear.intercept)
-    X = made_up(min(_MADE_UP_ROWS, _MADE_UP_CELLS // (len(inputs.columns) + labels) + 2 * _BATCH))
+    inputs = outline.inputs(ramps, ~averaged)
+    affordable = _MADE_UP_CELLS // max(len(inputs.columns) + len(possible), len(origin))
+    X = made_up(int(np.clip(affordable, 2 * _BATCH, _MADE_UP_ROWS)))
     weights, intercept, output = _teach(inputs, X, rule._probabilities(ask(X)), random)
     stop = history.span(position, position).stop
     near = outline.blurred(history.rows["X"][:stop][-_TYPICAL_ROWS:], snap=True)
     typical = np.zeros((len(origin), len(intercept)))
     np.add.at(typical, inputs.columns, (weights * inputs.of(near, ramps=True).mean(axis=0)).T)
     network = Network(inputs, weights, intercept, typical, output)
-    return Function({"network": network}, Chances(), averaged, stand_ins)
+    return Function({"network": network} | others, Chances(), possible, averaged, stand_ins)
 
 
 def imitate_sparse(rule: Rule, history: History) -> Function:
     """On rows that stay sparse a rule is linear, and meets no gap."""
     assert rule.linear is not None
-    (coef, intercept), columns = rule.linear, common_columns(history)
+    (coef, intercept), cells = rule.linear, cast(Any, history.rows["X"]).tocoo()
+    columns = np.sort(common(history, cells.row, cells.col))
     inputs = Inputs(columns, np.zeros(len(columns)), np.ones(len(columns)), columns[:0])
     linear = Linear(inputs, coef[:, columns], intercept, np.empty((0, len(intercept))))
-    return Function({"linear": linear}, rule.chances, np.empty(0, bool), np.empty((0, 0)))
+    no_gaps = np.empty(0, bool), np.empty((0, 0))
+    return Function({"linear": linear}, rule.chances, intercept > IMPOSSIBLE, *no_gaps)
+
+
+def _vocabulary(words: list[WordScores], history: History) -> Vocabulary:
+    """Only common words, since anyone can try whether a hash is that of a name."""
+    found = []
+    for column, hashes, coef, _ in words:
+        held, most = Words.of(history.rows["X"][:, column]), _WORD_CELLS // (2 + coef.shape[1])
+        kept = np.isin(hashes, common(history, held.row, held.hash)[: most // len(words)])
+        found.append((np.full(kept.sum(), column), hashes[kept], coef[kept]))
+    return Vocabulary(*map(np.concatenate, zip(*found, strict=True)))
 
 
 def _mixed_rows(
     history: History, position: int, count: int, random: "np.random.Generator"
 ) -> Floats:
     """Rows drawn toward the task and rare classes, each with a random share of others' cells."""
-    X, y, times = history.rows["X"], history.rows["y"], history.times
+    X, y, times = without_bags(history.rows["X"]), history.rows["y"], history.times
     lags = np.abs(times - times[position]).repeat(history.sizes(0, len(history) - 1))
     odds = 1 / ((2 + lags) * np.sqrt(np.bincount(y))[y])
     own = random.choice(len(y), count, p=odds / odds.sum())

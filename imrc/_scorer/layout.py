@@ -1,7 +1,8 @@
-"""A scoring file's JSON and arrays. Each key is spelled out, so renaming a field changes none."""
+"""A scoring file's JSON and arrays. A further part needs a class, and its arrays in the layout."""
 
 import math
-from typing import Any, NamedTuple
+from dataclasses import fields
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -15,10 +16,10 @@ from .._model.state import Layout
 from .._storage import schema
 from .._storage.container import Contents
 from .._storage.schema import _ANY, _require
-from .function import GAP, Function, Inputs, Linear, Network, Part
+from .function import GAP, Function, Inputs, Linear, Network, Part, Vocabulary
 
 CONFIDENCE = 0.95  # of the one bound that is kept
-_PARTS: dict[str, Any] = {"linear": Linear, "network": Network}
+_PARTS: dict[str, Any] = {"linear": Linear, "network": Network, "words": Vocabulary}
 
 
 def _part_layout(part: str, kind: str, sums: str) -> Layout:
@@ -39,6 +40,10 @@ _LAYOUT: Layout = {
     **_part_layout("linear", "float64", "labels"),
     **_part_layout("network", "float32", "units"),
     "network.output": ("float32", ("labels", "units"), *_ANY),
+    "words.columns": ("integer", ("words",), 0, "width - 1"),
+    "words.hashes": ("uint32", ("words",), *_ANY),
+    "words.weights": ("float32", ("words", "labels"), *_ANY),
+    "chances.possible": ("bool", ("labels",), 0, 1),
     "gaps.averaged": ("bool", ("dense",), 0, 1),
     "gaps.stand_ins": ("cell", ("stand-ins", "dense"), *_ANY),
     "decision.factors": ("float64", ("labels",), 0, np.inf),
@@ -72,14 +77,16 @@ def encode(
         "chances": {"loss": function.chances.loss, "phi": function.chances.phi},
     }
     found: dict[str, Any] = {
+        "chances.possible": function.possible,
         "gaps.averaged": function.averaged,
         "gaps.stand_ins": function.stand_ins,
+        "decision.factors": decision.factors,
+        "decision.thresholds": decision.thresholds,
     }
-    found |= {"decision.factors": decision.factors, "decision.thresholds": decision.thresholds}
     for name, part in function.parts.items():
-        fields = dict(vars(part))
-        fields |= fields.pop("inputs")._asdict()
-        found |= {f"{name}.{field}": array for field, array in fields.items()}
+        own = {field.name: getattr(part, field.name) for field in fields(cast(Any, part))}
+        own |= own.pop("inputs")._asdict() if "inputs" in own else {}
+        found |= {f"{name}.{field}": array for field, array in own.items()}
     for name, array in found.items():
         if array is not None:
             kind = _LAYOUT[name][0]
@@ -114,8 +121,9 @@ def decode(
     chances = Chances(content["chances"]["loss"], content["chances"]["phi"])
     _require(chances.loss in ("log", "0-1") and math.isfinite(chances.phi or 0), "chances")
     parts = {name: _decode_part(name, arrays) for name in content["parts"]}
-    _require(parts and (sparse or len(arrays["gaps.stand_ins"])), "parts")
-    function = Function(parts, chances, arrays["gaps.averaged"], arrays["gaps.stand_ins"])
+    possible, stand_ins = arrays["chances.possible"], arrays["gaps.stand_ins"]
+    _require(parts and possible.any() and (sparse or len(stand_ins)), "parts")
+    function = Function(parts, chances, possible, arrays["gaps.averaged"], stand_ins)
     by_label = (arrays.get(f"decision.{name}") for name in ("factors", "thresholds"))
     factors, thresholds = (None if one is None else tuple(one.tolist()) for one in by_label)
     own, metadata = content["scorer"], schema.check_metadata(content["metadata"])
@@ -125,8 +133,13 @@ def decode(
 
 
 def _decode_part(name: str, arrays: dict[str, Array]) -> Part:
-    own = {key.partition(".")[2]: a for key, a in arrays.items() if key.startswith(f"{name}.")}
-    inputs = Inputs(*map(own.pop, ("columns", "lows", "highs", "levels")))
-    counted = len(inputs.columns) == len(inputs.lows) + len(inputs.levels)
-    _require(counted and np.all(inputs.lows < inputs.highs), name)
-    return _PARTS[name](inputs, **{field: array.astype(float) for field, array in own.items()})
+    own: dict[str, Any] = {
+        key.removeprefix(f"{name}."): array.astype(float) if array.dtype.kind == "f" else array
+        for key, array in arrays.items()
+        if key.startswith(f"{name}.")
+    }
+    if "lows" in own:
+        own["inputs"] = inputs = Inputs(*map(own.pop, ("columns", "lows", "highs", "levels")))
+        counted = len(inputs.columns) == len(inputs.lows) + len(inputs.levels)
+        _require(counted and np.all(inputs.lows < inputs.highs), name)
+    return _PARTS[name](**own)

@@ -31,17 +31,13 @@ class Outline:
 
     @classmethod
     def of(cls, history: History) -> Self:
-        X, knots, levels = history.rows["X"], {}, {}
-        ids = _subjects(history)
+        X, knots, levels = np.asarray(history.rows["X"]), {}, {}
         for j, is_category in enumerate(history.categorical):
-            filled = X[:, j] >= 0 if is_category else ~np.isnan(X[:, j])
-            values = _once_an_id(X[filled, j], ids[filled])
+            rows = np.flatnonzero(X[:, j] >= 0 if is_category else ~np.isnan(X[:, j]))
             if is_category:
-                counts = np.bincount(values.astype(np.intp))
-                commonest = np.argsort(-counts, kind="stable")[:_MOST_LEVELS]
-                levels[j] = commonest[counts[commonest] >= FEWEST]
+                levels[j] = common(history, rows, X[rows, j])[:_MOST_LEVELS].astype(np.intp)
             else:
-                knots[j] = _knots(values)
+                knots[j] = _knots(_once_an_id(history, rows, X[rows, j]))
         return cls(knots, levels)
 
     def columns(self, columns: Columns) -> Columns:
@@ -54,7 +50,7 @@ class Outline:
 
     def blurred(self, X: Floats, snap: bool = False) -> Floats:
         """Held rows as the file sees them; with `snap`, each number at the nearest knot."""
-        blurred = X.copy()
+        blurred = np.array(X)
         for j, kept in self.levels.items():
             codes = np.full(int(np.fmax.reduce(np.r_[X[:, j], kept], initial=0)) + 2, UNKNOWN_LEVEL)
             codes[kept] = np.arange(len(kept))
@@ -63,7 +59,7 @@ class Outline:
             if snap or len(knots) < 2:
                 nearest = ((knots[1:] + knots[:-1]) / 2).searchsorted(X[:, j])
                 blurred[:, j] = np.append(knots, np.nan)[nearest]
-        return np.where(np.isnan(X), np.nan, blurred)
+        return np.where(np.isnan(X), X, blurred)  # gaps and texts stay
 
     def as_held(self, X: Floats) -> Floats:
         """Blurred rows with the model's codes."""
@@ -95,27 +91,18 @@ class Outline:
         return Inputs(np.append(of_numbers, of_others).astype(np.intp), lows, highs, levels)
 
 
-def common_columns(history: History) -> Indices:
-    """Of sparse rows, those that enough rows fill."""
-    cells = history.rows["X"].tocoo()  # type: ignore[attr-defined]
-    columns, counts = np.unique(
-        _once_an_id(cells.col, _subjects(history)[cells.row]), return_counts=True
-    )
-    return columns[counts >= FEWEST].astype(np.intp)
+def common(history: History, rows: Indices, values: Array) -> Array:
+    """Of values that these held rows have, those that enough rows share, the commonest first."""
+    distinct, counts = np.unique(_once_an_id(history, rows, values), return_counts=True)
+    return distinct[np.argsort(-counts, kind="stable")[: np.count_nonzero(counts >= FEWEST)]]
 
 
-def _subjects(history: History) -> Array:
-    """Each row's id; one without gets its position, which no digest is likely to equal."""
-    ids = history.rows["id"]
-    return np.where(ids == NO_ID, np.arange(len(ids), dtype=ids.dtype), ids)
-
-
-def _once_an_id(values: Array, ids: Array) -> Array:
+def _once_an_id(history: History, rows: Indices, values: Array) -> Array:
     """The values in order, without those that an id repeats."""
-    order = np.lexsort([ids, values])
-    values, ids, first = values[order], ids[order], np.ones(len(order), bool)
-    first[1:] = (values[1:] != values[:-1]) | (ids[1:] != ids[:-1])
-    return values[first]
+    order = np.lexsort([ids := history.rows["id"][rows], values])
+    values, ids = values[order], ids[order]
+    repeats = (values[1:] == values[:-1]) & (ids[1:] == ids[:-1]) & (ids[1:] != NO_ID)
+    return np.delete(values, 1 + np.flatnonzero(repeats))
 
 
 def _knots(ordered: Floats) -> Floats:

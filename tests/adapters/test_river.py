@@ -224,3 +224,10 @@ def test_an_id_is_forgotten_in_any_spelling_or_named():
     with pytest.warns(UserWarning, match="'999'"):
         model.forget([1.0, "002", 999])
     assert model.model_.summary()[0].rows == 10
+
+
+def test_many_rows_may_be_dicts():
+    model = Classifier()
+    model.learn_many(pd.DataFrame(X), pd.Series(Y))
+    assert model.predict_proba_many(ROWS).equals(model.predict_proba_many(pd.DataFrame(X)))
+    assert model.predict_many(ROWS[0]).tolist() == [model.predict_one(ROWS[0])]

@@ -243,3 +243,12 @@ def test_ids_reach_the_model(adapter):
     model.partial_fit(FRAME, Y, row_id=FRAME.index).forget(row_id=[0, 1])
     assert sum(task.rows for task in model.model_.summary()) == len(Y) - 2
     assert model.score(FRAME, Y) > 0.95
+
+
+@pytest.mark.parametrize("column", ["day", 3])
+def test_dicts_are_rows_and_may_hold_their_task(column):
+    model, records = IMRC(task_column=column).fit(FRAME, FLIPPED), FRAME.to_dict("records")
+    assert_array_equal(model.predict_proba(records), model.predict_proba(FRAME))
+    assert_array_equal(model.predict(records[5] | {"other": 1}), model.predict(FRAME[5:6]))
+    with pytest.raises(imrc.InputError, match="lacks the task_column 'day' in row 1"):
+        model.predict([records[0], {"a": 0, "b": 0, "c": 0}])
