@@ -42,7 +42,8 @@ def scoring_file(data: DatedTable, n: int, folder: Path) -> dict[str, float]:
 
     fitted = tabular.careful_lightgbm(X, np.unique(y, return_inverse=True)[1], period, stop, 0)
     inspect.getclosurevars(fitted).nonlocals["booster"].save_model(rivals)
-    row, prepared = new[:1], tabular._categorical(new[:1], stop + 1)
+    # Ours reads a raw row. LightGBM gets numbers, with the period: a table would double its time.
+    row, prepared = new[:1], np.zeros((1, X.shape[1] + 1))
     first = interleaved(
         {
             "ours": lambda: imrc.load(path).predict_proba(row),

@@ -17,6 +17,7 @@ from . import layout
 from .imitation import imitate, imitate_sparse
 from .outline import FEWEST_IN_ALL, Outline
 
+_LEAST_AGREEMENT = 0.9  # a sound imitation of a rule with many near ties still reaches this
 _RECIPE = "imrc.cli"  # where the command line keeps how it read its files, in the metadata
 
 
@@ -42,6 +43,14 @@ def encode(state: State, task: Any, decision: Decision, metadata: Any) -> Conten
         float(np.mean(decision.apply(rule, rows) == decision.apply(function, seen))),
         metadata,
     )
+    if facts.agreement < _LEAST_AGREEMENT:
+        warn(
+            UserWarning(
+                f"the scoring file predicts as the model does on only {facts.agreement:.0%} of its "
+                "nearest training rows, as when the model rests on levels or words that fewer than "
+                "five rows have. Test the file before you serve it"
+            )
+        )
     return layout.encode(features, history.classes.labels, function, decision, facts)
 
 

@@ -24,10 +24,11 @@ _ROWS_AT_ONCE = 256  # whose inputs stay in the cache
 _WORD_CELLS = 80_000  # of words' columns, hashes and weights: 320 kB
 # The weights take about 480 kB at most, so that a file stays under a megabyte. The rest was chosen
 # on half of the tables, for the least distance from the model's probabilities in about a second.
-_RAMPS, _ALL_RAMPS = 31, 600
+_RAMPS, _ALL_RAMPS = 31, 1600
 _FEWEST_UNITS, _MOST_UNITS, _WEIGHTS = 16, 96, 120_000
 _MADE_UP_ROWS, _MADE_UP_CELLS = 40_000, 2**25  # the latter take 134 MB
-_STEPS, _WARMING_STEPS, _BATCH, _RATE = 2500, 50, 128, 0.02
+_STEPS, _WARMING_STEPS, _BATCH = 2500, 50, 128
+_MOST_RATE, _RATE_OF_SUMS = 0.02, 0.1  # a step moves a sum by about its rate × √columns
 _FIRST_WEIGHTS = 0.3  # the deviation of a first sum, beside scores of about 1
 _LEAST_VARIANCE = 0.05  # so that a rare flag is not blown up
 _SCORE_LOSS = 0.003  # the log loss hardly sees improbable classes, whose order should hold too
@@ -47,11 +48,17 @@ def imitate(rule: Rule, history: History, position: int, outline: Outline) -> Fu
         X = outline.blurred(_mixed_rows(history, position, count, random))
         return np.where(np.isnan(X) & averaged, origin, X)
 
-    # A column adds 0 at the origin, so its reason there is minus what it adds in a typical row.
+    def typical(inputs: Inputs, weights: Floats, ramps: bool) -> Floats:
+        """Not the rule's own, which in a small task may be the mean of one row."""
+        start = max(history.span(position, position).stop - _TYPICAL_ROWS, 0)
+        near = outline.blurred(history.rows["X"][start : start + _TYPICAL_ROWS], snap=True)
+        sums = np.zeros((len(origin), len(weights)))
+        np.add.at(sums, inputs.columns, (weights * inputs.of(near, ramps).mean(axis=0)).T)
+        return sums
+
     inputs, X = outline.inputs(1, ~averaged), made_up(_TRIED)
-    typical = -rule._reasons(outline.as_held(origin[None]))[1][0]
-    typical[np.setdiff1d(np.arange(len(origin)), inputs.columns)] = 0
-    linear = Linear(inputs, *_probe(ask, inputs, origin), typical)
+    weights, intercept = _probe(ask, inputs, origin)
+    linear = Linear(inputs, weights, intercept, typical(inputs, weights, ramps=False))
     possible = linear.intercept > IMPOSSIBLE
     if np.allclose(linear.scores(X), ask(X), rtol=_ROUNDING, atol=_ROUNDING):
         return Function({"linear": linear} | others, rule.chances, possible, averaged, stand_ins)
@@ -61,11 +68,7 @@ def imitate(rule: Rule, history: History, position: int, outline: Outline) -> Fu
     affordable = _MADE_UP_CELLS // max(len(inputs.columns) + len(possible), len(origin))
     X = made_up(int(np.clip(affordable, 2 * _BATCH, _MADE_UP_ROWS)))
     weights, intercept, output = _teach(inputs, X, rule._probabilities(ask(X)), random)
-    stop = history.span(position, position).stop
-    near = outline.blurred(history.rows["X"][:stop][-_TYPICAL_ROWS:], snap=True)
-    typical = np.zeros((len(origin), len(intercept)))
-    np.add.at(typical, inputs.columns, (weights * inputs.of(near, ramps=True).mean(axis=0)).T)
-    network = Network(inputs, weights, intercept, typical, output)
+    network = Network(inputs, weights, intercept, typical(inputs, weights, ramps=True), output)
     return Function({"network": network} | others, Chances(), possible, averaged, stand_ins)
 
 
@@ -151,6 +154,7 @@ def _descend(Z: Singles, P: Singles, columns: int, random: "np.random.Generator"
     parts = np.split(theta, np.cumsum([part.size for part in first])[:-1])
     W, b, V, c = (part.reshape(like.shape) for part, like in zip(parts, first, strict=True))
     mean, square = np.zeros((2, len(theta)), np.float32)  # of recent gradients
+    rate = min(_MOST_RATE, _RATE_OF_SUMS / math.sqrt(columns))
     for step in range(_STEPS):
         rows = slice(at := step * _BATCH % (len(Z) - _BATCH), at + _BATCH)
         hidden = np.maximum(Z[rows] @ W + b, 0)
@@ -162,5 +166,5 @@ def _descend(Z: Singles, P: Singles, columns: int, random: "np.random.Generator"
         gradient = np.concatenate(by_parts, axis=None) + 1e-15
         mean += 0.1 * (gradient - mean)
         square += 0.01 * (gradient**2 + 1e-12 - square)
-        theta -= _RATE * min((step + 1) / _WARMING_STEPS, 1 - step / _STEPS) * mean / square**0.5
+        theta -= rate * min((step + 1) / _WARMING_STEPS, 1 - step / _STEPS) * mean / square**0.5
     return [W, b, V, c]

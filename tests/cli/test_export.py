@@ -23,9 +23,10 @@ def test_a_scoring_file_predicts_as_its_model_does_for_that_period(cli, frame, p
     )
     day = f"{period[:4]}-{3 * int(period[-1]):02}-09"
     frame.drop_nulls().with_columns(date=pl.lit(day)).write_csv("new.csv")
-    own = pl.DataFrame(cli("predict m.imrc new.csv --explain --threshold 0.3").rows)
+    own = pl.DataFrame(cli("predict m.imrc new.csv --threshold 0.3").rows)
     kept = pl.DataFrame(cli("predict s.imrc new.csv --explain").rows)
-    assert kept.drop("error_bound").equals(own.drop("error_bound"))
+    assert kept.drop("error_bound", "^reason.*$").equals(own.drop("error_bound"))
+    assert kept["reason_1"].str.contains(" = ").mean() > 0.9
     facts = cli("inspect s.imrc --json").json
     assert (facts["method"], facts["threshold"]) == ("scorer", {"left": 0.3})
     (only,) = facts["periods"]

@@ -103,7 +103,7 @@ def test_dicts_are_rows_and_a_row_is_answered_alike_in_any_company(auto):
     [
         IMRC(),
         IMRC(loss="log", class_weight="balanced"),
-        published(lambda0=0.1),
+        published(lambda0=0.01),
         AutoIMRC(features="linear"),
     ],
     ids=repr,
@@ -118,7 +118,8 @@ def test_a_linear_rule_is_kept_exactly(model, task, path):
         expected = getattr(model, method)(rows, task=task)
         assert_allclose(getattr(scorer, method)(rows), expected, rtol=1e-9, atol=1e-4)
     assert_array_equal(scorer.predict(rows), model.predict(rows, task=task))
-    assert_allclose(scorer.explain(rows).values, model.explain(rows, task).values, atol=1e-4)
+    apart = scorer.explain(rows).values - model.explain(rows, task).values  # by the typical row
+    assert np.ptp(apart, axis=0).max() < 1e-4
 
 
 def test_a_gap_that_was_never_met_is_averaged_over_as_in_the_model(path):
@@ -174,7 +175,7 @@ def secrets_in(file):
     return {what for what, forms in spellings.items() if any(form in data for form in forms)}
 
 
-@pytest.mark.parametrize("make", [None, IMRC, partial(published, lambda0=0.1)])
+@pytest.mark.parametrize("make", [None, IMRC, partial(published, lambda0=0.01)])
 def test_it_holds_no_cell_and_nothing_rare(make, auto, path):
     model, file = auto if make is None else (make().fit(TABLE, LABELS, task=YEAR), path)
     model.save(path)
@@ -202,6 +203,19 @@ def test_a_column_that_few_rows_fill_is_left_out(path):
     scorer = exported(IMRC().fit(table, Y, task=TASK), path)
     assert np.nanmax(np.abs(numbers_in(path))) < 100
     assert scorer.score(table, Y) > 0.9
+
+
+def test_a_file_that_departs_from_its_model_is_warned_of(path):
+    names = pd.DataFrame({"name": [f"name {row % 16}" for row in range(64)]})
+    with pytest.warns(UserWarning, match="on only 50%"):
+        AutoIMRC().fit(names, np.arange(64) % 2, row_id=np.arange(64)).export(path)
+
+
+def test_reasons_do_not_count_from_a_single_row(path):
+    """The published variant's own compare with the mean of the task's rows."""
+    model = published().fit(X[:81], Y[:81], task=TASK[:81])
+    assert not model.explain(X[[80]]).values.any()
+    assert np.abs(exported(model, path).explain(X[[80]]).values).max() > 0.1
 
 
 def test_too_few_rows_are_refused(path):
