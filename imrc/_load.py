@@ -25,6 +25,7 @@ def load(path: str | os.PathLike[str], *, features: Any = None) -> Any:
     Raises:
         ModelFileError: The file is truncated, altered, too large or from a newer release.
     """
+    # Its type is Any, since a union with `Scorer` would fail the type checks of code that learns.
     file = Path(path)
     try:
         version, contents = container.read(file)

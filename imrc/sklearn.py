@@ -296,7 +296,8 @@ def _column_names(X: Any) -> list[Any]:
 
 def _as_records(X: Any) -> list[Any]:
     """The rows of a dict or a list of dicts; none for anything else."""
-    rows = [X] if isinstance(X, Mapping) else X if isinstance(X, list | tuple) else ()
+    is_one = isinstance(X, Mapping) and not issparse(X)  # a dok_array is a dict too
+    rows = [X] if is_one else X if isinstance(X, list | tuple) else ()
     return list(rows) if all(isinstance(row, Mapping) for row in rows) else []
 
 

@@ -7,7 +7,6 @@ import shlex
 import sys
 import warnings
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, is_dataclass, replace
 from importlib import import_module
 from pathlib import Path
@@ -317,10 +316,7 @@ def export(
     model: Path, output: Path, period: str | None = None, threshold: str | None = None
 ) -> None:
     """Write one period's classifier, by default the latest, as a small file without the rows."""
-    out.check_path(output, "model", model)
-    with suppress(FileNotFoundError, imrc.ModelFileError):
-        if not isinstance(imrc.load(output), imrc.Scorer):  # its rows may be nowhere else
-            raise InputError(f"{output} is a model, which would be lost; give another name")
+    out.check_path(output, "scoring file", model)
     with out.telling():
         fitted = _deciding(out.load_whole(model), threshold)
         fitted.export(output, None if period is None else _task_named(fitted, period))

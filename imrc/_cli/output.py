@@ -32,6 +32,7 @@ from .._files.learning import count_rows
 from .._files.query import Query
 from .._files.recipe import Recipe, recipe_of
 from .._files.rows import Labelled
+from .._storage import container
 
 Facts = dict[str, Any]
 
@@ -79,7 +80,7 @@ def progress(items: Iterable[Any], doing: str, total: int | None = None) -> Iter
 
 
 def check_path(path: Path, what: str, *inputs: Path) -> None:
-    """Before any long work, refuse a path where a "model", "report" or "table" must not go."""
+    """Before any long work, refuse a path where `what` must not go, such as a "model"."""
     if path.is_dir():
         raise InputError(f"{path} is a folder; give the name of a file")
     if not path.parent.is_dir():
@@ -95,6 +96,10 @@ def check_path(path: Path, what: str, *inputs: Path) -> None:
         is_model = (start := file.read(5)) == b"\x89IMRC"
     is_table = re.fullmatch(r"(?i)\.([ct]sv|xlsx?|parquet|feather|jsonl)", path.suffix)
     fits = {"model": is_model or path.suffix == ".imrc", "report": not (is_model or is_table)}
+    if what == "scoring file":  # which must not replace a model, whose rows may be nowhere else
+        fits[what] = False
+        with suppress(ValueError):
+            fits[what] = "scorer" in container.read(path)[1].content
     if start and not fits.get(what, not is_model):
         raise InputError(f"{path} exists and is not a {what}; give another name, or delete it")
 

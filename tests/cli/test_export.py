@@ -38,7 +38,7 @@ def test_a_scoring_file_predicts_as_its_model_does_for_that_period(cli, frame, p
 
 
 def test_what_needs_the_rows_is_refused(cli):
-    assert cli("export m.imrc -o s.imrc").status == 0
+    assert [cli("export m.imrc -o s.imrc").status for _ in range(2)] == [0, 0]
     before = Path("s.imrc").read_bytes()
     for words in [
         "update s.imrc rows.csv",
@@ -55,7 +55,7 @@ def test_what_needs_the_rows_is_refused(cli):
 def test_no_model_is_written_over_and_no_period_guessed(cli):
     Path("other.imrc").write_bytes(Path("m.imrc").read_bytes())
     assert "is an input" in cli("export m.imrc -o m.imrc").mistake
-    assert "would be lost" in cli("export m.imrc -o other.imrc").mistake
+    assert "is not a scoring file" in cli("export m.imrc -o other.imrc").mistake
     assert "named like 2024-Q4" in cli("export m.imrc -o s.imrc --period soon").mistake
     assert "before the first" in cli("export m.imrc -o s.imrc --period 1999-Q1").mistake
 

@@ -175,6 +175,7 @@ def secrets_in(file):
     return {what for what, forms in spellings.items() if any(form in data for form in forms)}
 
 
+@pytest.mark.filterwarnings("ignore::imrc.ConstantRuleWarning")
 @pytest.mark.parametrize("make", [None, IMRC, partial(published, lambda0=0.01)])
 def test_it_holds_no_cell_and_nothing_rare(make, auto, path):
     model, file = auto if make is None else (make().fit(TABLE, LABELS, task=YEAR), path)
