@@ -73,15 +73,16 @@ class Answering(ABC):
     def check(self, X: Any, task: Any = None) -> Check:
         """Before their labels come: are these rows of one task like the rows that were learned?
 
-        It names each column that left its range, changed units, went empty or constant, or gained
-        unknown levels, and any jump in the predicted class shares. What earlier tasks did, by drift
-        or by season, is no finding. Of many rows it looks at a sample.
+        It names each column that shifted, changed units, went empty or constant, gained unknown
+        levels or a placeholder, or lost its relation to the others, and any jump in the predicted
+        class shares. A move like those between earlier tasks is no finding. Of many rows it looks
+        at a sample.
         """
         state = self._fitted()
         question = bounds.ask(state, task, 0.5, self._decision(state), None)
         with allowing(self.n_jobs):
             _, estimate, findings = bounds.assess_rows(state, question, X)
-        return Check(findings, estimate)
+        return Check(tuple(findings), estimate, getattr(findings, "columns", {}))
 
     def summary(self, confidence: float = 0.95) -> Summary:
         """A row for each task: rows, ESS, estimated error, error bound and drift."""

@@ -138,15 +138,17 @@ def evaluation_facts(compared: Facts, data: Labelled, notices: list[tuple[str, s
 
 
 def check_facts(query: Query) -> Facts:
-    findings, errors = [], 0.0
+    findings, columns, errors = [], [], 0.0
     for places, _, result in query.check():
         span = " to ".join(dict.fromkeys(query.name(place) for place in (places[0], places[-1])))
         findings += [finding | {"period": span} for finding in result.to_dict()["findings"]]
+        columns += [column | {"period": span} for column in result.to_dict()["columns"]]
         errors += np.isin(query.places, places).sum() * result.estimated_error
     error = _finite(errors / len(query.X))
     return {
         "ok": not findings,
         "findings": findings,
+        "columns": columns,
         "estimated_error": error,
         "rows": len(query.X),
     }

@@ -68,7 +68,8 @@ class Query:
         """For each span of periods: its places, the rows that were checked, and the result.
 
         Each check may raise a false alarm, and few rows show little. So there are at most twelve,
-        of 100 rows or more; and more than 20,000 would show nothing new.
+        of 100 rows or more; and more than 20,000 would show nothing new. A span counts as its
+        middle period, since a column with a trend is unlike its ends.
         """
         span, size, left = [], 0, len(self.X)
         for place, rows in zip(self.tasks, groups(self.places), strict=True):
@@ -76,7 +77,7 @@ class Query:
             size, left = size + len(rows), left - len(rows)
             if not left or (size >= max(len(self.X) / 12, 100) and left >= 100):
                 X = self.X[np.flatnonzero(np.isin(self.places, span))[:: 1 + size // 20_000]]
-                yield span, X, self.model.check(X, task=self.tasks[place])
+                yield span, X, self.model.check(X, task=self.tasks[span[len(span) // 2]])
                 span, size = [], 0
 
     def bounds(self, progress: Callable[..., Iterable[Any]]) -> dict[int, float]:

@@ -129,3 +129,71 @@ def test_wide_sparse_rows_are_judged_as_a_whole():
     model = AutoIMRC().fit(X[:200], np.arange(200) % 2)
     assert model.check(X[200:]).ok
     assert model.check(X[200:] * 100).findings[0].kind == "units"
+
+
+def loans(number, rows=400):
+    """Incomes grow steadily and the debts with them. The index wanders far from month to month."""
+    random = np.random.default_rng(number)
+    income = random.lognormal(10.5 + number / 100, 0.4, rows)
+    return pd.DataFrame(
+        {
+            "income": income,
+            "debt": income * random.lognormal(-1, 0.4, rows),
+            "rate": random.normal(12, 4, rows),
+            "index": random.normal(12 + 3 * np.sin(number**2), 4, rows),
+            "years": np.where(random.random(rows) < 0.1, np.nan, random.poisson(9, rows)),
+            "band": np.where(income * random.lognormal(0, 0.3, rows) > 45_000, "high", "low"),
+            "number": number + random.random(rows),
+        }
+    )
+
+
+@pytest.fixture(scope="module")
+def lender():
+    X = pd.concat([loans(number, 150) for number in range(30)])
+    return IMRC().fit(X, X["rate"] > 12, task=np.arange(30).repeat(150))
+
+
+@pytest.mark.parametrize(
+    ("column", "kind", "change"),
+    [
+        ("income", "value", lambda values: values.mask(values.index % 20 == 0, -1)),
+        ("rate", "range", lambda values: values.mask(values.index % 20 == 0, -999)),
+        ("years", "value", lambda values: values.fillna(0)),
+        ("debt", "value", lambda values: values.mask(values.index % 5 == 0, 0)),
+        ("rate", "value", lambda values: values.mask(values.index % 2 == 0, 12)),
+        ("income", "range", lambda values: values * 0.8),  # as it was 22 months ago
+        ("rate", "range", lambda values: values + 3),
+        ("band", "relation", lambda values: np.roll(values, 1)),
+    ],
+)
+def test_a_broken_pipeline_is_named_and_charted(lender, column, kind, change):
+    X = loans(30)
+    assert max(lender.check(X, 30).columns.values()) < 1
+    found = lender.check(X.assign(**{column: change(X[column])}), 30)
+    assert [(f.column, f.kind) for f in found.findings if f.column] == [(column, kind)]
+    changes = {each["column"]: each["change"] for each in found.to_dict()["columns"]}
+    assert list(changes) == list(X)
+    assert [name for name in X if changes[name] > 1] == [column]
+
+
+def test_a_shift_is_judged_by_how_much_its_column_moves(lender):
+    X = loans(30)
+    changes = [lender.check(X.assign(rate=X["rate"] + points), 30).columns for points in (1, 2, 3)]
+    assert changes[0]["rate"] < changes[1]["rate"] < changes[2]["rate"]
+    assert lender.check(X.assign(index=X["rate"] + 3), 30).columns["index"] < 1 < changes[2]["rate"]
+
+
+def test_the_order_of_the_rows_changes_no_figure(lender):
+    X = loans(30)
+    assert lender.check(X.sort_values("debt")).columns == pytest.approx(lender.check(X).columns)
+
+
+@pytest.mark.parametrize(("periods", "rows"), [(1, 10), (1, 300), (3, 10), (12, 2)])
+def test_little_history_raises_few_alarms(periods, rows):
+    alarms = 0
+    for seed in range(8):
+        X = loans(seed, periods * rows + 300).drop(columns="number")
+        old, task = X[300:], np.arange(periods).repeat(rows)
+        alarms += not IMRC().fit(old, np.arange(len(old)) % 2, task=task).check(X[:300]).ok
+    assert alarms <= 1
