@@ -12,6 +12,8 @@ from collections.abc import Callable, Iterator
 import numpy as np
 import pandas as pd
 
+from imrc import InputError
+
 from ..markdown import table
 from .cases import Case, Model, Source
 
@@ -81,7 +83,10 @@ def try_faults(model: Model, case: Case, period: int, outcomes: Outcomes) -> Non
         names = [list(faulty)[j] for j in random.permutation(len(faulty))]
         matter = [n for n in names if fault in SUBTLE and importance[n] >= _LEAST_IMPORTANCE]
         for name in dict.fromkeys(matter[:1] + names[:1]):
-            found = model.check(X.assign(**{name: faulty[name]}), task)
+            try:
+                found = model.check(X.assign(**{name: faulty[name]}), task)
+            except InputError:  # text that was learned as numbers takes no other text
+                continue
             named = {finding.column for finding in found.findings}
             for heading, drawn in zip(_HEADINGS, (matter, names), strict=False):
                 outcomes[fault, heading] += [name in named] * (name in drawn[:1])

@@ -130,7 +130,7 @@ def _clustering(codes: Indices, of: Indices) -> float:
     equal, near = pairs(codes * (of[-1] + 1) + of), pairs(of)
     within = equal / max(near, 1)
     if not (far := len(of) * (len(of) - 1) - near):  # with one period, only a constant shows it
-        return float(within == 1)
+        return float(equal == near)
     across = (pairs(codes) - equal) / far
     return max(within - across, 0) / (1 - across) if across < 1 else 1.0
 
