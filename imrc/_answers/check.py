@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from .._arrays import Array, Floats, Indices, spread
+from .._data.bags import has_bag
 from .._data.time import DAYS_A_YEAR
 from .._model.state import Place, State
 from .marks import FEW_DEVIATIONS, FEWEST_ROWS, Sign, column_signs
@@ -116,7 +117,7 @@ def inspect_rows(
                 return Findings([found, *of_classes]), 1.0
         return Findings(of_classes), changed
 
-    changes, faults = _judge_columns(state, np.asarray(np.concatenate([old, new])), periods)
+    changes, faults = _judge_columns(state, np.concatenate([old, new]), periods)
     if faults:
         # They have changed about as many predictions as sound values in their columns would.
         distances = np.abs(periods.rows - history.span(place[0], place[0]).stop)
@@ -162,6 +163,7 @@ def _judge_columns(
     labels = range(state.width) if is_mapped else columns.labels
     # The largest of m normal deviates grows as √log m, and the limits are set for ten columns.
     caution = math.sqrt(math.log(max(state.width, 10) * 50) / math.log(10 * 50))
+    X = np.where(has_bag(X), 0, np.asarray(X))  # of a text, only its presence is judged
     changes: dict[int, float] = {}
     faults: dict[int, Finding] = {}
 
@@ -178,6 +180,8 @@ def _judge_columns(
             judge(j, column_signs(X[:, j], periods, partial(_show_level, columns.levels[j]), True))
         elif kind in ("number", "date"):
             judge(j, column_signs(X[:, j], periods, _show_date if kind == "date" else _show_number))
+        elif j in columns.hashed:
+            judge(j, (sign for sign in column_signs(X[:, j], periods, str) if sign.kind == "empty"))
 
     # A column that is at fault would spoil the relations of sound ones, so it is left out.
     sound = [j for j in changes if j not in faults and not is_mapped]
@@ -187,9 +191,7 @@ def _judge_columns(
         for j, own, partner in zip(some, marks.T, partners, strict=True):
             # Most of the relation must be gone, since a column that lost one partner keeps others.
             whole = periods.move(own).usual - 0.5
-            text = (
-                f"no longer goes with {labels[some[partner]]!r}; is one joined to the wrong rows?"
-            )
+            text = f"no longer goes with {labels[some[partner]]!r}; are they joined wrongly?"
             judge(j, [Sign("relation", 1 - own, text, 0.8 * whole, FEW_DEVIATIONS, most=whole)])
     return changes, faults
 
@@ -217,9 +219,8 @@ def _find_class_jump(
     now, usual = (np.bincount(classes, None, len(labels)) / len(classes) for classes in (new, old))
     jumps = np.abs(now - usual)
     for label in np.argsort(-jumps, kind="stable")[:20]:  # the rest moved by a tenth at most
-        sign = Sign(
-            "class_shares", np.append(old, new) == label, "is predicted", 0.3, either_way=True
-        )
+        marks = np.append(old, new) == label
+        sign = Sign("class_shares", marks, "is predicted", 0.3, either_way=True)
         found = _judge([sign], periods, None, f"The class '{labels[label]}'")[1]
         if found and len(new) >= FEWEST_ROWS:
             return [found], float(jumps.sum() / 2) ** 2

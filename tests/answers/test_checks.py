@@ -197,3 +197,11 @@ def test_little_history_raises_few_alarms(periods, rows):
         old, task = X[300:], np.arange(periods).repeat(rows)
         alarms += not IMRC().fit(old, np.arange(len(old)) % 2, task=task).check(X[:300]).ok
     assert alarms <= 1
+
+
+def test_a_text_is_judged_by_its_gaps():
+    X = loans(0)[["rate"]].assign(note=[f"the customer called {i} times today" for i in range(400)])
+    model = AutoIMRC().fit(X[:200], X["rate"][:200] > 12)
+    assert model.check(X[200:]).ok
+    finding = model.check(X[200:].assign(note=None)).findings[0]
+    assert (finding.column, finding.kind) == ("note", "empty")

@@ -112,6 +112,8 @@ def test_rows_in_another_unit_are_a_finding_and_lose_their_bound(cli, rows):
     assert result.status == 3
     finding = json.loads(result.out)["findings"][0]
     assert (finding["column"], finding["period"]) == ("x", "2007")
+    moved = [each for each in json.loads(result.out)["columns"] if each["change"] > 1]
+    assert [(each["column"], each["period"]) for each in moved] == [("x", "2007")]
     assert finding["text"] in cli("check m.imrc odd.csv").out
     usual, odd = cli("predict m.imrc usual.csv"), cli("predict m.imrc odd.csv")
     assert f"warning: {finding['text']}" in odd.err
