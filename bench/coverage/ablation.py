@@ -8,13 +8,18 @@ from functools import partial
 from typing import Any
 from unittest.mock import patch
 
-import numpy as np
-
 from imrc._answers import bounds as terms
+from imrc._answers import error_rate
 
-from ..markdown import decimal, table
-from .bounds import COLUMNS, judge, judgements
+from ..markdown import table
+from .bounds import COLUMNS, judge, judgements, verdict_of
 from .cases import Model, Pairs, Source
+
+
+def given_with(**changes: float) -> Any:
+    rates = error_rate.ErrorRates
+    constants = error_rate.CONSTANTS._replace(**changes)
+    return patch.object(rates, "given", partial(rates.given, constants=constants))
 
 
 def removals(model: Model) -> dict[str, list[Any]]:
@@ -28,6 +33,9 @@ def removals(model: Model) -> dict[str, list[Any]]:
         "Nothing": [],
         "The rule's instability": [patch.object(method, "instability", (0, per_row))],
         "Its part for few rows": [patch.object(method, "instability", (always, 0))],
+        "Other signs of the error": [afresh, given_with(sign_share=0)],
+        "Changes of regime": [afresh, given_with(switching=1e-9)],
+        "Seldom worse than a guess": [without("_guess", lambda *_: 1.0)],
         "The record of forecasts": [without("_assess_lead", lambda s, q, _: assess_lead(s, q, 0))],
         "The current bound as a forecast's floor": [
             without("_assess_lead", lambda s, q, lead: assess_lead(s, q, lead or min(q.steps, 1)))
@@ -35,10 +43,10 @@ def removals(model: Model) -> dict[str, list[Any]]:
         "`X=`: the noise of a sample": [
             without("assess", lambda state, q: assess(state, q._replace(rows=math.inf)))
         ],
-        "`X=`: the hint of doubt": [without("_HINT_NOW", (1e3, 0)), without("_HINT_AHEAD", 1e3)],
-        "`X=`: that it may be worthless": [without("_HINT_WORTHLESS", 0)],
         "`X=`: harder and easier rows": [afresh, without("_DOUBT_SLOPE", 0)],
-        "`X=`: no hint after a finding": [without("inspect_rows", lambda *a: ((), inspect(*a)[1]))],
+        "`X=`: no trust in doubt after a finding": [
+            without("inspect_rows", lambda *a: ((), inspect(*a)[1]))
+        ],
         "`X=`: what faults changed": [without("inspect_rows", lambda *a: (inspect(*a)[0], 0))],
         "A class: its instability": [without("_CLASS_INSTABILITY", 0)],
         "A class: the in-sample floor": [without("_missed_in_sample", lambda *_: 0)],
@@ -57,16 +65,8 @@ def report(source: Source) -> Iterator[str]:
                         stack.enter_context(one)
                     judge(model, case, view, period, found[term][case.name])
     rows = [
-        [term, *(_cell([pairs[key] for pairs in by_name.values()]) for key in COLUMNS.values())]
+        [term, *(verdict_of(by_name, key) for key in COLUMNS.values())]
         for term, by_name in found.items()
     ]
     yield f"{source}; coverage / slack / worst data set's coverage at 0.95:"
     yield table(["Left out", *COLUMNS], rows)
-
-
-def _cell(by_data_set: list[list[tuple[float, float]]]) -> str:
-    margins = [np.subtract(*np.transpose(pairs)) for pairs in by_data_set if pairs]
-    if not margins:
-        return "–"
-    pooled, worst = np.concatenate(margins), min(np.mean(own >= 0) for own in margins)
-    return f"{np.mean(pooled >= 0):.1%} / {decimal(pooled.mean())} / {worst:.0%}"

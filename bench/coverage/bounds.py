@@ -6,13 +6,14 @@ from collections.abc import Iterator
 import numpy as np
 
 from ..markdown import table
-from .cases import VIEWS, Case, Model, Pairs, Source, cell
+from .cases import VIEWS, Case, Model, Pairs, Source, cell, verdict
 
 _FEWEST_OF_A_CLASS = 10  # test rows; the miss rate of fewer is mostly noise
 COLUMNS = {
     "Current": ("current", "all"),
     "Past": ("past", "all"),
     "Next": ("next", "all"),
+    "Three ahead": ("later", "all"),
     "Current, `X=`": ("current", "rows"),
     "Next, `X=`": ("next", "rows"),
     "Rarest class": ("current", "class"),
@@ -21,14 +22,12 @@ COLUMNS = {
 
 
 def judgements(model: Model, case: Case) -> Iterator[tuple[str, int]]:
-    """Teach the model period by period, and stop at each view of each scored period."""
-    for period in range(len(case.tasks)):
-        if period in case.scored:
-            yield "next", period
-        case.teach(model, period)
-        if period in case.scored:
-            yield "current", period
-    yield from (("past", period) for period in case.scored)
+    """Teach the model, and pause for each view with the period that it is of."""
+    for stop in case.learned_to_stops(model):
+        for view, steps in ("current", 0), ("next", 1), ("later", 3):
+            if stop + steps < len(case.tasks):
+                yield view, stop + steps
+    yield from (("past", stop) for stop in case.stops[:-1])
 
 
 def judge(model: Model, case: Case, view: str, period: int, pairs: Pairs) -> None:
@@ -36,7 +35,7 @@ def judge(model: Model, case: Case, view: str, period: int, pairs: Pairs) -> Non
     task, X, y = case.tasks[period], case.rows(case.test[period]), case.y[case.test[period]]
     wrong = model.predict(X, task=task) != y
     pairs[view, "all"].append((model.error_bound(task), wrong.mean()))
-    if view == "past":
+    if view in ("past", "later"):
         return
     pairs[view, "rows"].append((model.error_bound(task, X=X), wrong.mean()))
     label = rarest(case, model.classes_, y)
@@ -51,6 +50,12 @@ def rarest(case: Case, known: np.ndarray, tested: np.ndarray) -> int | None:
     return min(testable, key=np.bincount(case.y).__getitem__, default=None)
 
 
+def verdict_of(by_name: dict[str, Pairs], key: tuple[str, str]) -> str:
+    names = [name for name, pairs in by_name.items() for _ in pairs[key]]
+    margins = [bound - error for pairs in by_name.values() for bound, error in pairs[key]]
+    return verdict(np.array(margins), np.array(names))
+
+
 def report(source: Source) -> Iterator[str]:
     by_name: dict[str, Pairs] = defaultdict(lambda: defaultdict(list))
     for case in source.cases():
@@ -58,10 +63,12 @@ def report(source: Source) -> Iterator[str]:
         for view, period in judgements(model, case):
             judge(model, case, view, period, by_name[case.name])
     keys = COLUMNS.values()
-    by_name["all"] = {key: [p for pairs in by_name.values() for p in pairs[key]] for key in keys}
-    yield f"{source}; coverage / slack of `error_bound` at 0.95:"
+    yield f"{source}; coverage / slack (/ worst data set) of `error_bound` at 0.95:"
     rows = [[name, *(cell(pairs[key]) for key in keys)] for name, pairs in by_name.items()]
     yield table(["", *COLUMNS], rows)
+    yield table(
+        ["Bound", "All"], [[title, verdict_of(by_name, key)] for title, key in COLUMNS.items()]
+    )
 
 
 def report_on_copies(source: Source) -> Iterator[str]:
@@ -81,9 +88,9 @@ def report_on_copies(source: Source) -> Iterator[str]:
             for _ in range(passes):
                 model.partial_fit(case.rows(rows), case.y[rows], task=task)
             for view, period in zip(VIEWS, (last, last // 2, last + 1), strict=True):
-                test, asked = case.test[period], case.tasks[period]
-                error = 1 - model.score(case.rows(test), case.y[test], task=asked)
-                found[name][view].append((model.error_bound(asked), error))
+                found[name][view].append(
+                    (model.error_bound(case.tasks[period]), case.error(model, period))
+                )
     yield f"{source}; coverage / slack of `error_bound` at 0.95 with copies:"
     lines = [[name, *(cell(pairs[view]) for view in VIEWS)] for name, pairs in found.items()]
     yield table(["Each row", *map(str.capitalize, VIEWS)], lines)

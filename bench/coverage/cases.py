@@ -29,7 +29,10 @@ GROUPS = ("streams", "tables")
 
 @dataclass(frozen=True, eq=False)
 class Case:
-    """One draw of a stream or a table. Periods are numbered from 0, and `tasks` labels them."""
+    """One draw of a stream or a table. Periods are numbered from 0, and `tasks` labels them.
+
+    `stops` are the periods after which bounds are judged, and `scored` those that are checked.
+    """
 
     name: str
     X: Any
@@ -38,6 +41,7 @@ class Case:
     train: Sequence[np.ndarray]
     test: Sequence[np.ndarray]
     scored: Sequence[int]
+    stops: Sequence[int] = ()
 
     def rows(self, positions: np.ndarray) -> Any:
         return self.X[positions] if isinstance(self.X, np.ndarray) else self.X.iloc[positions]
@@ -45,6 +49,17 @@ class Case:
     def teach(self, model: Model, period: int) -> None:
         rows = self.train[period]
         model.partial_fit(self.rows(rows), self.y[rows], task=self.tasks[period])
+
+    def learned_to_stops(self, model: Model) -> Iterator[int]:
+        """Teach the model period by period, and pause after each stop."""
+        for period in range(max(self.stops) + 1):
+            self.teach(model, period)
+            if period in self.stops:
+                yield period
+
+    def error(self, model: Model, period: int) -> float:
+        rows = self.test[period]
+        return 1 - model.score(self.rows(rows), self.y[rows], task=self.tasks[period])
 
     def repeated(self, times: int) -> "Case":
         """With each training row so many times."""
@@ -83,7 +98,7 @@ class Source:
                     X = drawn.features_for(self.model())
                     split = drawn.split(self.n, seed)
                     periods = split.tasks.tolist(), split.train, split.test, split.scored.tolist()
-                    yield Case(name, X, drawn.y, *periods)
+                    yield Case(name, X, drawn.y, *periods, stops=split.scored.tolist())
 
     def _tables(self) -> Iterator[Case]:
         if self.data is None:
@@ -93,7 +108,17 @@ class Source:
             for seed in range(self.seeds):
                 drawn = dated.draw(table, self.n, seed)
                 tasks, scored = range(len(drawn.train)), [stop + 1 for stop in drawn.stops]
-                yield Case(name, table.X, table.y, tasks, drawn.train, drawn.test, scored)
+                periods = tasks, drawn.train, drawn.test, scored, drawn.stops
+                yield Case(name, table.X, table.y, *periods)
+
+
+def verdict(margins: np.ndarray, names: np.ndarray) -> str:
+    """From bounds less errors and their data sets: coverage / slack / the worst one's coverage."""
+    if not len(margins):
+        return "–"
+    worst, name = min((np.mean(margins[names == one] >= 0), one) for one in set(names.tolist()))
+    figures = f"{np.mean(margins >= 0):.1%} / {decimal(margins.mean())} / {worst:.0%}"
+    return figures + f" {name}" * bool(worst < 0.8)
 
 
 def cell(pairs: Sequence[tuple[float, float]], *, slack: bool = True) -> str:

@@ -1,8 +1,7 @@
 """How wrong a classifier may be, from mistakes on rows that a rule had not learned from.
 
 `error_rate` turns the `Trial`s of the tasks around one into a posterior, and a bound is a quantile
-of that. `python -m bench.coverage` set the constants, for a coverage of 95% at the least slack, and
-its part `ablation` says what each term is worth.
+of that. `python -m bench.coverage` sets the constants, and measures them on left-out data sets.
 """
 
 import math
@@ -23,13 +22,8 @@ from .._model.track import UNTESTED, UNTESTED_ROW, WRONG, Trial
 from .._system import each
 from . import error_rate
 from .check import Finding, inspect_rows, sample_rows
-from .error_rate import MOST_ROWS, ErrorRates, angle
+from .error_rate import MOST_ROWS, ErrorRates, Evidence, angle
 
-# A rule's doubt on the rows at hand hints at its error on them. The standard deviation of that hint
-# on the angle is a constant part and a part over √(the rows that calibrated it), or in a forecast:
-_HINT_NOW, _HINT_AHEAD = (0.03, 0.63), 0.25
-_CALIBRATING_ROWS = 300  # more make the hint no better
-_HINT_WORTHLESS = 0.1  # the chance of that, as after a change in the rule itself
 _DOUBT_SLOPE = 0.85  # by how much the angle of the error follows that of the doubt
 _CLASS_INSTABILITY = 0.13  # a small move of the decision trades many misses between the classes
 _NEARLY_ALL = 0.97  # a rule that never predicts a class misses all of it, so a bound here becomes 1
@@ -84,7 +78,7 @@ def ask(state: State, task: Any, confidence: float, decision: Decision, label: A
 
 
 def assess(state: State, question: Question) -> Assessment:
-    """A forecast gets the worst that any lead up to its horizon gives, so that it never narrows."""
+    """A forecast gets the worst of the leads that reach its horizon, so that it never narrows."""
     position, steps, mistake = question[:3]
     leads = [0]  # then 1, 2, 4 and so on
     while leads[-1] < steps:
@@ -129,41 +123,53 @@ def _rule_for(state: State, question: Question) -> Rule:
 
 def _assess_lead(state: State, question: Question, lead: int) -> Assessment:
     """From the trials of rules `lead` tasks earlier, or with 0 of the tasks' own."""
-    position, steps, mistake, confidence, rows, doubt = question
-    tasks = near = _neighbours(state, question, holding_out=True)
-    if lead:
-        tasks = range(_neighbours(state, question).start, position + 1)
+    position, _, mistake, confidence, rows, doubt = question
+    tasks = _tried_tasks(state, question, lead)
     rates = state.remembered(_error_rates, tasks, lead, mistake, doubt)
     if rates is None:
         return Assessment()
-    posterior = rates.ahead(steps) if lead else rates.tasks[position - tasks.start]
-    learned = int(state.history.sizes(near[0], near[-1]).sum())
-    if doubt is not None:
-        now = math.hypot(_HINT_NOW[0], _HINT_NOW[1] / math.sqrt(min(learned, _CALIBRATING_ROWS)))
-        deviation = _HINT_AHEAD if lead else now
-        posterior = error_rate.drawn_toward(posterior, doubt, deviation, _HINT_WORTHLESS)
+    posterior = rates.ahead(lead) if lead else rates.at(position - tasks.start)
+    posterior = error_rate.seldom_beyond(posterior, _guess(state, question))
 
     # The variance of the angle that no trial shows: the rule is not quite one of those that were
     # tested, and the rows at hand are a sample.
     always, per_row = state.method.instability
-    unseen = always**2 + per_row**2 * len(near) / learned + 1 / (4 * rows)
+    unseen = always**2 + per_row**2 / _usual_rows(state, question) + 1 / (4 * rows)
     if mistake.of_class is not None:
         unseen += _CLASS_INSTABILITY**2
     bound = error_rate.quantile(posterior, confidence, unseen)
-    return Assessment(bound, error_rate.mean(posterior))
+    return Assessment(float(bound), error_rate.mean(posterior))
+
+
+def _guess(state: State, question: Question) -> float:
+    """The error of a blind guess; or 1 for one class, or a decision that may err more on purpose."""
+    if question.mistake.of_class is not None or question.mistake.decision.code:
+        return 1.0
+    return 1 - 1 / max(len(state.history.present(question.position)), 2)
+
+
+def _usual_rows(state: State, question: Question) -> float:
+    near = _neighbours(state, question, holding_out=True)
+    return float(state.history.sizes(near[0], near[-1]).mean())
+
+
+def _tried_tasks(state: State, question: Question, lead: int) -> range:
+    if lead:
+        return range(_neighbours(state, question).start, question.position + 1)
+    return _neighbours(state, question, holding_out=True)
 
 
 def _neighbours(state: State, question: Question, holding_out: bool = False) -> range:
     """A task's block and the two beside it, so that a bound's cost has a ceiling.
 
     A block has 15 tasks, or up to 300 as it takes to hold 300 of the rows that count. Holding rows
-    out is costly, and large tasks need few neighbours, so for that 1,500 rows or two tasks do.
+    out is costly, and large tasks need few neighbours, so for that 500 rows or two tasks do.
     """
     held, y, of_class = len(state.history), state.history.rows["y"], question.mistake.of_class
     rows = len(y) if of_class is None else max(int(np.count_nonzero(y == of_class)), 1)
     size = min(max(15, math.ceil(300 * held / rows)), 300)
     if holding_out:
-        size = min(size, max(math.ceil(1500 * held / rows), 2))
+        size = min(size, max(math.ceil(500 * held / rows), 2))
     stop = held - (state.last - question.position) // size * size  # blocks count from the last task
     return range(max(stop - 2 * size, 0), min(stop + size, held))
 
@@ -171,16 +177,35 @@ def _neighbours(state: State, question: Question, holding_out: bool = False) -> 
 def _error_rates(
     state: State, tasks: range, lead: int, mistake: Mistake, doubt: float | None
 ) -> ErrorRates | None:
-    """Their posterior, on rows of this doubt if one is given; None if no row was tested."""
+    """Their posterior, or None if no row was tested."""
+    evidence = _evidence(state, tasks, lead, mistake, doubt)
+    return ErrorRates.given(evidence) if evidence.tested.any() else None
+
+
+def _evidence(
+    state: State, tasks: range, lead: int, mistake: Mistake, doubt: float | None
+) -> Evidence:
+    """Of the error on rows of this doubt, if one is given."""
     if lead:
         trials = state.remembered(_forecast_trials, tasks, lead, mistake)
     else:
         trials = state.remembered(_held_out_trials, tasks, mistake)
     (tested, mistakes, doubted), harder = np.transpose(trials), np.zeros(len(tasks))
+
+    # Other signs of a task's error: what the rule itself expected, and how its forecast did.
+    is_trusted = (doubted > 0) & state.method.calibrated & (mistake.of_class is None)
+    signs = [_shares(doubted, tested * is_trusted)]
+    if not lead:
+        recorded = np.transpose([_recorded_trial(state, position, mistake) for position in tasks])
+        signs.append(_shares(recorded[1], recorded[0]))
     if doubt is not None:  # a task's rows were harder by as much as the rule doubted them more
-        harder = (angle(doubted / np.maximum(tested, 1)) - angle(doubt)) * (doubted > 0)
+        harder = np.nan_to_num(angle(signs[0]) - angle(doubt))
     gaps = np.diff(state.history.times[tasks.start : tasks.stop])
-    return ErrorRates.given(tested, mistakes, gaps, _DOUBT_SLOPE * harder) if tested.any() else None
+    return Evidence(tested, mistakes, np.array(signs), gaps, _DOUBT_SLOPE * harder)
+
+
+def _shares(part: Floats, whole: Floats) -> Floats:
+    return part / np.where(whole > 0, whole, np.nan)
 
 
 def _held_out_trials(state: State, tasks: range, mistake: Mistake) -> list[Trial]:

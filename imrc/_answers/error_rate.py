@@ -1,20 +1,24 @@
 """The posterior of each task's error rate, given mistakes on held-out rows.
 
 The model lives on the angle θ = arcsin √error, where a row carries the same information at every
-error rate:
+error rate. At each task the rate is in one of three regimes, which mostly lasts:
 
-    level_t = level_{t−1} + N(0, walk² · gap_t)     or, with a small chance, a fresh start
+    steady:   level_t = level_{t−1} + N(0, walk² · gap_t)
+    rising:   level_t = level_{t−1} + N(rise · gap_t, rise² · gap_t)
+    erratic:  level_t is drawn afresh
+
     θ_t = level_t + N(0, jitter²)
     mistakes_t ~ Binomial(tested_t, sin²(θ_t + offset_t))
 
+So a rate that has just moved is expected to move again, and a short record rules out no regime.
 The offsets are known: they say how much harder a task's rows were than those that are asked about.
-The walk and the jitter are unknown, and averaged over. A distribution is an array of masses on a
-grid of θ, and normal noise spreads it as diffusion does between reflecting ends.
+A distribution is an array of masses on a grid of θ, and normal noise spreads it as diffusion does
+between reflecting ends.
 """
 
 from dataclasses import dataclass
-from functools import cache
-from typing import Self
+from functools import cache, cached_property, lru_cache
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -26,60 +30,94 @@ _EDGES = np.linspace(0, np.pi / 2, _CELLS + 1)
 _ANGLES = (_EDGES[1:] + _EDGES[:-1]) / 2
 _RATES = np.sin(_ANGLES) ** 2
 _PRIOR = np.diff(np.sin(_EDGES) ** 2)  # every error rate is as likely as any other
+_REGIMES = 3
+# A rule that has learned is seldom much worse than a blind guess: a θ that lies this far above a
+# guess's, or an error of 0.6 with two classes, is only this many times as likely as others.
+_BEYOND_GUESS, _BEYOND_GUESS_ODDS = 0.1, 0.1
 
-# Standard deviations of θ, from too small to see to a tenth of the error's range in one task. They
-# broadcast to walks × jitters × cells.
-_WALKS = np.array([0.002, 0.007, 0.025, 0.08])[:, None, None]
-_JITTERS = np.array([0.01, 0.025, 0.05, 0.1])[None, :, None]
-_JUMP = 1e-3  # the chance per task of a fresh start: rare, but a clear break overrules it
+
+class Constants(NamedTuple):
+    """Those that `python -m bench.coverage --parts constants` sets.
+
+    Attributes:
+        walk, rise, jitter: As above.
+        switching: The chance at each task that the regime is drawn anew, of the three alike.
+        sign_share: What another sign of a task's error counts for beside its mistakes, in a task
+            of up to ten rows. In a larger task it counts for no more rows than in one of ten.
+    """
+
+    walk: float = 0.01
+    rise: float = 0.08
+    jitter: float = 0.025
+    switching: float = 0.02
+    sign_share: float = 0.3
+
+
+CONSTANTS = Constants()
+
+
+class Evidence(NamedTuple):
+    """Of some tasks in a row.
+
+    Attributes:
+        tested, mistakes: Of each task, in effective rows.
+        signs: Signs × tasks: other estimates of each task's rate, or NaN.
+        gaps: Between the tasks, in usual steps.
+        offsets: Of each task's θ.
+    """
+
+    tested: Floats
+    mistakes: Floats
+    signs: Floats
+    gaps: Floats
+    offsets: Floats
 
 
 @dataclass(frozen=True, eq=False)
 class ErrorRates:
-    """Posteriors on the grid.
+    """By the forward-backward algorithm.
 
     Attributes:
-        tasks: Tasks × cells, of each task's θ.
-        level: Walks × jitters × cells, jointly of both sizes and the last task's level.
+        of_own: Tasks × cells, p(mistakes_t | θ_t).
+        of_level: Tasks × cells, p(mistakes_t | level_t).
+        predicted: Tasks × regimes × cells, p(regime_t, level_t | earlier mistakes).
     """
 
-    tasks: Floats
-    level: Floats
+    constants: Constants
+    gaps: Floats
+    of_own: Floats
+    of_level: Floats
+    predicted: Floats
 
     @classmethod
-    def given(cls, tested: Floats, mistakes: Floats, gaps: Floats, offsets: Floats) -> Self:
-        """By the forward-backward algorithm. `gaps` lie between the tasks, in usual steps."""
-        of_own = _likelihoods(tested, mistakes, offsets)[:, None, None, :]  # p(mistakes_t | θ_t)
-        of_level = _diffused(of_own, _JITTERS**2)  # p(mistakes_t | level_t, jitter)
+    def given(cls, evidence: Evidence, constants: Constants = CONSTANTS) -> Self:
+        of_own = _likelihoods(evidence, constants.sign_share)
+        of_level = _diffused(of_own, constants.jitter**2)
+        predicted = [np.tile(_PRIOR / _REGIMES, (_REGIMES, 1))]
+        for likelihood, gap in zip(of_level[:-1], evidence.gaps.tolist(), strict=True):
+            predicted.append(_moved(predicted[-1] * likelihood, gap, constants))
+        return cls(constants, evidence.gaps, of_own, of_level, np.array(predicted))
 
-        # Forward: predicted[t] = p(level_t | earlier mistakes, walk, jitter).
-        predicted = np.empty((len(of_own), _WALKS.size, _JITTERS.size, _CELLS))
-        level, log_evidence = _PRIOR, np.zeros((_WALKS.size, _JITTERS.size, 1))
-        for t, likelihood in enumerate(of_level):
-            if t:
-                level = (1 - _JUMP) * _diffused(level, _WALKS**2 * gaps[t - 1]) + _JUMP * _PRIOR
-            predicted[t] = level
-            level = predicted[t] * likelihood
-            evidence = level.sum(axis=-1, keepdims=True)
-            level, log_evidence = level / evidence, log_evidence + np.log(evidence)
-        sizes = softmax(log_evidence.ravel()).reshape(log_evidence.shape)  # p(walk, jitter | all)
-
-        # Backward: later[t] ∝ p(later mistakes | level_t, walk, jitter).
-        later = np.ones(predicted.shape)
-        for t in range(len(of_own) - 1, 0, -1):
-            onward = _normalised(later[t] * of_level[t])
-            walked, afresh = _diffused(onward, _WALKS**2 * gaps[t - 1]), onward @ _PRIOR
-            later[t - 1] = (1 - _JUMP) * walked + _JUMP * afresh[..., None]
-
-        given_others = _diffused(_normalised(predicted * later), _JITTERS**2)
-        tasks = np.sum(sizes * _normalised(given_others * of_own), axis=(1, 2))
-        return cls(tasks, sizes * level)
+    def at(self, task: int) -> Floats:
+        """The posterior of a task's θ."""
+        later = self._later[task] if task < len(self.gaps) else 1.0
+        level = _normalised(np.sum(self.predicted[task] * later, axis=0))
+        return _normalised(_diffused(level, self.constants.jitter**2) * self.of_own[task])
 
     def ahead(self, steps: int) -> Floats:
         """The posterior of θ this many usual steps after the last task."""
-        walked = _diffused(self.level, _WALKS**2 * steps + _JITTERS**2).sum(axis=(0, 1))
-        stays = (1 - _JUMP) ** steps
-        return stays * walked + (1 - stays) * _PRIOR
+        level = _moved(self.predicted[-1] * self.of_level[-1], steps, self.constants).sum(axis=0)
+        return _diffused(level, self.constants.jitter**2)
+
+    @cached_property
+    def _later(self) -> Floats:
+        """Tasks × regimes × cells, in proportion to p(later mistakes | regime_t, level_t)."""
+        later = np.ones(self.predicted.shape)
+        for t, gap in reversed(list(enumerate(self.gaps.tolist()))):
+            onward = later[t + 1] * self.of_level[t + 1]
+            moves = _moves(gap, self.constants)
+            later[t] = _switched((moves @ onward[:, :, None])[:, :, 0], self.constants.switching)
+        return later
 
 
 def angle(rate: Floats | float) -> Floats:
@@ -87,36 +125,62 @@ def angle(rate: Floats | float) -> Floats:
     return np.arcsin(np.sqrt(np.clip(rate, 0, 1)))
 
 
-def drawn_toward(posterior: Floats, rate: float, deviation: float, mistrust: float) -> Floats:
-    """After a hint that θ lies about `deviation` from this rate's, which may well be worthless."""
-    near = _normalised(np.exp(-0.5 * ((_ANGLES - angle(rate)) / deviation) ** 2))
-    return _normalised(posterior * ((1 - mistrust) * near + mistrust / _CELLS))
+def seldom_beyond(posterior: Floats, guess: float) -> Floats:
+    """For a rule that is seldom much worse than a blind guess, whose error rate is given."""
+    is_beyond = angle(guess) + _BEYOND_GUESS < _ANGLES
+    return _normalised(posterior * np.where(is_beyond, _BEYOND_GUESS_ODDS, 1))
 
 
 def mean(posterior: Floats) -> float:
     return float(posterior @ _RATES)
 
 
-def quantile(posterior: Floats, level: float, unseen: float) -> float:
-    """Of the error rate, after θ gains the variance `unseen`, of which mistakes say nothing."""
-    cumulative = np.append(0, _diffused(posterior, np.array(unseen)).cumsum())
-    return float(np.sin(np.interp(level, cumulative / cumulative[-1], _EDGES)) ** 2)
+def quantile(posterior: Floats, level: float, unseen: Floats | float) -> Floats:
+    """Of the error rate, after θ gains each variance in `unseen`, of which mistakes say nothing."""
+    mass = _normalised(_diffused(posterior, np.expand_dims(unseen, -1)))
+    # Each cell adds the share of its width that lies below the quantile.
+    below = np.clip((level - mass.cumsum(axis=-1)) / mass + 1, 0, 1)
+    return np.sin(_EDGES[1] * below.sum(axis=-1)) ** 2
 
 
-def _likelihoods(tested: Floats, mistakes: Floats, offsets: Floats) -> Floats:
+def _likelihoods(evidence: Evidence, sign_share: float) -> Floats:
     """Tasks × cells, each row scaled to a sum of 1."""
-    share = MOST_ROWS / np.maximum(tested, MOST_ROWS)
-    wrong, right = (share * mistakes)[:, None], (share * (tested - mistakes))[:, None]
+    tested, mistakes, signs, _, offsets = evidence
+    # The mistakes of a few rows are mostly luck, so the signs move their rate. They are of the same
+    # rows, and so add none.
+    worth = sign_share * np.minimum(tested, 10) * ~np.isnan(signs)
+    total = np.maximum(tested + worth.sum(axis=0), 1e-9)
+    seen = ((mistakes + np.nansum(worth * signs, axis=0)) / total)[:, None]
     rates = np.sin(np.clip(_ANGLES + offsets[:, None], _ANGLES[0], _ANGLES[-1])) ** 2
-    return softmax(wrong * np.log(rates) + right * np.log1p(-rates))
+    rows = np.minimum(tested, MOST_ROWS)[:, None]
+    return softmax(rows * (seen * np.log(rates) + (1 - seen) * np.log1p(-rates)))
 
 
-def _diffused(mass: Floats, variance: Floats) -> Floats:
+def _moved(mass: Floats, gap: float, constants: Constants) -> Floats:
+    """Regimes × cells, at a task that comes a gap later."""
+    return (_switched(mass, constants.switching)[:, None, :] @ _moves(gap, constants))[:, 0]
+
+
+def _switched(mass: Floats, chance: float) -> Floats:
+    """Regimes × cells, scaled to a sum of 1. It is its own transpose, and so serves both ways."""
+    return ((1 - chance) * mass + chance / _REGIMES * mass.sum(axis=0)) / mass.sum()
+
+
+@lru_cache(16)
+def _moves(gap: float, constants: Constants) -> Floats:
+    """Regimes × cells × cells: from each level, the distribution of the one a gap later."""
+    stays, climb = np.eye(_CELLS), round(min(constants.rise * gap / _EDGES[1], _CELLS))
+    climbs = stays[np.minimum(np.arange(_CELLS) + climb, _CELLS - 1)]
+    steady = _diffused(stays, constants.walk**2 * gap)
+    rising = _diffused(climbs, constants.rise**2 * gap)
+    return np.array([steady, rising, np.tile(_PRIOR, (_CELLS, 1))])
+
+
+def _diffused(mass: Floats, variance: Floats | float) -> Floats:
     """The distribution of θ + N(0, variance), along the last axis."""
     modes, decay = _cosine_modes()
-    spectrum = (mass.reshape(-1, _CELLS) @ modes).reshape(mass.shape) * np.exp(-decay * variance)
     # The floor hides the transform's rounding, which may be negative.
-    return np.maximum(spectrum.reshape(-1, _CELLS) @ modes.T, 1e-14).reshape(spectrum.shape)
+    return np.maximum((mass @ modes * np.exp(-decay * variance)) @ modes.T, 1e-14)
 
 
 @cache

@@ -1,0 +1,151 @@
+"""The constants of `error_bound`, set on some data sets and judged on the one that was left out.
+
+Each model learns once, and what its bounds read at each stop is kept beside the test errors. Other
+constants are then tried on those records alone.
+"""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from hashlib import sha256
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from imrc._answers import bounds, error_rate
+from imrc._answers.error_rate import CONSTANTS, Constants, ErrorRates, Evidence
+
+from .. import cache
+from ..markdown import table
+from .cases import Case, Model, Source, verdict
+
+Record = dict[str, Any]
+
+CANDIDATES = [
+    CONSTANTS._replace(walk=walk, rise=rise, switching=switching, sign_share=sign_share)
+    for walk, rise, switching, sign_share in product(
+        (0.005, 0.015), (0.06, 0.1), (0.007, 0.02, 0.06), (0.2, 0.4)
+    )
+]
+INSTABILITIES = list(product((0.03, 0.04, 0.05, 0.06, 0.07, 0.08, 0.1), (0.0, 0.1, 0.2, 0.3)))
+_CONFIDENCE = 0.95
+_AIM = 0.96  # a little more, since data sets differ and the constants flatter those that set them
+_FEWEST_JUDGED = 40  # of one group, size and view; with fewer, the aim would allow no miss
+_CELL = ["method", "group", "n", "view"]
+
+
+def record(model: Model, case: Case) -> list[Record]:
+    """At each stop, all that the current and the next bound read, and the errors of both."""
+    records = []
+    for stop in case.learned_to_stops(model):
+        state = model._fitted()
+        question = bounds.ask(state, None, _CONFIDENCE, model._decision(state), None)
+        leads = range(min(2, len(case.tasks) - stop))
+        evidence = [
+            bounds._evidence(
+                state, bounds._tried_tasks(state, question, lead), lead, question.mistake, None
+            )
+            for lead in leads
+        ]
+        records.append(
+            {
+                "evidence": [[array.tolist() for array in arrays] for arrays in evidence],
+                "guess": bounds._guess(state, question),
+                "rows": bounds._usual_rows(state, question),
+                "errors": [case.error(model, stop + lead) for lead in leads],
+            }
+        )
+    return records
+
+
+def replay(record: Record, constants: Constants, instabilities: Sequence[Any]) -> np.ndarray:
+    """Views × instabilities: the current and the next bound, as `error_bound` would give them."""
+    always, per_row = np.transpose(instabilities)
+    unseen, by_lead = always**2 + per_row**2 / record["rows"], []
+    for lead, arrays in enumerate(record["evidence"]):
+        evidence = Evidence(*map(np.array, arrays))
+        rates = ErrorRates.given(evidence, constants)
+        posterior = rates.ahead(1) if lead else rates.at(len(evidence.gaps))
+        posterior = error_rate.seldom_beyond(posterior, record["guess"])
+        bound = error_rate.quantile(posterior, _CONFIDENCE, unseen)
+        by_lead.append(bound if evidence.tested.any() else np.ones(len(unseen)))
+    return np.maximum.accumulate(by_lead)
+
+
+def gather(source: Source, folder: Path) -> Iterator[Record]:
+    about = {"method": source.estimator, "group": source.group, "n": source.n}
+    for case in source.cases():
+        rows = np.concatenate([*case.train, *case.test])
+        drawn = sha256(rows.tobytes() + case.y[rows].tobytes()).hexdigest()
+        label, key = f"bounds {source.estimator} {case.name}", cache.package_version() + drawn
+        for one in cache.cached(folder, label, key, partial(record, source.model(), case)):
+            yield one | about | {"name": case.name}
+
+
+def choose(points: pd.DataFrame, margins: np.ndarray) -> tuple[int, dict[str, int]]:
+    """The candidate, and each method's instability, that meet the aim with the least slack.
+
+    `margins` are points × candidates × instabilities, each a bound less its error.
+    """
+    costs: dict[str, Any] = {}
+    for (method, *_), cell in points.groupby(_CELL).indices.items():
+        weight = min(len(cell) / _FEWEST_JUDGED, 1)
+        short = np.maximum(_AIM - np.mean(margins[cell] >= 0, axis=0), 0) * (weight == 1)
+        # Coverage comes first: a point that it falls short by weighs as much as all the slack.
+        costs[method] = costs.get(method, 0) + weight * margins[cell].mean(axis=0) + 100 * short
+    best = int(np.argmin(sum(cost.min(axis=1) for cost in costs.values())))
+    return best, {method: int(cost[best].argmin()) for method, cost in costs.items()}
+
+
+def left_out(points: pd.DataFrame, margins: np.ndarray) -> np.ndarray:
+    """Each point's margin under the constants that the other data sets choose."""
+    found = np.empty(len(points))
+    for name, own in points.groupby("name").indices.items():
+        others = (points["name"] != name).to_numpy()
+        best, instability = choose(points[others], margins[others])
+        found[own] = margins[own, best, points["method"].iloc[own].map(instability)]
+    return found
+
+
+def hindsight(points: pd.DataFrame) -> np.ndarray:
+    """The margins of an oracle, which knows the 95% quantile of each data set's test errors."""
+    errors = points.groupby([*_CELL, "name"])["error"]
+    return (
+        errors.transform("quantile", _CONFIDENCE, interpolation="higher") - points["error"]
+    ).to_numpy()
+
+
+def report(sources: list[Source], candidates: list[Constants], folder: Path) -> Iterator[str]:
+    yield from report_on([one for source in sources for one in gather(source, folder)], candidates)
+
+
+def report_on(records: list[Record], candidates: list[Constants]) -> Iterator[str]:
+    points = pd.DataFrame(
+        {key: one[key] for key in ("method", "group", "n", "name")} | {"view": view, "error": error}
+        for one in records
+        for view, error in zip(("current", "next"), one["errors"], strict=False)
+    )
+    replayed = [np.vstack([replay(one, c, INSTABILITIES) for one in records]) for c in candidates]
+    margins = np.stack(replayed, axis=1) - points["error"].to_numpy()[:, None, None]
+    best, instability = choose(points, margins)
+    chosen = ", ".join(f"{method} {INSTABILITIES[at]}" for method, at in instability.items())
+    yield f"All data sets choose {candidates[best]}, and the instabilities {chosen}."
+
+    columns = {
+        "Left out": left_out(points, margins),
+        "Not left out": margins[np.arange(len(points)), best, points["method"].map(instability)],
+        "Oracle": hindsight(points),
+    }
+    names = points["name"].to_numpy()
+    rows = [
+        [
+            *map(str, key),
+            str(len(cell)),
+            *(verdict(own[cell], names[cell]) for own in columns.values()),
+        ]
+        for key, cell in points.groupby(_CELL).indices.items()
+    ]
+    yield "Coverage / slack / worst data set's coverage at 0.95:"
+    yield table(["Method", "Data", "n", "View", "Points", *columns], rows)
