@@ -35,7 +35,7 @@ def removals(model: Model) -> dict[str, list[Any]]:
         "Its part for few rows": [patch.object(method, "instability", (always, 0))],
         "Other signs of the error": [afresh, given_with(sign_share=0)],
         "Changes of regime": [afresh, given_with(switching=1e-9)],
-        "Seldom worse than a guess": [without("_guess", lambda *_: 1.0)],
+        "Seldom worse than a guess": [afresh, patch.object(error_rate, "_ODDS_FAR_BEYOND", 1)],
         "The record of forecasts": [without("_assess_lead", lambda s, q, _: assess_lead(s, q, 0))],
         "The current bound as a forecast's floor": [
             without("_assess_lead", lambda s, q, lead: assess_lead(s, q, lead or min(q.steps, 1)))

@@ -26,10 +26,10 @@ Record = dict[str, Any]
 CANDIDATES = [
     CONSTANTS._replace(walk=walk, rise=rise, switching=switching, sign_share=sign_share)
     for walk, rise, switching, sign_share in product(
-        (0.005, 0.015), (0.06, 0.1), (0.007, 0.02, 0.06), (0.2, 0.4)
+        (0.005, 0.015), (0.06, 0.1), (0.007, 0.03), (0.2, 0.4)
     )
 ]
-INSTABILITIES = list(product((0.03, 0.04, 0.05, 0.06, 0.07, 0.08, 0.1), (0.0, 0.1, 0.2, 0.3)))
+INSTABILITIES = list(product((0.03, 0.04, 0.05, 0.06, 0.07, 0.08, 0.09), (0.0, 0.1, 0.2, 0.3)))
 _CONFIDENCE = 0.95
 _AIM = 0.96  # a little more, since data sets differ and the constants flatter those that set them
 _FEWEST_JUDGED = 40  # of one group, size and view; with fewer, the aim would allow no miss
@@ -51,8 +51,7 @@ def record(model: Model, case: Case) -> list[Record]:
         ]
         records.append(
             {
-                "evidence": [[array.tolist() for array in arrays] for arrays in evidence],
-                "guess": bounds._guess(state, question),
+                "evidence": [[np.array(part).tolist() for part in one] for one in evidence],
                 "rows": bounds._usual_rows(state, question),
                 "errors": [case.error(model, stop + lead) for lead in leads],
             }
@@ -64,13 +63,14 @@ def replay(record: Record, constants: Constants, instabilities: Sequence[Any]) -
     """Views × instabilities: the current and the next bound, as `error_bound` would give them."""
     always, per_row = np.transpose(instabilities)
     unseen, by_lead = always**2 + per_row**2 / record["rows"], []
-    for lead, arrays in enumerate(record["evidence"]):
-        evidence = Evidence(*map(np.array, arrays))
+    for lead, parts in enumerate(record["evidence"]):
+        evidence = Evidence(*map(np.array, parts))
+        if not evidence.tested.any():
+            by_lead.append(np.ones(len(unseen)))
+            continue
         rates = ErrorRates.given(evidence, constants)
         posterior = rates.ahead(1) if lead else rates.at(len(evidence.gaps))
-        posterior = error_rate.seldom_beyond(posterior, record["guess"])
-        bound = error_rate.quantile(posterior, _CONFIDENCE, unseen)
-        by_lead.append(bound if evidence.tested.any() else np.ones(len(unseen)))
+        by_lead.append(error_rate.quantile(posterior, _CONFIDENCE, unseen))
     return np.maximum.accumulate(by_lead)
 
 

@@ -129,7 +129,6 @@ def _assess_lead(state: State, question: Question, lead: int) -> Assessment:
     if rates is None:
         return Assessment()
     posterior = rates.ahead(lead) if lead else rates.at(position - tasks.start)
-    posterior = error_rate.seldom_beyond(posterior, _guess(state, question))
 
     # The variance of the angle that no trial shows: the rule is not quite one of those that were
     # tested, and the rows at hand are a sample.
@@ -139,13 +138,6 @@ def _assess_lead(state: State, question: Question, lead: int) -> Assessment:
         unseen += _CLASS_INSTABILITY**2
     bound = error_rate.quantile(posterior, confidence, unseen)
     return Assessment(float(bound), error_rate.mean(posterior))
-
-
-def _guess(state: State, question: Question) -> float:
-    """The error of a blind guess; or 1 for one class, or a decision that may err more on purpose."""
-    if question.mistake.of_class is not None or question.mistake.decision.code:
-        return 1.0
-    return 1 - 1 / max(len(state.history.present(question.position)), 2)
 
 
 def _usual_rows(state: State, question: Question) -> float:
@@ -201,7 +193,9 @@ def _evidence(
     if doubt is not None:  # a task's rows were harder by as much as the rule doubted them more
         harder = np.nan_to_num(angle(signs[0]) - angle(doubt))
     gaps = np.diff(state.history.times[tasks.start : tasks.stop])
-    return Evidence(tested, mistakes, np.array(signs), gaps, _DOUBT_SLOPE * harder)
+    classes = max(len(state.history.present(tasks[-1])), 2)
+    guess = 1 - 1 / classes if mistake.of_class is None else 1.0  # a class may well be all missed
+    return Evidence(tested, mistakes, np.array(signs), gaps, _DOUBT_SLOPE * harder, guess)
 
 
 def _shares(part: Floats, whole: Floats) -> Floats:

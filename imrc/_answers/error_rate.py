@@ -1,9 +1,10 @@
 """The posterior of each task's error rate, given mistakes on held-out rows.
 
 The model lives on the angle θ = arcsin √error, where a row carries the same information at every
-error rate. At each task the rate is in one of three regimes, which mostly lasts:
+error rate. At each task the rate is in one of four regimes, which mostly lasts:
 
     steady:   level_t = level_{t−1} + N(0, walk² · gap_t)
+    noisy:    the same, with `noise` in place of `jitter`
     rising:   level_t = level_{t−1} + N(rise · gap_t, rise² · gap_t)
     erratic:  level_t is drawn afresh
 
@@ -30,18 +31,18 @@ _EDGES = np.linspace(0, np.pi / 2, _CELLS + 1)
 _ANGLES = (_EDGES[1:] + _EDGES[:-1]) / 2
 _RATES = np.sin(_ANGLES) ** 2
 _PRIOR = np.diff(np.sin(_EDGES) ** 2)  # every error rate is as likely as any other
-_REGIMES = 3
-# A rule that has learned is seldom much worse than a blind guess: a θ that lies this far above a
-# guess's, or an error of 0.6 with two classes, is only this many times as likely as others.
-_BEYOND_GUESS, _BEYOND_GUESS_ODDS = 0.1, 0.1
+_REGIMES = 4
+# A rule is seldom much worse than both a blind guess and its own record: a θ this far beyond them,
+# such as an error of 0.6 with two classes, is only this many times as likely as others.
+_FAR_BEYOND, _ODDS_FAR_BEYOND = 0.1, 0.1
 
 
 class Constants(NamedTuple):
     """Those that `python -m bench.coverage --parts constants` sets.
 
     Attributes:
-        walk, rise, jitter: As above.
-        switching: The chance at each task that the regime is drawn anew, of the three alike.
+        walk, rise, jitter, noise: As above.
+        switching: The chance at each task that the regime is drawn anew, of the four alike.
         sign_share: What another sign of a task's error counts for beside its mistakes, in a task
             of up to ten rows. In a larger task it counts for no more rows than in one of ten.
     """
@@ -49,8 +50,14 @@ class Constants(NamedTuple):
     walk: float = 0.01
     rise: float = 0.08
     jitter: float = 0.025
+    noise: float = 0.12
     switching: float = 0.02
     sign_share: float = 0.3
+
+    @property
+    def jitters(self) -> Floats:
+        """Regimes × 1."""
+        return np.array([[self.jitter], [self.noise], [self.jitter], [self.jitter]])
 
 
 CONSTANTS = Constants()
@@ -64,6 +71,7 @@ class Evidence(NamedTuple):
         signs: Signs × tasks: other estimates of each task's rate, or NaN.
         gaps: Between the tasks, in usual steps.
         offsets: Of each task's θ.
+        guess: The error rate of a blind guess.
     """
 
     tested: Floats
@@ -71,6 +79,7 @@ class Evidence(NamedTuple):
     signs: Floats
     gaps: Floats
     offsets: Floats
+    guess: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,8 +88,9 @@ class ErrorRates:
 
     Attributes:
         of_own: Tasks × cells, p(mistakes_t | θ_t).
-        of_level: Tasks × cells, p(mistakes_t | level_t).
+        of_level: Tasks × regimes × cells, p(mistakes_t | regime_t, level_t).
         predicted: Tasks × regimes × cells, p(regime_t, level_t | earlier mistakes).
+        odds: By what each cell of a posterior is multiplied.
     """
 
     constants: Constants
@@ -88,26 +98,34 @@ class ErrorRates:
     of_own: Floats
     of_level: Floats
     predicted: Floats
+    odds: Floats
 
     @classmethod
     def given(cls, evidence: Evidence, constants: Constants = CONSTANTS) -> Self:
         of_own = _likelihoods(evidence, constants.sign_share)
-        of_level = _diffused(of_own, constants.jitter**2)
+        of_level = _diffused(of_own[:, None], constants.jitters**2)
         predicted = [np.tile(_PRIOR / _REGIMES, (_REGIMES, 1))]
         for likelihood, gap in zip(of_level[:-1], evidence.gaps.tolist(), strict=True):
             predicted.append(_moved(predicted[-1] * likelihood, gap, constants))
-        return cls(constants, evidence.gaps, of_own, of_level, np.array(predicted))
+        record = evidence.mistakes.sum() / evidence.tested.sum()
+        is_beyond = angle(max(evidence.guess, record)) + _FAR_BEYOND < _ANGLES
+        odds = np.where(is_beyond, _ODDS_FAR_BEYOND, 1)
+        return cls(constants, evidence.gaps, of_own, of_level, np.array(predicted), odds)
 
     def at(self, task: int) -> Floats:
         """The posterior of a task's θ."""
         later = self._later[task] if task < len(self.gaps) else 1.0
-        level = _normalised(np.sum(self.predicted[task] * later, axis=0))
-        return _normalised(_diffused(level, self.constants.jitter**2) * self.of_own[task])
+        return self._posterior(self.predicted[task] * later, self.of_own[task])
 
     def ahead(self, steps: int) -> Floats:
         """The posterior of θ this many usual steps after the last task."""
-        level = _moved(self.predicted[-1] * self.of_level[-1], steps, self.constants).sum(axis=0)
-        return _diffused(level, self.constants.jitter**2)
+        level = _moved(self.predicted[-1] * self.of_level[-1], steps, self.constants)
+        return self._posterior(level, 1.0)
+
+    def _posterior(self, level: Floats, likelihood: Floats | float) -> Floats:
+        """Of θ, from regimes × cells of the level and the likelihood of the task's own mistakes."""
+        jittered = _diffused(level / level.sum(), self.constants.jitters**2).sum(axis=0)
+        return _normalised(jittered * likelihood * self.odds)
 
     @cached_property
     def _later(self) -> Floats:
@@ -125,12 +143,6 @@ def angle(rate: Floats | float) -> Floats:
     return np.arcsin(np.sqrt(np.clip(rate, 0, 1)))
 
 
-def seldom_beyond(posterior: Floats, guess: float) -> Floats:
-    """For a rule that is seldom much worse than a blind guess, whose error rate is given."""
-    is_beyond = angle(guess) + _BEYOND_GUESS < _ANGLES
-    return _normalised(posterior * np.where(is_beyond, _BEYOND_GUESS_ODDS, 1))
-
-
 def mean(posterior: Floats) -> float:
     return float(posterior @ _RATES)
 
@@ -145,7 +157,7 @@ def quantile(posterior: Floats, level: float, unseen: Floats | float) -> Floats:
 
 def _likelihoods(evidence: Evidence, sign_share: float) -> Floats:
     """Tasks × cells, each row scaled to a sum of 1."""
-    tested, mistakes, signs, _, offsets = evidence
+    tested, mistakes, signs, _, offsets, _ = evidence
     # The mistakes of a few rows are mostly luck, so the signs move their rate. They are of the same
     # rows, and so add none.
     worth = sign_share * np.minimum(tested, 10) * ~np.isnan(signs)
@@ -173,7 +185,7 @@ def _moves(gap: float, constants: Constants) -> Floats:
     climbs = stays[np.minimum(np.arange(_CELLS) + climb, _CELLS - 1)]
     steady = _diffused(stays, constants.walk**2 * gap)
     rising = _diffused(climbs, constants.rise**2 * gap)
-    return np.array([steady, rising, np.tile(_PRIOR, (_CELLS, 1))])
+    return np.array([steady, steady, rising, np.tile(_PRIOR, (_CELLS, 1))])
 
 
 def _diffused(mass: Floats, variance: Floats | float) -> Floats:
