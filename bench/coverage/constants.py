@@ -31,8 +31,11 @@ CANDIDATES = [
 ]
 INSTABILITIES = list(product((0.03, 0.04, 0.05, 0.06, 0.07, 0.08, 0.09), (0.0, 0.1, 0.2, 0.3)))
 _CONFIDENCE = 0.95
-_AIM = 0.96  # a little more, since data sets differ and the constants flatter those that set them
-_FEWEST_JUDGED = 40  # of one group, size and view; with fewer, the aim would allow no miss
+# The coverage that is aimed at over all data sets of a group, and on each. The first is above the
+# confidence, since constants flatter the data that set them.
+_AIM, _AIM_ON_EACH = 0.96, 0.8
+_PRICE = 10  # a point of coverage that is missing costs as much as ten points of slack
+_FULL_CELL = 100  # points of one group, size and view; fewer say little, and weigh less
 _CELL = ["method", "group", "n", "view"]
 
 
@@ -85,16 +88,18 @@ def gather(source: Source, folder: Path) -> Iterator[Record]:
 
 
 def choose(points: pd.DataFrame, margins: np.ndarray) -> tuple[int, dict[str, int]]:
-    """The candidate, and each method's instability, that meet the aim with the least slack.
+    """The candidate, and each method's instability, with the least slack and missing coverage.
 
     `margins` are points × candidates × instabilities, each a bound less its error.
     """
     costs: dict[str, Any] = {}
     for (method, *_), cell in points.groupby(_CELL).indices.items():
-        weight = min(len(cell) / _FEWEST_JUDGED, 1)
-        short = np.maximum(_AIM - np.mean(margins[cell] >= 0, axis=0), 0) * (weight == 1)
-        # Coverage comes first: a point that it falls short by weighs as much as all the slack.
-        costs[method] = costs.get(method, 0) + weight * margins[cell].mean(axis=0) + 100 * short
+        covers, cost = margins[cell] >= 0, margins[cell].mean(axis=0)
+        by_name = points.iloc[cell].groupby("name").indices.values()
+        on_each = np.array([covers[own].mean(axis=0) for own in by_name])
+        cost += _PRICE * np.maximum(_AIM - covers.mean(axis=0), 0)
+        cost += _PRICE * np.maximum(_AIM_ON_EACH - on_each, 0).mean(axis=0)
+        costs[method] = costs.get(method, 0) + cost * min(len(cell) / _FULL_CELL, 1)
     best = int(np.argmin(sum(cost.min(axis=1) for cost in costs.values())))
     return best, {method: int(cost[best].argmin()) for method, cost in costs.items()}
 

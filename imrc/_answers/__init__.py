@@ -30,14 +30,15 @@ class Answering(ABC):
     ) -> float:
         """An upper bound on the error of `predict` on one past, current or future task.
 
-        It assumes that the error rate changes gradually. With little evidence it is wide, up to 1.
+        It foresees no change that the labels have not begun to show. With little evidence it is
+        wide, up to 1.
 
         Args:
             task: One label; None is the latest task.
             confidence: How often the bound should hold.
             X: Rows of that task, without labels. The bound is then on the share of these rows that
-                `predict` gets wrong. It is tighter where they are many and like the rows learned,
-                and wider where `check` has a finding.
+                `predict` gets wrong. It follows how hard `AutoIMRC` finds them, and is wider where
+                they are few or `check` has a finding.
             of_class: A label. The bound is then on the share of that class that `predict` misses.
         """
         state, confidence = self._fitted(), confidence_level(confidence)

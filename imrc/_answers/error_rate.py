@@ -47,12 +47,12 @@ class Constants(NamedTuple):
             of up to ten rows. In a larger task it counts for no more rows than in one of ten.
     """
 
-    walk: float = 0.01
-    rise: float = 0.08
+    walk: float = 0.005
+    rise: float = 0.1
     jitter: float = 0.025
     noise: float = 0.12
-    switching: float = 0.02
-    sign_share: float = 0.3
+    switching: float = 0.03
+    sign_share: float = 0.4
 
     @property
     def jitters(self) -> Floats:

@@ -46,6 +46,27 @@ def test_bounds_widen_with_the_horizon_and_the_confidence(estimator):
     assert model.error_bound(5, 0.8) < model.error_bound(5) < model.error_bound(5, 0.99)
 
 
+def at_rates(rates, rows=100):
+    """Rows in which one column gives the label, but for a share of each task that is flipped."""
+    random, task = np.random.default_rng(0), np.arange(len(rates)).repeat(rows)
+    y = random.random(len(task)) < 0.5
+    X = y[:, None] + 0.1 * random.normal(size=(len(task), 1))
+    return X, y ^ (np.arange(len(task)) % rows < np.repeat(rates, rows) * rows), task
+
+
+def test_an_error_that_has_begun_to_rise_is_expected_to_go_on(estimator):
+    def next_bound(rates):
+        X, y, task = at_rates(rates)
+        return estimator().fit(X, y, task=task).error_bound(len(rates))
+
+    assert next_bound([0.2] * 12) < 0.35 < 0.4 < next_bound([0.02] * 10 + [0.09, 0.2])
+
+
+def test_an_error_that_swings_is_bounded_near_its_peaks():
+    X, y, task = at_rates([0.01, 0.1, 0.04, 0.0] * 4)
+    assert 0.1 < AutoIMRC().fit(X, y, task=task).error_bound(16) < 0.25
+
+
 def test_random_labels_are_not_mistaken_for_a_good_fit(estimator):
     X, _, task = blobs(tasks=10, d=100)
     model = estimator().fit(X, np.random.default_rng(0).integers(2, size=len(X)), task=task)
