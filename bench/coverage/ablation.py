@@ -26,13 +26,11 @@ def removals(model: Model) -> dict[str, list[Any]]:
     """For each term, the patches that take it out."""
     without, method = partial(patch.object, terms), type(model._fitted().method)
     assess, assess_lead, inspect = terms.assess, terms._assess_lead, terms.inspect_rows
-    always, per_row = method.instability
     # Answers are remembered by their function, so those of a new function are worked out again.
     afresh = without("_error_rates", partial(terms._error_rates))
     return {
         "Nothing": [],
-        "The rule's instability": [patch.object(method, "instability", (0, per_row))],
-        "Its part for few rows": [patch.object(method, "instability", (always, 0))],
+        "The rule's instability": [patch.object(method, "instability", 0)],
         "Other signs of the error": [afresh, given_with(sign_share=0)],
         "Changes of regime": [afresh, given_with(switching=1e-9)],
         "Seldom worse than a guess": [afresh, patch.object(error_rate, "_ODDS_FAR_BEYOND", 1)],

@@ -29,7 +29,7 @@ CANDIDATES = [
         (0.005, 0.015), (0.06, 0.1), (0.007, 0.03), (0.2, 0.4)
     )
 ]
-INSTABILITIES = list(product((0.03, 0.04, 0.05, 0.06, 0.07, 0.08, 0.09), (0.0, 0.1, 0.2, 0.3)))
+INSTABILITIES = (0.03, 0.04, 0.05, 0.06, 0.07, 0.08, 0.09, 0.1)
 _CONFIDENCE = 0.95
 # The coverage that is aimed at over all data sets of a group, and on each. The first is above the
 # confidence, since constants flatter the data that set them.
@@ -52,22 +52,17 @@ def record(model: Model, case: Case) -> list[Record]:
             )
             for lead in leads
         ]
-        records.append(
-            {
-                "evidence": [[np.array(part).tolist() for part in one] for one in evidence],
-                "rows": bounds._usual_rows(state, question),
-                "errors": [case.error(model, stop + lead) for lead in leads],
-            }
-        )
+        lists = [[np.array(part).tolist() for part in one] for one in evidence]
+        errors = [case.error(model, stop + lead) for lead in leads]
+        records.append({"evidence": lists, "errors": errors})
     return records
 
 
-def replay(record: Record, constants: Constants, instabilities: Sequence[Any]) -> np.ndarray:
+def replay(record: Record, constants: Constants, instabilities: Sequence[float]) -> np.ndarray:
     """Views × instabilities: the current and the next bound, as `error_bound` would give them."""
-    always, per_row = np.transpose(instabilities)
-    unseen, by_lead = always**2 + per_row**2 / record["rows"], []
+    unseen, by_lead = np.square(instabilities), []
     for lead, parts in enumerate(record["evidence"]):
-        evidence = Evidence(*map(np.array, parts))
+        evidence = Evidence._make(map(np.array, parts))
         if not evidence.tested.any():
             by_lead.append(np.ones(len(unseen)))
             continue

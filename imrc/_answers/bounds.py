@@ -132,17 +132,11 @@ def _assess_lead(state: State, question: Question, lead: int) -> Assessment:
 
     # The variance of the angle that no trial shows: the rule is not quite one of those that were
     # tested, and the rows at hand are a sample.
-    always, per_row = state.method.instability
-    unseen = always**2 + per_row**2 / _usual_rows(state, question) + 1 / (4 * rows)
+    unseen = state.method.instability**2 + 1 / (4 * rows)
     if mistake.of_class is not None:
         unseen += _CLASS_INSTABILITY**2
     bound = error_rate.quantile(posterior, confidence, unseen)
     return Assessment(float(bound), error_rate.mean(posterior))
-
-
-def _usual_rows(state: State, question: Question) -> float:
-    near = _neighbours(state, question, holding_out=True)
-    return float(state.history.sizes(near[0], near[-1]).mean())
 
 
 def _tried_tasks(state: State, question: Question, lead: int) -> range:

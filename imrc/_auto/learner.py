@@ -63,7 +63,7 @@ class AutoLearner(Method):
     solve: Posterior | None = None
     earlier: tuple[int, Posterior] | None = None
 
-    instability = 0.05, 0.0  # set by `python -m bench.coverage --parts instability`
+    instability = 0.05  # set by `python -m bench.coverage --parts instability`
     calibrated = True
     layout: ClassVar[Layout] = {
         "key": ("key", ("epochs",), -np.inf, np.inf),

@@ -18,7 +18,7 @@ from .features import AsGiven, FeatureMap, filled
 
 # As `Method.instability`: a minimax rule rests on few rows or few features. It is the larger of the
 # two that `python -m bench.coverage --parts instability` sets for the variants.
-INSTABILITY = 0.05, 0.2
+INSTABILITY = 0.07
 NEVER = -1e30  # the score of a class that does not exist yet
 _CELLS_AT_ONCE = 2**18  # rows are expanded in blocks, since their features may be many more
 

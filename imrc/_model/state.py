@@ -30,8 +30,8 @@ class Method(Protocol):
 
     settings: Any  # a dataclass of the parameters that only `fit` can change
     # How far a rule's error may lie from that of the rules which were tested in its place: the
-    # standard deviation of arcsin √error, as a constant part and a part over √(rows per task).
-    instability: tuple[float, float]
+    # standard deviation of arcsin √error.
+    instability: float
     calibrated: bool  # whether its probabilities are fitted to labels, and so say how hard a row is
     layout: ClassVar[Layout] = {}
 

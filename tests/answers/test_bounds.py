@@ -59,7 +59,7 @@ def test_an_error_that_has_begun_to_rise_is_expected_to_go_on(estimator):
         X, y, task = at_rates(rates)
         return estimator().fit(X, y, task=task).error_bound(len(rates))
 
-    assert next_bound([0.2] * 12) < 0.35 < 0.4 < next_bound([0.02] * 10 + [0.09, 0.2])
+    assert next_bound([0.2] * 12) < 0.4 < next_bound([0.02] * 10 + [0.09, 0.2])
 
 
 def test_an_error_that_swings_is_bounded_near_its_peaks():
