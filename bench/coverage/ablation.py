@@ -16,6 +16,11 @@ from .bounds import COLUMNS, judge, judgements, verdict_of
 from .cases import Model, Pairs, Source
 
 
+def afresh() -> Any:
+    """Answers are remembered by their function, so those of a new function are worked out again."""
+    return patch.object(terms, "_error_rates", partial(terms._error_rates))
+
+
 def given_with(**changes: float) -> Any:
     rates = error_rate.ErrorRates
     constants = error_rate.CONSTANTS._replace(**changes)
@@ -26,14 +31,12 @@ def removals(model: Model) -> dict[str, list[Any]]:
     """For each term, the patches that take it out."""
     without, method = partial(patch.object, terms), type(model._fitted().method)
     assess, assess_lead, inspect = terms.assess, terms._assess_lead, terms.inspect_rows
-    # Answers are remembered by their function, so those of a new function are worked out again.
-    afresh = without("_error_rates", partial(terms._error_rates))
     return {
         "Nothing": [],
         "The rule's instability": [patch.object(method, "instability", 0)],
-        "Other signs of the error": [afresh, given_with(sign_share=0)],
-        "Changes of regime": [afresh, given_with(switching=1e-9)],
-        "Seldom worse than a guess": [afresh, patch.object(error_rate, "_ODDS_FAR_BEYOND", 1)],
+        "Other signs of the error": [afresh(), given_with(sign_share=0)],
+        "Changes of regime": [afresh(), given_with(switching=1e-9)],
+        "Seldom worse than a guess": [afresh(), patch.object(error_rate, "_ODDS_FAR_BEYOND", 1)],
         "The record of forecasts": [without("_assess_lead", lambda s, q, _: assess_lead(s, q, 0))],
         "The current bound as a forecast's floor": [
             without("_assess_lead", lambda s, q, lead: assess_lead(s, q, lead or min(q.steps, 1)))
@@ -41,7 +44,7 @@ def removals(model: Model) -> dict[str, list[Any]]:
         "`X=`: the noise of a sample": [
             without("assess", lambda state, q: assess(state, q._replace(rows=math.inf)))
         ],
-        "`X=`: harder and easier rows": [afresh, without("_DOUBT_SLOPE", 0)],
+        "`X=`: harder and easier rows": [afresh(), without("_DOUBT_SLOPE", 0)],
         "`X=`: no trust in doubt after a finding": [
             without("inspect_rows", lambda *a: ((), inspect(*a)[1]))
         ],
