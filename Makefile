@@ -2,7 +2,7 @@
 # and ARGS goes to the benchmark, as in: make paper DATA=streams ARGS="--n 10 --seeds 2"
 PYTHON ?= python3
 BIN := .venv/bin
-CORE := setup.py imrc/_core.pyx imrc/_simd.h imrc/_auto/_kernel.pyx imrc/_auto/_kernel.h
+CORE := setup.py imrc/_core.pyx imrc/_simd.h $(wildcard imrc/_auto/*.pyx imrc/_auto/*.h)
 OPTIONS := $(if $(DATA),--data "$(DATA)") $(ARGS)
 
 export OMP_NUM_THREADS = 1
@@ -20,7 +20,7 @@ test: .venv/.test
 lint: .venv/.test .venv/.lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	PATH="$(CURDIR)/$(BIN):$$PATH" cython-lint imrc/_core.pyx imrc/_auto/_kernel.pyx
+	PATH="$(CURDIR)/$(BIN):$$PATH" cython-lint imrc/_core.pyx imrc/_auto/*.pyx
 	$(BIN)/mypy
 
 browser: .venv/.test

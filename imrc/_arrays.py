@@ -44,6 +44,13 @@ def spread(size: int, most: int) -> Indices:
     return np.arange(size) if size <= most else (2 * np.arange(most) + 1) * size // (2 * most)
 
 
+def mix(bits: Array) -> Array:
+    """The finaliser of SplitMix64, after which each bit depends on every bit that went in."""
+    bits = (bits ^ bits >> 30) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ bits >> 27) * np.uint64(0x94D049BB133111EB)
+    return bits ^ bits >> 31
+
+
 def folds(size: int) -> list[Indices]:
     """Five interleaved folds; of many rows, only as many folds as hold a thousand together."""
     count = max(5, size // 1000)

@@ -3,10 +3,12 @@
 The estimators never call these. They are here to be read, and to test the loops against.
 """
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ._arrays import Floats, Indices, Singles, softmax
+from ._arrays import Array, Floats, Indices, Singles, softmax
 
 # Twins of `_core.pyx`, in its order. They take float64 arrays of the right shapes.
 
@@ -232,3 +234,84 @@ def _terms(pairs: tuple, products: ArrayLike) -> tuple[Floats, Floats, Floats, F
     k = np.exp(-np.minimum(apart @ rates, _FARTHEST))
     terms = np.stack([np.ones(k.shape), products + equal @ gains, k, k**4], axis=1)
     return in_time[when], terms, apart, equal
+
+
+# Twins of `_auto/_trees.pyx`. A split is chosen in float32 and in the same order, to be the same.
+
+_TRIALS, _LEAF, _DEEPEST = 32, 2, 24
+_NODE = np.dtype([("column", "i4"), ("child", "i4"), ("low", "f4"), ("high", "f4")])
+
+
+def grow(
+    table: Singles,
+    is_code: Array,
+    y: Indices,
+    weights: Singles,
+    classes: int,
+    starts: Indices,
+    sizes: Indices,
+    seed: int,
+) -> Array:
+    """The nodes of trees that each learn `sizes` rows from their `starts` on, round the end."""
+    nodes: list[Any] = [None] * len(starts)
+    by_class = (y[:, None] == np.arange(classes)) * weights[:, None]
+
+    def branch(node: int, members: Indices, seed: int, depth: int) -> None:
+        nodes[node], count = (0, node, -np.inf, np.inf), len(members)
+        if count < 2 * _LEAF or depth == _DEEPEST or not np.ptp(y[members]):
+            return
+        trials, pool = np.arange(_TRIALS), min(count, _TRIALS)
+        columns = _scramble(seed) % (table.shape[1] - _TRIALS + 1) + trials
+        cells, bits = table[members][:, columns], _scramble(seed + 1 + trials)
+        a, b = (cells[(bits >> shift & 255) * pool >> 8, trials] for shift in (0, 8))
+        step = np.where(is_code[columns], 0, b - a)
+        cut = a + (((bits >> 24) + 0.5) / 256).astype(np.float32) * step
+        low, high = np.where(step > 0, -np.inf, cut), np.where(step < 0, np.inf, cut)
+        inside = (low <= cells) & (cells <= high)
+        sums = (by_class[members, :, None] * inside[:, None]).cumsum(axis=0)[-1]
+        totals = by_class[members].cumsum(axis=0)[-1]
+        weight, total, size = sums.cumsum(axis=0)[-1], totals.cumsum()[-1], inside.sum(axis=0)
+        gains = np.square(sums - (totals / total)[:, None] * weight).cumsum(axis=0)[-1]
+        sound = (size >= _LEAF) & (size <= count - _LEAF) & (weight < total)
+        gains = np.divide(gains, weight * (total - weight), out=0 * gains, where=sound)
+        if gains[best := gains.argmax()] > 0:
+            nodes[node] = columns[best], (child := len(nodes)), low[best], high[best]
+            nodes.extend([None, None])
+            branch(child, members[inside[:, best]], _scramble(seed - 1), depth + 1)
+            branch(child + 1, members[~inside[:, best]], _scramble(seed - 2), depth + 1)
+
+    for tree, (start, size) in enumerate(zip(starts, sizes, strict=True)):
+        branch(tree, (start + np.arange(size)) % len(y), _scramble(seed + tree), 0)
+    return np.array(nodes, _NODE)
+
+
+def descend(rows: Singles, nodes: Array, trees: int) -> Array:
+    """Trees × rows: the leaves that they reach."""
+    at = np.arange(trees)[:, None].repeat(len(rows), axis=1)
+    for _ in range(_DEEPEST):
+        node = nodes[at]
+        values = rows[np.arange(len(rows)), node["column"]]
+        at = node["child"] + ((values < node["low"]) | (values > node["high"]))
+    return at
+
+
+def tally(leaves: Array, counts: Floats, y: Indices, weights: Floats) -> None:
+    """Add each row's weight to its class in each of its leaves, in `counts` of nodes × classes."""
+    np.add.at(counts, (leaves, y), weights)
+
+
+def vote(leaves: Array, counts: Floats, y: Indices, weights: Floats) -> Floats:
+    """Rows × classes: the mean of the classes' shares in each row's leaves, less the row itself."""
+    others = counts[leaves] - (y[:, None] == np.arange(counts.shape[1])) * weights[:, None]
+    totals = others.sum(axis=2, keepdims=True)
+    votes = (leaves[:, :, None] >= 0) & (totals > 0)
+    shares = np.divide(others, totals, out=0 * others, where=votes)
+    return shares.sum(axis=0) / np.maximum(votes.sum(axis=0), 1)
+
+
+def _scramble(x: Any) -> Any:
+    """Wellons's 32-bit integer hash, in 64 bits that never overflow."""
+    x = x % 2**32
+    x = (x ^ x >> 16) * 0x7FEB352D % 2**32
+    x = (x ^ x >> 15) * (0x846CA68B - 2**32) % 2**32
+    return x ^ x >> 16

@@ -48,7 +48,7 @@ DOORS = {
     "plot": {"matplotlib"},
     "vision": {"imrc._files.formats", "timm", "torch"},
 }
-COMPILED = {"imrc._core", "imrc._auto._kernel"}
+COMPILED = {"imrc._core", "imrc._auto._kernel", "imrc._auto._trees"}
 FILES = {
     ".".join(("imrc", *path.relative_to(ROOT).with_suffix("").parts)).removesuffix(
         ".__init__"

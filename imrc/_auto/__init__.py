@@ -1,12 +1,16 @@
-"""`AutoIMRC`: a Gaussian process over rows and time, on the class indicators.
+"""`AutoIMRC`: a Gaussian process and a forest over rows and time, on the class indicators.
 
 Each module imports only those above it:
 
-    scales        which rows are learned, and how they are measured
+    scales        how rows are measured
+    sample        which rows are learned or drawn
     kernel        their covariance, and its hyperparameters
+    factor        Cholesky factors
+    posterior     the Gaussian process, which grows task by task
+    forest        randomised trees on the same rows
     calibration   from scores to probabilities
-    posterior     the solve, which grows task by task, and leaving one row out
-    tuning        the hyperparameters, by their marginal likelihood
+    solve         all of those together, and leaving one row out
+    prior, likelihood, tuning    the choice of the hyperparameters
     rule          one task's classifier
     learner       when to extend, rebuild or tune again, and over which tasks
 """
@@ -20,7 +24,7 @@ from .._data.frames import vector
 from .._estimator import Estimator
 from .._model.rule import TaskModel
 from .learner import AutoLearner
-from .scales import Settings
+from .sample import Settings
 
 
 class AutoIMRC(Estimator[TaskModel]):
@@ -28,21 +32,23 @@ class AutoIMRC(Estimator[TaskModel]):
 
     Its scores are a ridge regression on the class indicators, with linear and kernel terms whose
     coefficients drift. How much of each term lasts, fades or returns with a season, and which
-    columns matter, is chosen by the likelihood of the labels. Leave-one-out scores
-    calibrate it.
+    columns matter, is chosen by the likelihood of the labels. A forest adds sharp rules.
+    Leave-one-out scores weigh the two, and calibrate the result.
 
     Args:
-        features: "auto" has the linear and the kernel terms, and "linear" or "kernel" keeps one
-            kind. A transformer's output takes the linear term; a copy of it is fitted on the first
-            task, unless it is fitted already. Wide sparse rows always take the linear term alone.
+        features: "auto" has the linear and the kernel terms and the forest, and "linear" or
+            "kernel" keeps one kind. A transformer's output takes the linear term; a copy of it is
+            fitted on the first task, unless it is fitted already. Wide sparse rows always take the
+            linear term alone.
         drift: "auto", or q: the variance of a coefficient's step per usual gap, as a share of the
-            variance within a task. 0 pools all tasks. A number turns off seasons and breaks.
+            variance within a task. 0 pools all tasks. A number turns off seasons, breaks
+            and the forest.
         regularization: "auto", or c: the ridge on the mean loss is c / ESS, for rows scaled to a
-            mean square norm of 1.
+            mean square norm of 1. A number turns off the forest.
         max_support: "auto", or the most inducing points of one solve, up to 6,000.
-            "auto" takes up to 1,100, and more for categories of many levels.
+            "auto" takes up to 1,000, and more for categories of many levels.
         max_tasks: Forget the rows and classifiers of all but this many tasks.
-        random_state: Picks the inducing points, and the rows that tune the model.
+        random_state: Picks the inducing points, the trees, and the rows that tune the model.
         n_jobs: Threads for tuning, solving and predicting; −1 for all processors. Results do not
             change.
         every: "day", "week", "month", "quarter" or "year", to group dates into such tasks.

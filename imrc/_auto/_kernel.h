@@ -8,24 +8,8 @@
  * run in a fixed order, so results repeat exactly.
  */
 #include <math.h>
-#include <stddef.h>
-#include <stdint.h>
-#include <string.h>
 
-#ifdef __GNUC__
-#define INLINE static inline __attribute__((always_inline))
-#else
-#define INLINE static inline
-#endif
-
-#define SIMD_FOR(i, n) _Pragma("omp simd") for (ptrdiff_t i = 0; i < (n); i++)
-
-/* A WIDEST function is compiled for AVX-512, AVX2 and the baseline. glibc's loader picks one. */
-#if defined(__x86_64__) && defined(__GLIBC__) && __GNUC__ >= 12 && !defined(__clang__)
-#define WIDEST __attribute__((target_clones("arch=x86-64-v4", "arch=x86-64-v3", "default"))) static
-#else
-#define WIDEST static
-#endif
+#include "_vectors.h"
 
 enum { T_CONSTANT, T_LINEAR, T_BROAD, T_NARROW, TERMS };
 enum { CAP = 10 }; /* so that products of fourth powers stay normal numbers, which are fast */
@@ -44,8 +28,6 @@ typedef struct {
     const float *in_time;  /* times × TERMS × m */
     const ptrdiff_t *when; /* row i has v = in_time[when[i]] */
 } Pairs;
-
-INLINE ptrdiff_t at_most(ptrdiff_t a, ptrdiff_t b) { return a < b ? a : b; }
 
 /* k, to 1e-6. With x = n·log 2 − r and |r| ≤ (log 2)/2, e^−x is 2^−n times a series in r. */
 INLINE float decay(float x) {

@@ -16,6 +16,7 @@ Without a season, the last stands for what each task has alone. So a season is t
 it shares between tasks, and never because tasks merely differ.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple, Self
@@ -24,7 +25,8 @@ import numpy as np
 
 from .._arrays import Array, Floats, Indices, Singles
 from . import _kernel
-from .scales import SELDOM_EQUAL, Points, Sample, Scales, Settings, SparseScales
+from .sample import Sample, Settings
+from .scales import SELDOM_EQUAL, Points, Scales, SparseScales
 
 TERMS = ("class shares", "linear", "kernel, broad", "kernel, narrow")
 MEMORIES = ("lasting", "trend", "slow", "quick", "seasonal")
@@ -53,7 +55,6 @@ class Hyperparameters(NamedTuple):
     variances: Any  # terms × memories
     noise: Any  # the variance of a class indicator about its expectation
     distance: Any  # the mean between two rows
-    lengths: Any  # of the slow and the quick memory, in steps
     relevances: Any  # by `DenseScales.slots`
 
     def flatten(self) -> Floats:
@@ -61,34 +62,48 @@ class Hyperparameters(NamedTuple):
 
     @classmethod
     def unflatten(cls, vector: Floats) -> Self:
-        variances, rest = np.split(vector, [len(TERMS) * len(MEMORIES)])
-        return cls(variances.reshape(len(TERMS), -1), rest[0], rest[1], rest[2:4], rest[4:])
+        at = len(TERMS) * len(MEMORIES)
+        return cls(
+            vector[:at].reshape(len(TERMS), -1), vector[at], vector[at + 1], vector[at + 2 :]
+        )
+
+
+class Gradient(NamedTuple):
+    by_logs: Hyperparameters
+    by_lag: Array  # by a covariance at each whole lag alone, which shows a season
 
 
 class Tuning(NamedTuple):
-    """One choice of the covariance, and how many rows and tasks there were to choose it from."""
+    """One choice of the model, and how many rows and tasks there were to choose it from."""
 
     rows: float
     tasks: float
     season: float  # its length in steps, or 0 for none
+    slow: float  # the lengths of those memories
+    quick: float
+    forest: float  # its weight before any evidence, or 0 for none
     logs: Hyperparameters
 
     def pack(self) -> Singles:
-        return np.append(self[:3], self.logs.flatten()).astype(np.float32)
+        return np.append(self[:_PLAIN], self.logs.flatten()).astype(np.float32)
 
     @classmethod
     def unpack(cls, packed: Singles) -> Self:
-        rows, tasks, season = packed[:3].tolist()
-        return cls(rows, tasks, season, Hyperparameters.unflatten(packed[3:].astype(np.float64)))
+        logs = Hyperparameters.unflatten(packed[_PLAIN:].astype(np.float64))
+        return cls._make([*packed[:_PLAIN].tolist(), logs])
 
     @staticmethod
     def are_sound(packed: Singles, slots: int) -> bool:
         """Whether tuning could have chosen each of these rows, with so many relevances."""
-        if packed.shape[1] != 3 + len(TERMS) * len(MEMORIES) + 4 + slots:
+        if packed.shape[1] != _PLAIN + len(TERMS) * len(MEMORIES) + 2 + slots:
             return False
-        counts, seasons, logs = packed[:, :2], packed[:, 2], packed[:, 3:]
-        whole = counts.min() >= 1 and np.all((seasons == 0) | (seasons >= 2))
-        return bool(whole and np.abs(logs).max() <= _LARGEST_LOG)
+        rows, tasks, season, slow, quick, forest = packed[:, :_PLAIN].T
+        sound = (rows >= 1) & (tasks >= 1) & ((season == 0) | (season >= 2))
+        sound &= (np.minimum(slow, quick) > 1e-9) & (forest >= 0) & (forest <= min(slots, 1))
+        return bool(sound.all() and np.abs(packed[:, _PLAIN:]).max() <= _LARGEST_LOG)
+
+
+_PLAIN = Tuning._fields.index("logs")
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,8 +113,7 @@ class Kernel:
     scales: Scales
     variances: Floats
     noise: float
-    lengths: Floats
-    trend: float
+    lengths: Floats  # of the trend, the slow and the quick memory
     season: float
     rates: Floats
     gains: Floats
@@ -107,7 +121,7 @@ class Kernel:
     @classmethod
     def from_tuning(cls, tuning: Tuning, sample: Sample) -> Self:
         logs, scales, sparse = tuning.logs, sample.scales, sample.history.is_sparse
-        variances, lengths = np.exp(logs.variances), np.exp(logs.lengths)
+        variances = np.exp(logs.variances)
         variances[LINEAR] *= sample.settings.features != "kernel" or sparse
         variances[BROAD:] *= sample.settings.has_kernel and not sparse
         noise = float(np.exp(logs.noise)) + (_LEAST_SPARSE_NOISE if sparse else _LEAST_NOISE)
@@ -117,8 +131,8 @@ class Kernel:
         rates = relevances * np.where(scales.distances > SELDOM_EQUAL, _SELDOM_RATE, 1)
         rates *= np.exp(logs.distance) / (rates @ scales.distances or 1)
         gains = relevances**2 / (relevances**2 @ scales.variances)
-        trend = max(tuning.tasks, _SHORTEST_TREND)
-        return cls(scales, variances, noise, lengths, trend, tuning.season, rates, gains)
+        lengths = np.array([max(tuning.tasks, _SHORTEST_TREND), tuning.slow, tuning.quick])
+        return cls(scales, variances, noise, lengths, tuning.season, rates, gains)
 
     def override(self, settings: Settings) -> Self:
         """With the ridge and the drift that the user has fixed, in place of the tuned ones."""
@@ -134,7 +148,7 @@ class Kernel:
         variances = np.outer(variances.sum(axis=1), np.arange(len(MEMORIES)) == SLOW)
         fading = settings.drift * self.noise * self.breadth / (2 * variances[LINEAR:].sum())
         length = -1 / np.log1p(-min(fading, 0.999)) if fading > 1e-30 else np.inf
-        return replace(self, variances=variances, lengths=np.full(2, length), season=0.0)
+        return replace(self, variances=variances, lengths=np.full(3, length), season=0.0)
 
     @property
     def is_sparse(self) -> bool:
@@ -162,9 +176,6 @@ class Kernel:
     def number_gains(self) -> Any:
         return 1 if self.is_sparse else self.metric[2][: self.metric[0]]
 
-    def measure(self, sample: Sample) -> Points:
-        return self.scales.measure(sample.X, sample.times)
-
     def products(self, rows: Points, others: Points) -> Singles:
         """Σ_numbers gain·value·value' for each pair."""
         if self.is_sparse:
@@ -173,11 +184,7 @@ class Kernel:
 
     def between(self, rows: Points, others: Points, lower: bool = False) -> Singles:
         """Rows × others; with `lower`, up to the diagonal. The rows are all levels, or none."""
-        return self.complete(self.products(rows, others), rows, others, lower)
-
-    def complete(self, K: Singles, rows: Points, others: Points, lower: bool) -> Singles:
-        """As `between`, in the place of the `products` K."""
-        times, when = _distinct(rows.times)
+        K, (times, when) = self.products(rows, others), _distinct(rows.times)
         in_time = self.in_time(times, others, bool(rows.is_row.all()))
         _kernel.covariances((rows.coordinates, others.tiles, *self.metric, in_time, when), K, lower)
         return K
@@ -193,8 +200,8 @@ class Kernel:
     def memories(self, lags: Array) -> Array:
         """Times × memories × others, from lags of times × others, in their precision."""
         lags, out = np.abs(lags), np.ones((len(lags), len(MEMORIES), lags.shape[1]), lags.dtype)
-        out[:, TREND] = 1 / (1 + (lags / self.trend) ** 2)
-        decays = (-1 / self.lengths[:, None]).astype(lags.dtype)
+        out[:, TREND] = 1 / (1 + (lags / float(self.lengths[0])) ** 2)
+        decays = (-1 / self.lengths[1:, None]).astype(lags.dtype)
         out[:, SLOW:SEASONAL] = np.exp(np.maximum(lags[:, None] * decays, -_LONGEST))
         if self.season:
             out[:, SEASONAL] = np.exp(np.cos(lags * (2 * np.pi / self.season)) - 1) - _SEASONAL_MEAN
@@ -202,36 +209,39 @@ class Kernel:
             out[:, SEASONAL] = (1 - _SEASONAL_MEAN) * np.exp(np.maximum(lags / -_MOMENT, -_LONGEST))
         return out
 
-    def differentiate(
-        self, points: Points, products: Singles, W: Singles
-    ) -> tuple[Hyperparameters, Array]:
-        """The gradient of Σ_{j ≤ i} W_ij · cov(i, j) by the logarithms; 0 for the noise.
+    def differentiable(self, points: Points) -> tuple[Singles, Callable[[Singles], Gradient]]:
+        """The lower triangle of these rows' covariance, and a function of W to call once.
 
-        Also that by a covariance at each whole lag alone, which shows a season.
+        That gives the gradient of Σ_{j ≤ i} W_ij · cov(i, j), with 0 for the noise.
         """
         (times, when), scales = _distinct(points.times), self.scales
-        lags = np.abs(times[:, None] - points.times).astype(np.float32)
+        lags = np.abs(times[:, None] - times).astype(np.float32)
         memories, variances = self.memories(lags), self.variances.astype(np.float32)
-        pairs = (points.coordinates, points.tiles, *self.metric, variances @ memories, when)
-        by_time, by_rates, by_gains = _kernel.covariances_gradient(pairs, products, W)
-        if numbers := self.metric[0]:  # the loop has replaced the products by their gradient
-            by_gains[:numbers] = np.sum(points.values * (products @ points.values), axis=0)
+        in_time = (variances @ memories).take(when, axis=2)
+        pairs = points.coordinates, points.tiles, *self.metric, in_time, when
+        K = (products := self.products(points, points)).copy()
+        _kernel.covariances(pairs, K, True)
 
-        by_variances = variances * (by_time @ memories.transpose(0, 2, 1)).sum(axis=0)
-        # ∂ exp(−Δ/L) / ∂ log L = exp(−Δ/L) · Δ/L
-        fading = variances[:, SLOW:SEASONAL].T @ by_time * memories[:, SLOW:SEASONAL]
-        by_lengths = np.sum(fading * lags[:, None], axis=(0, 2)) / self.lengths
-        # Rates and gains are scaled over the dimensions, so what one takes the others lose.
-        by_rates, by_gains = by_rates * self.rates, by_gains * self.gains
-        distances, by_distance = self.rates * scales.distances, by_rates.sum()
-        by_rates -= by_distance * distances / distances.sum()
-        by_gains -= by_gains.sum() * self.gains * scales.variances
-        by_relevances = np.bincount(scales.slots, by_rates + 2 * by_gains, scales.slot_count)
+        def differentiate(W: Singles) -> Gradient:
+            by_time, by_rates, by_gains = _kernel.covariances_gradient(pairs, products, W)
+            if numbers := self.metric[0]:  # the loop has replaced the products by their gradient
+                by_gains[:numbers] = np.sum(points.values * (products @ points.values), axis=0)
+            # Rows are in time order, so this leaves times × terms × times.
+            by_time = np.add.reduceat(by_time, points.times.searchsorted(times), axis=2)
+            by_variances = variances * (by_time @ memories.transpose(0, 2, 1)).sum(axis=0)
+            # Rates and gains are scaled over the dimensions, so what one takes the others lose.
+            by_rates, by_gains = by_rates * self.rates, by_gains * self.gains
+            distances, by_distance = self.rates * scales.distances, by_rates.sum()
+            by_rates -= by_distance * distances / distances.sum()
+            by_gains -= by_gains.sum() * self.gains * scales.variances
+            by_relevances = np.bincount(scales.slots, by_rates + 2 * by_gains, scales.slot_count)
 
-        near = lags <= _LONGEST_LAG
-        by_pair = (variances.sum(axis=1) @ by_time)[near]
-        by_lag = np.bincount(lags[near].round().astype(np.intp), by_pair, _LONGEST_LAG + 1)
-        return Hyperparameters(by_variances, 0.0, by_distance, by_lengths, by_relevances), by_lag
+            whole = np.minimum(lags + 0.5, _LONGEST_LAG).astype(np.intp).ravel()
+            by_lag = np.bincount(whole, (variances.sum(axis=1) @ by_time).ravel(), _LONGEST_LAG)
+            by_logs = Hyperparameters(by_variances, 0.0, by_distance, by_relevances)
+            return Gradient(by_logs, by_lag[:_LONGEST_LAG])
+
+        return K, differentiate
 
 
 def _distinct(times: Floats) -> tuple[Floats, Indices]:

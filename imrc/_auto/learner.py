@@ -1,7 +1,7 @@
 """When AutoIMRC extends its solve, rebuilds it, or tunes again.
 
 A new task extends the solve before it, and so do more rows of the latest task. Anything else, or a
-solve without room for more inducing points, starts an *epoch*: the solve is rebuilt, and if the
+solve that has grown by a fifth, starts an *epoch*: the solve is rebuilt, and if the
 rows have grown by half the covariance is tuned again first. The solve up to any task follows from
 the rows and the latest epoch before it, so a loaded model goes on exactly as the saved one.
 
@@ -20,9 +20,10 @@ from .._arrays import Array, Buffers, Floats, Indices, softmax
 from .._data.history import History
 from .._model.state import Layout, Method, State
 from .kernel import LINEAR, MEMORIES, TERMS, Tuning
-from .posterior import MOST_NEAR, Neighbourhood, Posterior, count_inducing
+from .posterior import count_inducing
 from .rule import Borrowing, KernelRule, Link
-from .scales import Sample, Settings
+from .sample import MOST_ROWS, Sample, Settings
+from .solve import MOST_NEAR, Neighbourhood, Solve
 from .tuning import tune
 
 STEADY, BREAK, RETURN = range(3)  # a task's mark
@@ -36,6 +37,9 @@ _ALL_WRONG, _FEWEST_ALL_WRONG = -2.4, 10  # ten rows cannot pass −3, even if a
 # rows that a lasting rule is as good as learned. So a task costs the same on any length of stream.
 _TASKS, _ROWS = 100, 4000
 _GROWTH = 0.5  # the share of new rows that calls for a new tuning; all then cost three of the last
+# The share of its rows that may have come since a solve was rebuilt. Trees, scales and calibration
+# go stale where the rule drifts: waiting for a third lost .002 of skill.
+_NEW_SHARE = 1 / 6
 _FEWEST_AFTER_FORGETTING = 200  # rows between tunings, however few tasks are held
 # Once tasks are forgotten, a solve of more rows than this leaves out up to an eighth of the tasks,
 # the oldest. It then stays right until those are gone, where else every task would rebuild it.
@@ -60,8 +64,8 @@ class AutoLearner(Method):
 
     settings: Settings
     epochs: Buffers = field(default_factory=lambda: Buffers({}))
-    solve: Posterior | None = None
-    earlier: tuple[int, Posterior] | None = None
+    solve: Solve | None = None
+    earlier: tuple[int, Solve] | None = None
 
     instability = 0.05  # set by `python -m bench.coverage --parts instability`
     calibrated = True
@@ -92,7 +96,9 @@ class AutoLearner(Method):
         is_new = mark != STEADY or solve.basis.kernel.scales.misses(batch.X)
         if is_new or self._is_stale(history, untuned, held.forgotten):
             return self._retune(history, mark)
-        if self._can_extend(solve, history, last):
+        added = held.sizes(rebuilt + 1, state.last).sum() + len(batch.y)
+        is_fresh = added < _NEW_SHARE * history.sizes(max(last - solve.tasks, 0), last).sum()
+        if is_fresh and self._can_extend(solve, history, last):
             extended = solve.extend(history, last, self.settings)
             return replace(self, solve=extended, earlier=(last - 1, solve))
         method = self._start_epoch(history, mark, untuned, self._tuning(history, last))
@@ -147,7 +153,7 @@ class AutoLearner(Method):
         # A long first task may be followed by short ones, which alone can show the drift.
         return untuned >= enough or len(tasks) >= 2 * tuning.tasks
 
-    def _can_extend(self, solve: Posterior, history: History, position: int) -> bool:
+    def _can_extend(self, solve: Solve, history: History, position: int) -> bool:
         """Whether the solve up to the task before has the tasks that it should, and room."""
         key = self.epochs["key"][self._epoch(history, position)]
         if not history.keys[0] <= key < history.keys[position]:
@@ -161,7 +167,7 @@ class AutoLearner(Method):
         last = self._tuning(history, -1) if len(self.epochs) else None
         tuning = tune(sample, last, thorough=mark == RETURN)
         method = self._start_epoch(history, mark, 0, tuning)
-        return replace(method, solve=Posterior.solve(sample, tuning))
+        return replace(method, solve=Solve.build(sample, tuning))
 
     def _start_epoch(self, history: History, mark: int, untuned: int, tuning: Tuning) -> Self:
         """At the latest task, and with no solve yet."""
@@ -201,18 +207,18 @@ class AutoLearner(Method):
 
     # Solves
 
-    def _forward(self, state: State, position: int) -> Posterior:
+    def _forward(self, state: State, position: int) -> Solve:
         """The solve that has learned up to a task."""
         return self._at_hand(state, position) or state.remembered(self._replay, position)
 
-    def _at_hand(self, state: State, position: int) -> Posterior | None:
+    def _at_hand(self, state: State, position: int) -> Solve | None:
         fields = dict([(state.last, self.solve), self.earlier or (-1, None)])
         return fields.get(position) or state.answers.get((self._replay, position))
 
-    def _replay(self, state: State, position: int) -> Posterior:
+    def _replay(self, state: State, position: int) -> Solve:
         return self._grow(state.history, position, self._at_hand(state, position - 1))
 
-    def _grow(self, history: History, position: int, solve: Posterior | None = None) -> Posterior:
+    def _grow(self, history: History, position: int, solve: Solve | None = None) -> Solve:
         """Rebuild at a task's epoch and extend up to it; or start from the `solve` before it."""
         key = self.epochs["key"][self._epoch(history, position)]
         has_epoch = history.keys[0] <= key <= history.keys[position]
@@ -222,13 +228,13 @@ class AutoLearner(Method):
                 solve = solve.extend(history, task, self.settings)
             else:  # at the epoch, or where late rows have since left no room
                 solve = self._solve(history, self._window(history, task))
-        return cast(Posterior, solve)
+        return cast(Solve, solve)
 
-    def _solve(self, history: History, tasks: range) -> Posterior:
+    def _solve(self, history: History, tasks: range) -> Solve:
         sample = Sample.take(history, tasks, self.settings)
-        return Posterior.solve(sample, self._tuning(history, tasks[-1]))
+        return Solve.build(sample, self._tuning(history, tasks[-1]))
 
-    def _stretch(self, state: State, tasks: range) -> Posterior:
+    def _stretch(self, state: State, tasks: range) -> Solve:
         return self._solve(state.history, tasks)
 
     def _tasks_for(self, state: State, position: int, using: str) -> range:
@@ -247,10 +253,10 @@ class AutoLearner(Method):
         stretch = _unbroken(self._marks(state.history), position, stretch)
         return forward if forward.start <= max(stretch.start, position - half // 2) else stretch
 
-    def _posterior(self, state: State, tasks: range, using: str) -> Posterior:
+    def _solve_of(self, state: State, tasks: range, using: str) -> Solve:
         if using == "single":
             sample = Sample.take(state.history, tasks, self.settings)
-            return Posterior.solve(sample, tune(sample))
+            return Solve.build(sample, tune(sample))
         if using == "forward" or tasks == self._tasks_for(state, state.last, "forward"):
             return self._forward(state, tasks[-1])
         return state.remembered(self._stretch, tasks)
@@ -259,17 +265,18 @@ class AutoLearner(Method):
 
     def rule(self, state: State, position: int, using: str, steps: int) -> KernelRule:
         history, tasks = state.history, self._tasks_for(state, position, using)
-        solve, time = self._posterior(state, tasks, using), float(history.times[position]) + steps
+        solve, time = self._solve_of(state, tasks, using), float(history.times[position]) + steps
         source = solve if steps else Neighbourhood(solve, history, tasks, self.settings, position)
         link, borrowing = Link(solve, history, tasks), state.remembered(self._borrowing, tasks)
-        return KernelRule(solve.basis.kernel, *source.expand(), time, link, position, borrowing)
+        kernel, forest = solve.basis.kernel, solve.forest
+        return KernelRule(kernel, *source.expand(), time, forest, link, position, borrowing)
 
     def held_out(self, state: State, position: int) -> tuple[Indices, Floats]:
         return state.remembered(self._leave_out, position)
 
     def _leave_out(self, state: State, position: int) -> tuple[Indices, Floats]:
         history, tasks = state.history, self._tasks_for(state, position, "all")
-        solve = self._posterior(state, tasks, "all")
+        solve = self._solve_of(state, tasks, "all")
         near = Neighbourhood(solve, history, tasks, self.settings, position, _MOST_NEAR_LEFT_OUT)
         if not len(near.own) or len(solve.learned) < _FEWEST_LEFT_OUT:
             return np.empty(0, np.intp), np.empty((0, len(history.classes.labels)))
@@ -311,6 +318,7 @@ class AutoLearner(Method):
                 for (term, kind), share in np.ndenumerate(shares)
                 if share
             },
+            "forest": solve.forest.weight if solve.forest else 0.0,
             "sharpness": solve.calibration.sharpness,
         }
 
@@ -329,7 +337,7 @@ class AutoLearner(Method):
         by_class = 8 * classes * (4 * largest + width)  # a task's scores, and the coefficients
         # The held rows with room to grow; a column's knots, and its cells in the inducing points
         # and in the rows that are being measured.
-        by_column = 8 * (2 * rows + 3 * 127 + 8 * points)
+        by_column = 8 * (2 * rows + 3 * 127 + 8 * points + 3 * min(rows, MOST_ROWS))
         return solve + by_class + (0 if history.is_sparse else width * by_column)
 
     def saved(self) -> dict[str, Array]:

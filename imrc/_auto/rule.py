@@ -12,9 +12,11 @@ from .._data.history import History
 from .._model.rule import FEWEST_GAPS, ROWS_COMPARED, Rule
 from .._model.words import WordScores
 from . import _kernel
+from .forest import Forest
 from .kernel import BROAD, CONSTANT, LINEAR, NARROW, Kernel, Tuning
-from .posterior import Posterior
-from .scales import DenseScales, Points, Sample, Settings
+from .sample import Sample, Settings
+from .scales import DenseScales, Points
+from .solve import Solve
 from .tuning import prune_memories
 
 _MOST_MOMENTS = 256  # more tasks than this are pooled with their neighbours, for a cost of 256³
@@ -108,11 +110,11 @@ class Link:
     The known classes' average zero. Any other label is never predicted, and never impossible.
     """
 
-    def __init__(self, posterior: Posterior, history: History, tasks: range) -> None:
-        self.calibration, self._labels = posterior.calibration, len(history.classes.labels)
+    def __init__(self, solve: Solve, history: History, tasks: range) -> None:
+        self.calibration, self._labels = solve.calibration, len(history.classes.labels)
         self._known = history.classes.columns[history.present(tasks[-1])]
-        self._unknown = -np.log(2 + len(posterior.learned))
-        self._words = list(zip(posterior.words, self.calibration.word_slopes, strict=True))
+        self._unknown = -np.log(2 + len(solve.learned))
+        self._words = list(zip(solve.words, self.calibration.word_slopes, strict=True))
 
     @cached_property
     def words(self) -> list[WordScores]:
@@ -145,6 +147,7 @@ class KernelRule(Rule):
     points: Points
     dual: Singles  # classes × points
     time: float
+    forest: Forest | None
     link: Link
     position: int  # of its task, or of the one that it is a forecast from
     borrowing: Borrowing  # among the tasks that it has learned from
@@ -173,13 +176,17 @@ class KernelRule(Rule):
 
     def raw_scores(self, X: Any) -> Floats:
         """Rows × known classes, before the link."""
-        rows = self.kernel.scales.measure(X, np.empty(X.shape[0]))
+        rows = self._measure(X)
         if self.kernel.is_sparse:
             return rows.values @ self._slopes.T + self._constant
         when = np.zeros(len(X), np.intp)
         pairs = rows.coordinates, self.points.tiles, *self.kernel.metric, self._in_time[None], when
         linear = core.linear_scores(self._values(X, rows), self._slopes, np.zeros(len(self.dual)))
-        return linear + _kernel.kernel_scores(pairs, self.dual)
+        scores = linear + _kernel.kernel_scores(pairs, self.dual)
+        return self.forest.blend(scores, self.forest.scores(rows)) if self.forest else scores
+
+    def _measure(self, X: Any) -> Points:
+        return self.kernel.scales.measure(X, np.full(X.shape[0], self.time))
 
     def _scores(self, X: Any) -> Floats:
         if self.kernel.is_sparse:
@@ -236,7 +243,7 @@ class KernelRule(Rule):
     def _attribute(self, X: Floats, typical: Singles) -> Floats:
         """Rows × dimensions × classes: the raw scores, split up to a constant for each dimension.
 
-        The linear term is a sum already. The others are g(D) of a distance D = Σ_k D_k to each
+        The linear term is a sum already. The kernel is g(D) of a distance D = Σ_k D_k to each
         point. With D̄_k that of `typical` rows, dimension k gets its Aumann-Shapley value
         (D_k − D̄_k) · (g(D) − g(D̄)) / (D − D̄).
         """
@@ -255,15 +262,16 @@ class KernelRule(Rule):
             terms = (rates[:, None] * ((excess * slopes[:, None]) @ self.dual.T)).astype(np.float64)
             matched = excess[:, numbers:] @ (self.dual * in_time[LINEAR]).T
             terms[:, numbers:] -= gains[numbers:, None] * matched
-            values = self._values(rows, self.kernel.scales.measure(rows, np.empty(len(rows))))
+            values = self._values(rows, self._measure(rows))
             terms[:, :numbers] += values[:, :, None] * self._slopes.T
             found.append(terms)
-        return np.concatenate(found)
+        terms, forest = np.concatenate(found), self.forest
+        return forest.blend(terms, forest.attribute(self._measure(X))) if forest else terms
 
     def _distances(self, X: Floats) -> Singles:
         """Rows × dimensions × points: the distance between ranks, and 1 between unequal codes."""
         numbers, others = self.kernel.metric[0], self.points.coordinates.T
-        own = self.kernel.scales.measure(X, np.empty(len(X))).coordinates[:, :, None]
+        own = self._measure(X).coordinates[:, :, None]
         distances = np.abs(own - others)
         distances[:, numbers:] = distances[:, numbers:] != 0
         return distances

@@ -1,4 +1,4 @@
-"""The rows of one solve, measured so that neither units nor the names of levels matter.
+"""How rows are measured, so that neither units nor the names of levels matter.
 
 A row's *dimensions* are its numbers, its categories, and whether each number that had gaps is
 empty. The kernel term compares *coordinates*: ranks for numbers, and codes for the rest. The linear
@@ -11,16 +11,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._arrays import Array, Floats, Indices, Singles, spread
+from .._arrays import Array, Floats, Indices, Singles
 from .._data.frames import stacked
-from .._data.history import History
 from . import _kernel
 
-# What random numbers are drawn for. Each has its own generator, so no query changes a later one.
-TUNING, REBUILDING, EXTENDING, TESTING, SAMPLING = range(5)
-
-MOST_ROWS = 40_000  # of a solve; a thousand inducing points learn next to nothing from more
-_FEWEST_ROWS, _CELLS = 1000, 100_000  # set the scales; a narrow table affords its rare values
 _ROUNDING = 1e-13  # a column that varies by less than this share of its size is constant
 _EMPTY = -2  # the code of a gap in a category; −1 is a level that the model has not met
 _FARTHEST = 100.0  # of a value, which is usually below 3; single precision takes little more
@@ -29,100 +23,6 @@ _FARTHEST = 100.0  # of a value, which is usually below 3; single precision take
 _ALIVE_ROWS, _ALIVE_SHARE = 4, 0.4
 SELDOM_EQUAL = 0.95  # the chance that two rows differ, in a category of dozens of levels or more
 _MANY_LEVELS = 12  # rows picked at random cover fewer levels than this well enough
-
-
-@dataclass(frozen=True)
-class Settings:
-    """AutoIMRC's checked parameters."""
-
-    features: str
-    drift: Any
-    regularization: Any
-    max_support: Any
-    random_state: int
-
-    @property
-    def has_kernel(self) -> bool:
-        return self.features in ("auto", "kernel")
-
-
-class Sample:
-    """Rows of some tasks, at the history's `rows`. Each `y` is a position among the `codes`."""
-
-    def __init__(self, history: History, tasks: range, settings: Settings, rows: Indices) -> None:
-        self.history, self.tasks, self.settings, self.rows = history, tasks, settings, rows
-        self.codes = history.present(tasks[-1])
-        self.y = self.codes.searchsorted(history.rows["y"][rows])
-        self.times = history.times[history.tasks_of(rows)]
-        self.weights, self.copies = history.rows["w"][rows], history.rows["copies"][rows]
-
-    @classmethod
-    def take(
-        cls, history: History, tasks: range, settings: Settings, most: int = MOST_ROWS
-    ) -> Self:
-        """At most `most` of these tasks' rows, in time order."""
-        span = history.span(tasks[0], tasks[-1])
-        sample = cls(history, tasks, settings, np.arange(span.start, span.stop))
-        if len(sample) <= most:
-            return sample
-        return sample[np.sort(draw(most, np.ones(len(sample)), sample.random(SAMPLING)))]
-
-    def __len__(self) -> int:
-        return len(self.rows)
-
-    def __getitem__(self, chosen: Indices | slice) -> Self:
-        return type(self)(self.history, self.tasks, self.settings, self.rows[chosen])
-
-    def random(self, purpose: int) -> "np.random.Generator":
-        task = self.history.forgotten + self.tasks[-1]
-        return np.random.default_rng([self.settings.random_state, purpose, task])
-
-    @cached_property
-    def scales(self) -> "Scales":
-        return SparseScales(self) if self.history.is_sparse else DenseScales(self)
-
-    @property
-    def X(self) -> Any:
-        return self.history.rows["X"][self.rows]
-
-    @property
-    def unit_weight(self) -> float:
-        """The weight that counts as one row: Σw² / Σw, so that all sum to Kish's effective size."""
-        relative = self.weights / self.weights.max()  # so that no square overflows
-        return float(self.weights.max() * (relative @ relative) / relative.sum())
-
-    @property
-    def frequencies(self) -> Floats:
-        """How many rows each stands for where classes are counted, as copies do there."""
-        return self.weights / self.unit_weight * self.copies / self.copies.mean()
-
-    def shares(self) -> Floats:
-        return shrink(np.bincount(self.y, self.frequencies, len(self.codes)))
-
-    def odds(self, shares: Floats, recency: float) -> Floats:
-        """For `draw`: toward rare classes, heavy rows, and as (2 + age)^−recency recent ones."""
-        weights = np.maximum(self.weights / self.weights.max(), 1e-100)
-        return np.sqrt(weights / shares[self.y]) * (2 + self.times[-1] - self.times) ** -recency
-
-
-def shrink(counts: Array) -> Floats:
-    """The classes' shares, drawn toward even ones as far as chance explains their differences.
-
-    That is James and Stein's factor (C − 1) / χ². It also keeps a class without rows possible.
-    """
-    chi_square = np.sum((counts - counts.mean()) ** 2) / counts.mean()
-    chance = (len(counts) - 1) / max(chi_square, len(counts) - 1, 1)
-    return (1 - chance) * counts / counts.sum() + chance / len(counts)
-
-
-def draw(count: int, odds: Floats, random: "np.random.Generator") -> Indices:
-    """Distinct positions, in the order in which exponential clocks with these rates ring."""
-    return np.argsort(random.exponential(size=len(odds)) / odds)[:count]
-
-
-def indicators(y: Indices, shares: Floats) -> Singles:
-    """The regression's targets, rows × classes: the class indicators less the shares."""
-    return (y[:, None] == np.arange(len(shares))) - shares.astype(np.float32)
 
 
 @dataclass(frozen=True, eq=False)
@@ -166,10 +66,8 @@ class DenseScales:
         many_valued: The categories in which two rows are seldom equal, the most so first.
     """
 
-    def __init__(self, sample: Sample) -> None:
-        categorical = sample.history.categorical
+    def __init__(self, X: Floats, categorical: Array, clips: bool) -> None:
         self.width, self.slot_count = len(categorical), 2 * len(categorical)
-        X = sample[spread(len(sample), max(_FEWEST_ROWS, _CELLS // self.width))].X
         ordered, filled = np.sort(X.T, axis=1), np.count_nonzero(X == X, axis=0)  # gaps sort last
         least, most = ordered[:, 0], ordered[np.arange(self.width), filled - 1]
         varies = most - least > _ROUNDING * np.maximum(np.abs(least), np.abs(most))
@@ -184,7 +82,6 @@ class DenseScales:
         self.knots = knots = _quantiles(ordered[numbers], filled[numbers])
         # With a kernel, an outlier counts as the outermost knot. But a value so rare that it lies
         # beyond all knots is the column's only signal, and stays.
-        clips = sample.settings.has_kernel
         clipped = clips & (knots[:, 0] < knots[:, -1])
         low = np.where(clipped, knots[:, 0], least[numbers])
         high = np.where(clipped, knots[:, -1], most[numbers])
@@ -219,12 +116,12 @@ class DenseScales:
             coordinates = np.concatenate([coordinates, codes, gaps], axis=1, dtype=np.float32)
         return Points(coordinates, self.scale(numbers), times, np.ones(len(X), bool))
 
-    def find_levels(self, sample: Sample, gains: Floats, least: float, most: int) -> Points:
+    def find_levels(self, rows: Points, gains: Floats, least: float, most: int) -> Points:
         """Of categories that have many, the levels whose count × gain most exceeds `least`."""
-        X, found = sample.history.rows["X"], [np.empty((0, 3))]
-        for dimension, column in enumerate(self.categories, len(self.numbers)):
-            codes = X[sample.rows, column]
-            codes, counts = np.unique(codes[codes == codes], return_counts=True)
+        found = [np.empty((0, 3))]
+        for dimension in len(self.numbers) + np.arange(len(self.categories)):
+            codes = rows.coordinates[:, dimension]
+            codes, counts = np.unique(codes[codes != _EMPTY], return_counts=True)
             if len(codes) > _MANY_LEVELS:
                 found.append(np.c_[counts * gains[dimension], [dimension] * len(codes), codes])
         signals, dimensions, codes = np.concatenate(found).T
@@ -232,7 +129,7 @@ class DenseScales:
         coordinates = np.full((len(best), len(self.slots)), np.nan, np.float32)  # matches nothing
         coordinates[:, : len(self.numbers)] = 0
         coordinates[np.arange(len(best)), dimensions[best].astype(np.intp)] = codes[best]
-        return _levels(coordinates, np.zeros((len(best), len(self.numbers)), np.float32), sample)
+        return _levels(coordinates, np.zeros((len(best), len(self.numbers)), np.float32), rows)
 
     def misses(self, X: Floats) -> bool:
         """Whether a column that was constant or empty has come alive in these rows."""
@@ -251,13 +148,12 @@ class SparseScales:
     slots = categories = many_valued = np.empty(0, np.intp)
     distances = variances = np.empty(0)
 
-    def __init__(self, sample: Sample) -> None:
-        X = sample.X
+    def __init__(self, X: Any) -> None:
         used, self.width = X.data != 0, X.shape[1]
         self.numbers, column = np.unique(X.indices[used], return_inverse=True)
         sizes, largest = np.abs(X.data[used]), np.zeros(len(self.numbers))
         np.maximum.at(largest, column, sizes)
-        self.factor = 1 / (largest * np.sqrt(np.sum((sizes / largest[column]) ** 2) / len(sample)))
+        self.factor = 1 / (largest * np.sqrt(np.sum((sizes / largest[column]) ** 2) / X.shape[0]))
 
     def measure(self, X: Any, times: Floats) -> Points:
         column, rows = self.numbers.searchsorted(X.indices), len(times)
@@ -267,13 +163,13 @@ class SparseScales:
         values = type(X)((data, column[known], starts), (rows, len(self.numbers)), np.float32)
         return Points(np.empty((rows, 0), np.float32), values, times, np.ones(rows, bool))
 
-    def find_levels(self, sample: Sample, gains: Floats, least: float, most: int) -> Points:
+    def find_levels(self, rows: Points, gains: Floats, least: float, most: int) -> Points:
         """The columns whose sums of squares most exceed `least`, each as a unit vector."""
-        values = self.measure(sample.X, sample.times).values
+        values = rows.values
         best = _strongest(np.bincount(values.indices, values.data**2), least, most)
         cells = np.ones(len(best), np.float32), best, np.arange(len(best) + 1)
         units = type(values)(cells, (len(best), len(self.numbers)))
-        return _levels(np.empty((len(best), 0), np.float32), units, sample)
+        return _levels(np.empty((len(best), 0), np.float32), units, rows)
 
     def misses(self, X: Any) -> bool:
         return False  # new columns come with every task, and wait for the next rebuild
@@ -309,6 +205,6 @@ def _strongest(signals: Array, least: float, most: int) -> Indices:
     return np.argsort(-signals, kind="stable")[: min(most, np.count_nonzero(signals > least))]
 
 
-def _levels(coordinates: Singles, values: Any, sample: Sample) -> Points:
+def _levels(coordinates: Singles, values: Any, rows: Points) -> Points:
     count = len(coordinates)
-    return Points(coordinates, values, np.full(count, sample.times[-1]), np.zeros(count, bool))
+    return Points(coordinates, values, np.full(count, rows.times[-1]), np.zeros(count, bool))

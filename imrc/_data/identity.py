@@ -17,7 +17,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from .._arrays import Array, Floats, Indices, numbered, spread
+from .._arrays import Array, Floats, Indices, mix, numbered, spread
 from .._errors import InputError, Option, Row
 from .bags import Rows, has_bag, is_blank
 from .frames import as_list, vector
@@ -206,16 +206,16 @@ def _chance_of_meeting(X: Any) -> float:
 def fingerprints(X: Any, exact: bool = False) -> Array:
     """A 64-bit hash of each row, which two of a million rows share with a chance of 3e-8."""
     if not isinstance(X, np.ndarray):
-        cells = _mix(_bits(X.data, exact) ^ _mix(X.indices.astype(np.uint64) + 1)) * (X.data != 0)
+        cells = mix(_bits(X.data, exact) ^ mix(X.indices.astype(np.uint64) + 1)) * (X.data != 0)
         return np.diff(np.append(np.uint64(0), cells.cumsum())[X.indptr])
-    salts = _mix(np.arange(1, X.shape[1] + 1, dtype=np.uint64))
+    salts = mix(np.arange(1, X.shape[1] + 1, dtype=np.uint64))
     blocks = np.array_split(X, X.size // 2**15 + 1)  # of 256 kB, which stay in the cache
-    return np.concatenate([_mix(_bits(block, exact) ^ salts).sum(axis=1) for block in blocks])
+    return np.concatenate([mix(_bits(block, exact) ^ salts).sum(axis=1) for block in blocks])
 
 
 def row_keys(of_columns: Array, *more: Array) -> Array:
     """A hash of each row, from the `fingerprints` of its columns and from more numbers."""
-    return of_columns + _mix(fingerprints(np.column_stack(more).astype(np.float64)))
+    return of_columns + mix(fingerprints(np.column_stack(more).astype(np.float64)))
 
 
 def _bits(values: Floats, exact: bool = False) -> Array:
@@ -225,13 +225,6 @@ def _bits(values: Floats, exact: bool = False) -> Array:
     if isinstance(values, Rows):
         return np.where(has_bag(values), np.asarray(values).view(np.uint64), bits)
     return bits
-
-
-def _mix(bits: Array) -> Array:
-    """The finaliser of SplitMix64, after which each bit depends on every bit that went in."""
-    bits = (bits ^ bits >> 30) * np.uint64(0xBF58476D1CE4E5B9)
-    bits = (bits ^ bits >> 27) * np.uint64(0x94D049BB133111EB)
-    return bits ^ bits >> 31
 
 
 def in_order(batch: Batch, categories: Indices) -> Batch:

@@ -121,6 +121,16 @@ def _from_3(content: dict[str, Any], arrays: dict[str, Array]) -> Contents:
     return Contents(content, arrays)
 
 
+def _from_4(content: dict[str, Any], arrays: dict[str, Array]) -> Contents:
+    """AutoIMRC had no forest, and gets one when it is next tuned. Texts stay categories."""
+    if "record.tuning" in arrays:
+        # The logarithms of two memories' lengths stood after 20 variances, the noise and distance.
+        plain, logs, lengths, relevances = np.split(arrays["record.tuning"], [3, 25, 27], axis=1)
+        lengths = np.exp(lengths.clip(max=30))  # a damaged one is refused later
+        arrays["record.tuning"] = np.hstack([plain, lengths, 0 * plain[:, :1], logs, relevances])
+    return Contents(content, arrays)
+
+
 def _upgraded_recipe(recipe: dict[str, Any]) -> dict[str, Any]:
     """How the command line read a model's first file.
 
@@ -221,5 +231,5 @@ _STEPS: dict[int, Callable[[dict[str, Any], dict[str, Array]], Contents]] = {
     1: _from_1,
     2: _from_2,
     3: _from_3,
-    4: Contents,  # it hashed no column, so its texts stay the categories that it learned
+    4: _from_4,
 }

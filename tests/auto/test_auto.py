@@ -76,15 +76,18 @@ def test_every_row_may_have_its_own_timestamp():
 
 
 @pytest.mark.parametrize("features", ["auto", "linear", "kernel"])
-def test_units_and_class_names_change_nothing(features):
+def test_units_change_nothing_and_class_names_next_to_nothing(features):
     stream = synthetic_stream("gradual", n_tasks=12, n_classes=3)
     X, scale = np.round(stream.X, 1), np.array([1e-9, -1, 1e9, 3, -0.1, 1, 1, 1, 1, 7])
     moved, names = (X + np.arange(10) * 100) * scale, np.array(["c", "a", "b"])
     model = AutoIMRC(features=features).fit(X, stream.y, task=stream.task)
-    other = AutoIMRC(features=features).fit(moved, names[stream.y], task=stream.task)
+    other = AutoIMRC(features=features).fit(moved, stream.y, task=stream.task)
+    named = AutoIMRC(features=features).fit(X, names[stream.y], task=stream.task)
     for task in (0, 5, 11, 14):
-        probabilities = other.predict_proba(moved, task=task)[:, [2, 0, 1]]
-        assert_allclose(probabilities, model.predict_proba(X, task=task), rtol=0, atol=1e-5)
+        expected, renamed = model.predict_proba(X, task=task), named.predict_proba(X, task=task)
+        assert_allclose(other.predict_proba(moved, task=task), expected, rtol=0, atol=1e-5)
+        # The order of a sum over classes may decide between two splits that are equally good.
+        assert_allclose(renamed[:, [2, 0, 1]], expected, rtol=0, atol=0.02)
 
 
 def test_probabilities_are_calibrated():

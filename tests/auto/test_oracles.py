@@ -11,10 +11,12 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 from imrc import AutoIMRC
+from imrc._auto.factor import factorise
 from imrc._auto.kernel import Hyperparameters, Kernel
-from imrc._auto.posterior import Neighbourhood, Weights, factorise
-from imrc._auto.scales import Sample, indicators
-from imrc._auto.tuning import Block, differentiate, log_likelihood
+from imrc._auto.likelihood import Block, differentiate, log_likelihood
+from imrc._auto.posterior import Weights
+from imrc._auto.sample import Sample, indicators
+from imrc._auto.solve import Neighbourhood
 from imrc.theory import effective_sample_size
 
 
@@ -30,7 +32,8 @@ def fitted(tasks=7, n=12, seed=0, **parameters):
 
 
 def everything(state):
-    return Sample.take(state.history, range(len(state.history)), state.method.settings)
+    basis = state.method._forward(state, state.last).basis
+    return Sample.take(state.history, range(len(state.history)), state.method.settings, like=basis)
 
 
 def written_out(kernel, a, b):
@@ -45,8 +48,8 @@ def written_out(kernel, a, b):
     last = 0.5343 * np.exp(-10 * lag)
     if kernel.season:
         last = np.exp(np.cos(2 * np.pi * lag / kernel.season) - 1) - 0.4657
-    fading = [np.exp(-lag / length) for length in kernel.lengths]
-    memories = [lag * 0 + 1, 1 / (1 + (lag / kernel.trend) ** 2), *fading, last]
+    fading = [np.exp(-lag / length) for length in kernel.lengths[1:]]
+    memories = [lag * 0 + 1, 1 / (1 + (lag / kernel.lengths[0]) ** 2), *fading, last]
     terms = [lag * 0 + 1, linear, np.exp(-distance), np.exp(-4 * distance)]
     return np.einsum("tm,tij,mij->ij", kernel.variances, terms, memories)
 
@@ -85,7 +88,7 @@ def test_the_likelihoods_gradient_equals_finite_differences(season):
     tuning = tuning._replace(season=season)
     kernel, targets = Kernel.from_tuning(tuning, sample), indicators(sample.y, sample.shares())
     uneven = np.linspace(0.5, 2, len(sample)) / sample.weights
-    block = Block(kernel.measure(sample), targets, sample.weights, uneven)
+    block = Block(sample.points, targets, sample.weights, uneven)
 
     def exact(logs):
         other = Kernel.from_tuning(tuning._replace(logs=Hyperparameters.unflatten(logs)), sample)
@@ -105,11 +108,11 @@ def test_one_extended_solve_gives_the_dense_solve_at_every_time(position, steps)
     state = fitted()
     assert state.method.epochs["key"][-1] < 6
     basis, sample = state.method._forward(state, 6).basis, everything(state)
-    kernel, rows = basis.kernel, basis.kernel.measure(sample)
+    kernel, rows = basis.kernel, sample.points
     K = written_out(kernel, rows, rows) + np.diag(kernel.noise * basis.unit_weight / sample.weights)
     queries = replace(rows, times=np.full(len(rows), position + steps))
     dual = np.linalg.solve(K, indicators(sample.y, basis.shares))
-    found = state.rule(position, "all", steps).raw_scores(sample.X)
+    found = replace(state.rule(position, "all", steps), forest=None).raw_scores(sample.X)
     assert_allclose(found, written_out(kernel, queries, rows) @ dual, rtol=0, atol=0.01)
 
 
@@ -118,8 +121,10 @@ def test_one_extended_solve_gives_the_dense_solve_at_every_time(position, steps)
 def test_leaving_a_row_out_equals_a_refit_without_it(max_support, position):
     state = fitted(max_support=max_support)
     solve, sample = state.method._forward(state, 6), everything(state)
-    local = Neighbourhood(solve, state.history, range(7), sample.settings, position, 1500)
-    basis, points = solve.basis, solve.basis.kernel.measure(sample)
+    local = Neighbourhood(
+        replace(solve, forest=None), state.history, range(7), sample.settings, position, 1500
+    )
+    basis, points = solve.basis, sample.points
     assert basis.is_exact == (max_support == "auto")
     Phi, targets = (part.astype(float) for part in basis.design(sample)[:2])
     as_learned = Phi * (np.array(basis.joined) <= sample.times[:, None])

@@ -104,9 +104,10 @@ def test_a_column_may_stay_empty_or_constant_for_a_while():
     assert published().fit(X, y, task=task).score(X[task == 4], y[task == 4]) > 0.8
 
 
-def test_an_identifier_gets_a_bounded_number_of_features():
+def test_a_category_of_single_rows_gets_a_bounded_number_of_features():
     X, y, task = mixed(n=100)
-    model = published(max_iter=5).fit(X.assign(id=[f"c{i}" for i in range(500)]), y, task=task)
+    X["shop"] = pd.Categorical([f"c{i}" for i in range(500)])
+    model = published(max_iter=5).fit(X, y, task=task)
     assert model.task_model().tau.shape[1] == 7 + 300
 
 

@@ -8,7 +8,7 @@ from streams import published
 
 import imrc
 from imrc import AutoIMRC
-from imrc._auto.posterior import Posterior
+from imrc._auto.solve import Solve
 
 QUERY = np.random.default_rng(1).normal(size=(50, 2))
 
@@ -66,8 +66,8 @@ def test_a_correction_alone_follows_a_lowered_max_tasks(estimator):
 
 
 def test_many_late_batches_share_their_solves(monkeypatch):
-    model, solves, solve = fitted(AutoIMRC(), 20, 30)[0], [], Posterior.solve
-    monkeypatch.setattr(Posterior, "solve", lambda *given: solves.append(1) or solve(*given))
+    model, solves, solve = fitted(AutoIMRC(), 20, 30)[0], [], Solve.build
+    monkeypatch.setattr(Solve, "build", lambda *given: solves.append(1) or solve(*given))
     for row in range(20):
         model.partial_fit(QUERY[[row]], [row % 2], task=18 + row // 10)
     model.predict(QUERY)

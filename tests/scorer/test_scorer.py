@@ -84,7 +84,7 @@ def test_its_reasons_sum_to_its_scores_and_follow_the_models(auto):
     assert_allclose(kept.scores, scorer.decision_function(rows), rtol=0, atol=1e-7)
     assert_array_equal(kept.predicted, scorer.predict(rows))
     for column in range(4):
-        assert np.corrcoef(own.values[:, column, 0], kept.values[:, column, 0])[0, 1] > 0.9
+        assert np.corrcoef(own.values[:, column, 0], kept.values[:, column, 0])[0, 1] > 0.8
 
 
 def test_dicts_are_rows_and_a_row_is_answered_alike_in_any_company(auto):

@@ -1,0 +1,136 @@
+"""Randomised trees, for what a smooth kernel blurs: thresholds, single values, and their products.
+
+A tree's splits, on a row's coordinates or on its time, are chosen from a *bag* of the rows. Its
+leaves then count the classes of all rows, and of each later task as it comes. A row's scores are
+the mean of the shares in its leaves, less those of all rows, so they estimate what the kernel's do.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from .._arrays import Array, Floats, Indices, Singles
+from .._system import each
+from . import _trees
+from .sample import BAGGING, Sample, indicators
+from .scales import Points
+
+_TREES = 48  # 200 gained under .001 of skill
+# A bag has half of the rows, so that each row is tested on half of the trees. But it has at most so
+# many, or so many rows × classes, which keep the counts within about 20 MB.
+_BAG_SHARE, _BAG_ROWS, _BAG_CELLS = 0.5, 4000, 100_000
+# The prior on its weight is worth so many rows' errors. Rows that are held out of their own task
+# flatter a forest, which follows time poorly, so they move the weight only this part of the way.
+_PRIOR_ROWS, _TRUST = 40, 0.5
+_LEAST_WEIGHT = 1e-3  # unit weights; a lighter row would be lost in the rounding of a leaf's sum
+_ROWS_AT_ONCE = 4096  # that descend together, and so stay in the cache from tree to tree
+
+
+@dataclass(frozen=True, eq=False)
+class Forest:
+    """Tree k's bag has the rows up to `grown` with a lot within `bag` above k / trees, mod 1."""
+
+    nodes: Array
+    counts: Floats  # nodes × classes, which are 0 but in the leaves
+    shares: Floats  # of the classes
+    grown: float  # the time of the latest task then
+    bag: float
+    weight: float = 0.0  # beside the kernel, which has the rest of 1
+
+    @classmethod
+    def grow(cls, sample: Sample, shares: Floats, tested: Indices) -> tuple[Self, Floats]:
+        """Also the `leave_one_out` scores of the rows at the positions `tested`."""
+        lots, grown = sample.lots(BAGGING), float(sample.times[-1])
+        bag = min(_BAG_SHARE, min(_BAG_ROWS, _BAG_CELLS // len(shares)) / len(sample))
+        order, origins = np.argsort(lots), np.arange(_TREES) / _TREES
+        starts, stops = np.append(lots[order], lots[order] + 1).searchsorted(
+            [origins, origins + bag]
+        )
+
+        # A node tries some neighbouring columns, so they are shuffled, and repeated round the end.
+        cells, numbers = _cells(sample.points, grown), len(sample.scales.numbers)
+        width = cells.shape[1]
+        shuffled = np.argsort(sample.lots(BAGGING, keys=np.arange(width)))
+        columns = shuffled[np.arange(width + _trees.TRIALS - 1) % width]
+        is_code = (numbers <= columns) & (columns < width - 1)
+        rows = cells[order].take(columns, axis=1), is_code, sample.y[order], _weights(sample)[order]
+        seed = sample.settings.random_state * _TREES % 2**32
+        nodes = _trees.grow(*rows, len(shares), starts, stops - starts, seed)
+        nodes["column"] = columns[nodes["column"]]
+
+        forest = cls(nodes, np.zeros((len(nodes), len(shares))), shares, grown, bag)
+        _trees.tally(leaves := forest._leaves(cells), forest.counts, sample.y, _weights(sample))
+        return forest, forest._vote_without(sample[tested], leaves.take(tested, axis=1))
+
+    def weighed(self, prior: float, by_kernel: Floats, own: Floats, sample: Sample) -> Self:
+        """Toward the weight whose `blend` of these held-out scores has the least squared error."""
+        gaps, worths = own - by_kernel, sample.worths
+        residuals = indicators(sample.y, self.shares) - by_kernel - prior * gaps
+        ridge = _PRIOR_ROWS * np.mean(worths @ residuals**2) / len(sample) + 1e-12
+        step = np.sum(worths @ (gaps * residuals)) / (np.sum(worths @ gaps**2) + ridge)
+        return replace(self, weight=float(np.clip(prior + _TRUST * step, 0, 1)))
+
+    def blend(self, by_kernel: Floats, own: Floats) -> Floats:
+        return by_kernel + self.weight * (own - by_kernel)
+
+    def extend(self, sample: Sample) -> Self:
+        """With these rows counted in their leaves."""
+        counts, leaves = self.counts.copy(), self._leaves(_cells(sample.points, self.grown))
+        _trees.tally(leaves, counts, sample.y, _weights(sample))
+        return replace(self, counts=counts)
+
+    def scores(self, points: Points) -> Floats:
+        """Rows × classes."""
+        leaves, nobody = self._leaves(_cells(points, self.grown)), np.zeros(len(points), np.intp)
+        return _trees.vote(leaves, self.counts, nobody, nobody) - self.shares
+
+    def leave_one_out(self, sample: Sample) -> Floats:
+        """The scores of rows that it has counted, by the trees whose bags lack them."""
+        return self._vote_without(sample, self._leaves(_cells(sample.points, self.grown)))
+
+    def _vote_without(self, sample: Sample, leaves: Array) -> Floats:
+        lots, origins = sample.lots(BAGGING), np.arange(_TREES)[:, None] / _TREES
+        in_bag = (origins <= lots) & (lots < origins + self.bag) | (lots + 1 < origins + self.bag)
+        leaves |= -(in_bag & (sample.times <= self.grown)).view(np.int8)  # −1 abstains
+        return _trees.vote(leaves, self.counts, sample.y, _weights(sample)) - self.shares
+
+    def attribute(self, points: Points) -> Floats:
+        """Rows × dimensions × classes: how the splits on each moved a row's shares."""
+        (parents, changes), at = self._steps, self._leaves(_cells(points, self.grown)).ravel()
+        row = np.tile(np.arange(len(points)), _TREES)
+        terms = np.zeros((len(points), points.coordinates.shape[1] + 1, len(self.shares)))
+        while (below := at >= _TREES).any():
+            at, row = at[below], row[below]
+            np.add.at(terms, (row, self.nodes["column"][parents[at]]), changes[at])
+            at = parents[at]
+        return terms[:, :-1] / _TREES  # the last is time, which is no column
+
+    @cached_property
+    def _steps(self) -> tuple[Indices, Floats]:
+        """Each node's parent, and nodes × classes: its shares less those of its parent."""
+        children, parents = self.nodes["child"], np.arange(len(self.nodes))
+        levels, counts, nodes = [], self.counts.copy(), np.arange(_TREES)
+        while len(splits := nodes[children[nodes] != nodes]):
+            nodes = np.append(children[splits], children[splits] + 1)
+            parents[nodes] = np.tile(splits, 2)
+            levels.append(splits)
+        for splits in reversed(levels):
+            counts[splits] = counts[children[splits]] + counts[children[splits] + 1]
+        shares = counts / counts.sum(axis=1, keepdims=True)
+        return parents, shares - shares[parents]
+
+    def _leaves(self, cells: Singles) -> Array:
+        """Trees × rows."""
+        blocks = [cells[at : at + _ROWS_AT_ONCE] for at in range(0, len(cells) or 1, _ROWS_AT_ONCE)]
+        return np.hstack(each(lambda block: _trees.descend(block, self.nodes, _TREES), blocks))
+
+
+def _cells(points: Points, origin: float) -> Singles:
+    """Rows × dimensions, and then the time."""
+    return np.concatenate([points.coordinates, points.times[:, None] - origin], 1, dtype=np.float32)
+
+
+def _weights(sample: Sample) -> Floats:
+    return np.maximum(sample.worths, _LEAST_WEIGHT)
