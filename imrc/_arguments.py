@@ -58,11 +58,11 @@ def _is_number(value: Any, kind: type) -> bool:
 
 def shaped(array: Any, name: str, shape: tuple[int | None, ...], dtype: Any = np.float64) -> Array:
     """The array, aligned and contiguous, and copied only if it must be. None is any size."""
-    array = np.asarray(array, dtype=dtype, order="C")
+    array = np.asarray(array, dtype, "C")
     if array.ndim != len(shape):
         raise ValueError(f"{name} must have {len(shape)} dimensions, not {array.ndim}")
-    for size, wanted in zip(array.shape, shape, strict=True):
-        if wanted is not None and size != wanted:
+    for axis, wanted in enumerate(shape):
+        if wanted is not None and array.shape[axis] != wanted:
             raise ValueError(f"{name} must have shape {shape}, not {array.shape}")
     return array if array.flags.aligned else array.copy()
 

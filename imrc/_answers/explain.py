@@ -104,13 +104,15 @@ class Explanation:
 
 def explain(state: State, rows: Any, task: Any, decision: Decision) -> Explanation:
     features, labels = state.features, state.history.classes.labels
-    cells = features.checked(rows)
-    count, per_row = cells.shape[0], features.width * len(labels)
+    table = features.opened(rows)
+    count, per_row = table.shape[0], features.width * len(labels)
     if count * per_row > _MOST_VALUES:
         raise ValueError(
             f"explaining {count:,} rows takes {8e-9 * count * per_row:,.1f} GB; give at most "
             f"{_MOST_VALUES // per_row:,} rows at a time"
         )
+    given = Cells(None, table.toarray(), {}) if features.sparse else deepcopy(table)
+    cells = table if features.sparse else features.columns.rows(table)  # which writes to `table`
     base, predicted = np.empty((count, len(labels))), np.empty(count, np.intp)
     values, step = np.empty((count, features.width, len(labels))), _VALUES_AT_ONCE // per_row + 1
     for (position, steps), members in state.places(task, count):
@@ -120,8 +122,7 @@ def explain(state: State, rows: Any, task: Any, decision: Decision) -> Explanati
             base[some], values[some] = _split_scores(state, rule, cells[some])
             predicted[some] = decision.apply(rule, features.mapped(cells[some], state.width))
     columns = tuple(features.columns.labels)
-    given = Cells(None, cells.toarray(), {}) if features.sparse else features.opened(rows)
-    return Explanation(columns, labels.copy(), labels[predicted], base, values, deepcopy(given))
+    return Explanation(columns, labels.copy(), labels[predicted], base, values, given)
 
 
 def importance(state: State, task: Any) -> dict[str | int, float]:

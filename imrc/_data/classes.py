@@ -64,10 +64,10 @@ class Classes:
         """With codes for the new classes among one task's label positions; and its rows' codes."""
         codes = np.full(len(self.labels), -1)
         codes[self.columns] = np.arange(len(self.columns))
-        new = np.flatnonzero((np.bincount(positions, minlength=len(codes)) > 0) & (codes < 0))
-        codes[new] = len(self.columns) + np.arange(len(new))
-        grown = type(self)(self.labels, np.append(self.columns, new)) if len(new) else self
-        return grown, codes[positions]
+        own = codes[positions]
+        if not len(new := positions[own < 0]):
+            return self, own
+        return type(self)(self.labels, np.append(self.columns, np.unique(new))).coding(positions)
 
     def known(self, y: Array) -> Indices:
         """The codes of labels that must all have had rows."""

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import compress, count
+from itertools import compress, count, filterfalse
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -38,7 +38,8 @@ class Reading(NamedTuple):
 
     Attributes:
         columns: The model's columns, with a kind for each that has had its first value.
-        X: NaN for a gap. A category's cell holds the position of its text in `texts`.
+        X: NaN for a gap. A category's cell holds the position of its text in `texts`, or in a
+            query its code.
         texts: For each categorical or hashed column, the distinct texts of its cells, sorted.
     """
 
@@ -105,7 +106,6 @@ class Columns:
     def rows(self, cells: Cells) -> Floats:
         """The rows of a query. A column that the model has seen no value of is all gaps."""
         _, X, texts = self.reading(cells, None)
-        self.code(X, texts)
         return self.hash(X, texts)
 
     def reading(self, cells: Cells, is_clock: Callable[[Array], bool] | None) -> Reading:
@@ -120,7 +120,11 @@ class Columns:
                 # A category is none until a row that is learned has given it a level.
                 kinds[j] = "empty" if kind == "category" else kind
             if kind == "category" or kind in HASHED:
-                X[:, j], texts[j] = column.texts(self.levels.get(j, {}), learns)
+                own, ids = column.texts(self.levels.get(j, {}), learns)
+                texts[j] = sorted({text for text in own if text is not None})
+                held = count() if learns or kind in HASHED else self._codes(j, texts[j])
+                by_text: dict[str | None, int] = dict(zip(texts[j], held, strict=False))
+                X[:, j] = np.array([by_text.get(text, np.nan) for text in own], float).take(ids)
             elif kind == "number":
                 X[:, j] = column.numbers(learns)
             elif kind == "date":
@@ -194,17 +198,18 @@ class Columns:
         """
         grown = {}
         for j in texts.keys() - self.hashed:
-            cells, own = X[:, j], texts[j]
-            used = np.bincount(cells[cells >= 0].astype(np.intp)).nonzero()[0]
-            codes = np.zeros(len(own), np.intp)
-            codes[used] = self._codes(j, [own[i] for i in used.tolist()], apart=True)
-            if new := (codes == UNKNOWN_LEVEL).nonzero()[0].tolist():
-                known = self.levels.get(j, {})
-                taken = set(known.values())
-                free = (code for code in count() if code not in taken)
-                codes[new] = [next(free) for _ in new]
-                grown[j] = {**known, **{own[i]: int(codes[i]) for i in new}}
-            X[:, j] = _recoded(cells, codes)
+            at = np.fmax(X[:, j] + 1, 0).astype(np.intp)  # 0 for a gap
+            used = np.bincount(at)[1:].nonzero()[0]
+            own = [texts[j][i] for i in used.tolist()]
+            codes = self._codes(j, own, apart=True)
+            if new := [i for i, code in enumerate(codes) if code == UNKNOWN_LEVEL]:
+                levels = grown[j] = dict(self.levels.get(j, {}))
+                free = filterfalse(set(levels.values()).__contains__, count())
+                for i in new:
+                    levels[own[i]] = codes[i] = next(free)
+            table = np.full(len(texts[j]) + 1, np.nan)
+            table[1:][used] = codes
+            X[:, j] = table.take(at)
         if not grown:
             return self
         kinds = {**self.kinds, **dict.fromkeys(grown, "category")}
@@ -247,14 +252,15 @@ class Columns:
         With `apart`, two spellings among the texts, such as "01" and "1", are two levels.
         """
         known, label = self.levels.get(column, {}), self.labels[column]
-        if all(text in known for text in texts):
+        if not (new := [text for text in texts if text not in known]):
             return [known[text] for text in texts]
-        by_meaning: dict[str, list[str]] = {}
-        for level in sorted(known.keys() - set(texts if apart else ())):
-            by_meaning.setdefault(meaning_of(level), []).append(level)
+        by_meaning: dict[str, list[str]] = {meaning_of(text): [] for text in new}
+        meant = {level for level in known if meaning_of(level) in by_meaning}
+        for level in sorted(meant.difference(texts if apart else ())):
+            by_meaning[meaning_of(level)].append(level)
         codes = []
         for text in texts:
-            alike = [text] if text in known else by_meaning.get(meaning_of(text), [])
+            alike = [text] if text in known else by_meaning[meaning_of(text)]
             if len(alike) > 1:
                 raise InputError(
                     f"X holds {text!r} in column {label!r}, which may be the level {alike[0]!r} "
@@ -273,7 +279,7 @@ class _Reader:
     position: int
     names: tuple[Name, ...] | None
 
-    @cached_property
+    @property
     def coded(self) -> Coded:
         if isinstance(self.content, Coded):
             return self.content
@@ -304,8 +310,8 @@ class _Reader:
             dates = self._convert(date_in, "dates", np.datetime64("NaT", "D"))
         return dates.astype("datetime64[us]", copy=False)  # one unit, so one rounding
 
-    def texts(self, known: Levels, learns: bool) -> tuple[Floats, list[str]]:
-        """The cells and the texts, as `Reading` has them."""
+    def texts(self, known: Levels, learns: bool) -> tuple[list[str | None], Indices]:
+        """The text of each distinct value, or None for a gap; and each row's position in those."""
         values, ids, declared, _ = self.coded
         words = () if declared and learns else MISSING  # a categorical type may have the level "NA"
 
@@ -314,9 +320,8 @@ class _Reader:
                 return str(value)
             return None if is_gap(value, words) else level_of(value)
 
-        own = [text_of(value) for value in values]
-        texts = sorted({text for text in own if text is not None})
-        if not all(text in known for text in texts):
+        own = [v if type(v) is str and v in known else text_of(v) for v in values]
+        if set(own).difference(known, [None]):
             # Numbers where all levels are words are codes of the user's own, or another column.
             are_words = (number_in(level) is None and date_in(level) is None for level in known)
             if known and not isinstance(self.content, Coded) and all(are_words):
@@ -325,16 +330,16 @@ class _Reader:
             infinite = [isinstance(value, float) and abs(value) == np.inf for value in values]
             if any(infinite) and not declared:
                 raise self._error(infinite, "categories")
-        positions: dict[str | None, int] = {text: i for i, text in enumerate(texts)}
-        return np.array([positions.get(text, np.nan) for text in [*own, None]])[ids], texts
+        return [*own, None], ids
 
     def _convert(self, convert: Callable[[Any], Any], wanted: str, gap: Any = np.nan) -> Array:
-        converted = [gap if is_gap(value) else convert(value) for value in self.coded.values]
+        values, ids, _, _ = self.coded
+        converted = [gap if is_gap(value) else convert(value) for value in values]
         faults = [value is None for value in converted]
-        if np.array([*faults, False])[self.coded.ids].any():  # an unused category is no fault
+        if np.array([*faults, False])[ids].any():  # an unused category is no fault
             raise self._error(faults, wanted)
         filled = [gap if value is None else value for value in converted]
-        return np.array([*filled, gap])[self.coded.ids]
+        return np.array([*filled, gap])[ids]
 
     def _error(self, faults: list[bool], wanted: str) -> InputError:
         """For the first row that has one of the values marked as `faults`."""

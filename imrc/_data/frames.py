@@ -74,7 +74,7 @@ class Cells(NamedTuple):
 
 def cells_of(X: Any, names: tuple[Name, ...] | None = None) -> Cells:
     """Of all columns; or given `names`, of those of a table that has names, in that order."""
-    X = [X] if isinstance(X, Mapping) else X
+    X = [X] if _is_record(X) else X
     if (frame := _as_records(X, names) if are_records(X) else _as_frame(X)) is not None:
         own, columns = frame
         if names not in (None, own):
@@ -162,9 +162,9 @@ def vector(values: Any, name: str, rows: int | None = None, local: bool | None =
     types = set(map(type, array)) if array.dtype == object else set()
     if any(issubclass(kind, Enum | Decimal) for kind in types):
         return vector([plain_value(value) for value in array], name)
-    usable = np.isfinite(array) if array.dtype.kind in "fcMm" else np.True_
-    if types - {str}:
-        usable = np.fromiter(map(_is_usable, array), bool)
+    if array.dtype.kind not in "fcMm" and types <= {str}:
+        return array
+    usable = np.fromiter(map(_is_usable, array), bool) if types else np.isfinite(array)
     if not usable.all():
         row = usable.argmin()
         fault = "is missing or not finite" if isinstance(array[row], Hashable) else "is nested"
@@ -221,16 +221,17 @@ def read_column(column: Any, local: bool | None = True, name: str = "X") -> Arra
     """
     if type(column) is np.ndarray and column.dtype.kind != "T":  # as most are, so quickly
         return column
-    if (frame := _as_frame(column)) is not None and len(frame[0]) == 1:
-        (column,) = frame[1]
-    if _is(column, "pandas", "Series", "Index"):
-        column = column.values if isinstance(column.dtype, np.dtype) else column.array
     if _is(column, "pandas.api.extensions", "ExtensionArray"):
         return _read_pandas(column, local)
+    if _is(column, "pandas", "Series", "Index"):
+        array = column.values if isinstance(column.dtype, np.dtype) else column.array
+        return read_column(array, local, name)
     if _is(column, "polars", "Series"):
         return _read_polars(column, local)
     if _is(column, "pyarrow", "Array", "ChunkedArray"):
         return _read_arrow(column, local)
+    if (frame := _as_frame(column)) is not None and len(frame[0]) == 1:
+        return read_column(next(iter(frame[1])), local, name)
     return as_array(column, name)
 
 
@@ -263,7 +264,7 @@ def is_sparse(X: Any) -> bool:
 
 def are_records(X: Any) -> bool:
     """Whether X is a dict, which is one row, or a list of them."""
-    return isinstance(X[0] if isinstance(X, list | tuple) and X else X, Mapping)
+    return _is_record(X[0] if isinstance(X, list | tuple) and X else X)
 
 
 def is_single(value: Any) -> bool:
@@ -276,6 +277,10 @@ def plain_name(name: Any) -> Name:
     if isinstance(name, str) or not isinstance(name, Real) or name != name:
         return str(name)
     return int(name) if isinstance(name, Integral) else float(name)
+
+
+def _is_record(value: Any) -> bool:
+    return isinstance(value, Mapping) and not is_sparse(value)  # a dok_array is a dict too
 
 
 def _is(value: Any, library: str, *classes: str) -> bool:
@@ -292,7 +297,7 @@ def _is_subclass(kind: type, library: str, classes: tuple[str, ...]) -> bool:
 def _as_records(rows: Any, names: Any) -> tuple[tuple[Name, ...], Iterable[Any]]:
     """Of dicts. A key that one lacks is no gap, since a slip in its spelling would pass for one."""
     for row, record in enumerate(rows):
-        if not isinstance(record, Mapping):
+        if not _is_record(record):
             raise InputError("X mixes dicts with something else, in row ", Row(row))
     rows = [{plain_name(key): value for key, value in record.items()} for record in rows]
     names = names or tuple(dict.fromkeys(key for record in rows for key in record))
@@ -371,6 +376,8 @@ def _read_arrow(column: Any, local: bool | None) -> Array | Coded:
         return _read_pandas(kind.to_pandas_dtype().__from_arrow__(column), local)
     declared = types.is_dictionary(kind)
     if declared or types.is_large_string(kind) or types.is_string(kind):
+        if len(column) <= 300 and not declared:  # which a dict numbers faster than Arrow does
+            return Coded(*numbered(column.to_pylist()))
         coded = column if declared else column.dictionary_encode()
         if hasattr(coded, "chunks"):  # each of which has a dictionary of its own
             coded = coded.chunk(0) if coded.num_chunks == 1 else coded.combine_chunks()

@@ -141,8 +141,8 @@ class History:
 
         `task` has the labels that the keys came from, for those that the axis cannot name.
         """
-        positions = np.searchsorted(self.keys, keys, side="right") - 1
-        if np.any(positions < 0):
+        positions = self.keys.searchsorted(keys, "right") - 1
+        if (positions < 0).any():
             row, first = positions.argmin(), self.axis.name(self.keys[0])
             is_text = self.axis.unit == "natural" and task is not None
             label = task_labels(task, None)[row] if is_text else self.axis.name(keys[row])

@@ -30,6 +30,7 @@ _CHANCE = 0.01  # that a row finds its equal; so at most this share of rows is w
 _DISAGREEMENT = 0.4
 _SELDOM = 0.1  # so that one column of 25 measurements shows copies, and one of a few prices none
 _SAMPLE_ROWS, _SAMPLE_COLUMNS = 1000, 2000  # enough to show that columns allow many combinations
+_FEW_CELLS = 2000  # which NumPy handles in about the time of one
 _DROPPED_BITS = 20  # of a number's 52, so that the last digits, which saving may lose, do not count
 _SMALLEST_TOTAL = 1e-300  # of squares, whose inverse is still finite
 
@@ -151,9 +152,9 @@ def first_copies(X: Any, y: Indices, w: Floats, *, held: int = 0, tasks: int = 1
         held: So many of the first rows came in an earlier call.
         tasks: To judge a test, the rows of so many tasks may be searched as one.
     """
-    own = np.arange(len(y))
-    if isinstance(X, np.ndarray) and _all_differ(_bits(X[:, 0])):
-        return own  # the first column tells all rows apart, as it often does
+    own, few = np.arange(len(y)), _FEW_CELLS // (len(y) + 1) + 1
+    if isinstance(X, np.ndarray) and _all_differ(_bits(X[:, :few]).sum(axis=1)):
+        return own  # the first columns tell all rows apart, as they often do
     of_columns = fingerprints(X)
     if _all_differ(of_columns):
         return own
@@ -244,7 +245,7 @@ def in_order(batch: Batch, categories: Indices) -> Batch:
     X = batch.X
     keys = _dense_keys(X, categories) if isinstance(X, np.ndarray) else _sparse_keys(X)
     distance, side = (key.astype(np.float32) for key in keys)  # so that rounding breaks no tie
-    codes = (X[:, column] for column in categories)
+    codes = (X[:, column] for column in categories.tolist())
     bags = _bits(X[:, has_bag(X).any(axis=0)]).T if isinstance(X, Rows) else ()
     return batch.only(np.lexsort((batch.id, batch.w, *bags, *codes, batch.y, side, distance)))
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from .._arrays import Array, Floats, numbered
 from .._errors import InputError, Option, Row, TimeWarning, warn
-from .frames import Coded, as_list, is_single, read_column, vector
+from .frames import Coded, as_array, as_list, is_single, read_column, vector
 from .values import EXACT_IN_FLOAT, LARGEST_VALUE, date_in, is_period, plain_value, shown
 
 LARGEST_INTEGER = 2**62  # so that any gap fits in 64 bits
@@ -144,10 +144,10 @@ class Axis:
         gaps = np.sort(recent[1:] - recent[:-1])
         if not len(gaps):
             return np.sign(distances).astype(np.float64)
-        middle = gaps[[(len(gaps) - 1) // 2, len(gaps) // 2]]
+        middle = gaps[(len(gaps) - 1) // 2 : len(gaps) // 2 + 1]  # one, or two
         if self.keys_a_day is not None:
             middle, distances = _in_calendar_units(gaps, self.keys_a_day, middle, distances)
-        return distances / (float(middle[0]) / 2 + float(middle[1]) / 2)
+        return distances / (float(middle[0]) / 2 + float(middle[-1]) / 2)
 
     @cached_property
     def keys_a_day(self) -> float | None:
@@ -246,7 +246,7 @@ def task_labels(task: Any, rows: int | None, local: bool = True) -> Array:
     if not is_single(task):
         return vector(task, "task", rows, local)
     task = task.as_py() if hasattr(task, "as_py") else task
-    return vector(task.reshape(1) if hasattr(task, "reshape") else [task], "task")
+    return vector(task.reshape(1) if hasattr(task, "reshape") else as_array([task], "task"), "task")
 
 
 def ordered_categories(task: Any) -> tuple[Any, ...] | None:

@@ -30,7 +30,7 @@ _CLOCK = r"(?:(-?\d+) days?,? \+?)?(\d\d?):(\d\d)(?::(\d\d(?:\.\d+)?))?"  # afte
 def is_gap(value: Any, words: tuple[str, ...] = MISSING + PERHAPS_MISSING) -> bool:
     """Whether a cell is None, NaN, NaT, pandas.NA, blank, or one of the `words` for no value."""
     if isinstance(value, str):
-        return value.strip().lower() in ("", *words)
+        return not (text := value.strip().lower()) or text in words
     try:
         return value is None or bool(value != value)
     except (TypeError, ValueError):  # pandas.NA has no truth value
@@ -116,8 +116,8 @@ def level_of(value: Any) -> str | None:
         return level_of(value.value)
     if is_gap(value, ()):
         return None
-    if isinstance(value, bytes):
-        return value.decode(errors="backslashreplace")
+    if isinstance(value, str | bytes):
+        return str(value) if isinstance(value, str) else value.decode(errors="backslashreplace")
     if isinstance(value, datetime.timedelta | np.timedelta64):
         return level_of(number_in(value))
     if is_period(value):

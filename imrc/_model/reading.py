@@ -107,7 +107,7 @@ def read(
 def by_task(keys: Array, w: Floats) -> list[tuple[Any, Indices]]:
     """As `Lesson.tasks`, from a key for each row or one for all."""
     kept = w.nonzero()[0]
-    if np.all(keys == keys[0]):
+    if (keys == keys[0]).all():
         return [(keys[0], kept)] if len(kept) else []
     return [(keys[kept[some[0]]], kept[some]) for some in groups(keys[kept])]
 

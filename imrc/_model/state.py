@@ -193,7 +193,7 @@ class State:
         keys = np.empty(0) if task is None else self.history.axis.locate(task, rows)
         if not len(keys):
             return [(Place(self.last, 0), slice(None))]
-        if np.all(keys == keys[0]):
+        if (keys == keys[0]).all():
             keys = keys[:1]
         positions, steps = self.history.place(keys, task), self.history.steps(self.last, keys)
         if len(keys) == 1:

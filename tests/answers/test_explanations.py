@@ -135,3 +135,10 @@ def test_no_rows_one_class_and_too_many_rows(estimator):
     wide = estimator().fit(np.eye(100), np.arange(100))
     with pytest.raises(ValueError, match="at most 13,421 rows at a time"):
         wide.explain(np.zeros((14_000, 100)))
+
+
+def test_a_reason_shows_the_cell_as_it_was_given_and_not_its_code():
+    shops = np.tile([17, 42], 30)
+    X = pd.DataFrame({"shop": pd.Categorical(shops), "town": "Ely"})
+    explained = AutoIMRC().fit(X, shops > 20).explain(X[:2].astype({"shop": float}))
+    assert [reasons[0].value for reasons in explained.top(1)] == [17, 42]

@@ -73,3 +73,11 @@ def test_rows_with_no_filled_cell_give_the_class_shares():
     empty = sparse.csr_array((40, 5000))
     model = AutoIMRC().fit(empty, np.arange(40) % 4 == 0, task=np.arange(40) // 20)
     assert model.predict_proba(empty[:1])[0, 1] == pytest.approx(0.25, abs=0.05)
+
+
+@pytest.mark.parametrize("width", [50, 3000])
+def test_a_dok_array_is_a_matrix_although_it_is_a_dict(width):
+    rows = sparse.dok_array(X[:, :width])
+    model = AutoIMRC().fit(rows, Y)
+    assert_array_equal(model.predict_proba(rows), model.predict_proba(X[:, :width]))
+    assert_same(model, AutoIMRC().fit(X[:, :width], Y), X[:, :width])
