@@ -4,6 +4,9 @@ A column *matters* if it has a tenth or more of the model's `importance`. A faul
 alters 4% of the column's cells, whether or not anything could tell it from a sound period: −1 may
 be a usual temperature, and a shuffled column may never have been related to another. Every real
 period counts as sound, although some have true faults.
+
+Faults that *stand out* in a column that matters are also counted apart, by a rule that does not
+ask `check`: see `stands_out`.
 """
 
 from collections import defaultdict
@@ -11,6 +14,8 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 import pandas as pd
+from scipy.stats import chi2_contingency
+from scipy.stats.contingency import crosstab
 
 from imrc import InputError
 
@@ -21,7 +26,8 @@ Plant = Callable[[pd.Series, pd.Series], object]  # from a column's new and lear
 Outcomes = dict[tuple[str, str], list[bool]]  # by fault and heading
 
 _LEAST_IMPORTANCE, _LEAST_ALTERED, _LEAST_ROWS = 0.1, 0.04, 300
-_HEADINGS = ("A column that matters", "Any column", "Another column named")
+_CODES = (0, -1, -999)  # the placeholders of the subtle faults
+_HEADINGS = ("A column that matters", "If it stands out", "Any column", "Another column named")
 
 
 def _every(step: int, value: object) -> Plant:
@@ -72,10 +78,41 @@ def planted(fault: str, X: pd.DataFrame, learned: pd.DataFrame) -> dict[object, 
     return faulty
 
 
+def stands_out(
+    faulty: pd.Series, X: pd.DataFrame, learned: pd.DataFrame, periods: np.ndarray
+) -> bool:
+    """Whether the fault in this column of X is larger than anything that the column did by itself.
+
+    A shuffled column must have been related to another, by a χ² test at 10⁻⁶. Any other fault must
+    move the mean rank, or the share of a placeholder, further than two successive periods differ.
+    """
+    sound, past = X[faulty.name], learned[faulty.name]
+    if faulty.value_counts().to_dict() == sound.value_counts().to_dict():
+        own, others = _groups(sound), (_groups(X[name]) for name in X if name != faulty.name)
+        tables = (crosstab(own, other).count for other in others)
+        return any(chi2_contingency(counts).pvalue < 1e-6 for counts in tables)
+
+    def marks(values: pd.Series) -> pd.DataFrame:
+        x, known = values.to_numpy(float, na_value=np.nan), np.sort(past.dropna().to_numpy(float))
+        ranks = (known.searchsorted(x) + known.searchsorted(x, "right")) / 2 / len(known)
+        return pd.DataFrame(np.c_[np.where(np.isnan(x), np.nan, ranks), x[:, None] == _CODES])
+
+    usual = marks(past).groupby(periods).mean().diff().abs().max().fillna(0)
+    return bool(((marks(faulty).mean() - marks(sound).mean()).abs() > usual).any())
+
+
+def _groups(values: pd.Series) -> np.ndarray:
+    """Each row's fifth of a number's ranks, or its level if that is one of the nine commonest."""
+    if pd.api.types.is_numeric_dtype(values):
+        return np.ceil(5 * values.astype(float).rank(pct=True).fillna(0).to_numpy())
+    return pd.Index(values.value_counts().index[:9], object).get_indexer(values.astype(object))
+
+
 def try_faults(model: Model, case: Case, period: int, outcomes: Outcomes) -> None:
     """Each fault in one column drawn from all, and a subtle one also in a column that matters."""
     task, X = case.tasks[period], pd.DataFrame(case.rows(case.test[period]))
     learned = pd.DataFrame(case.rows(np.concatenate(case.train[:period])))
+    periods = np.arange(period).repeat([len(rows) for rows in case.train[:period]])
     random, importance = np.random.default_rng(period), model.importance()
     anyway = {None, *(finding.column for finding in model.check(X, task).findings)}
     for fault in SUBTLE | GROSS if len(X) >= _LEAST_ROWS else GROSS:
@@ -88,9 +125,13 @@ def try_faults(model: Model, case: Case, period: int, outcomes: Outcomes) -> Non
             except InputError:  # text that was learned as numbers takes no other text
                 continue
             named = {finding.column for finding in found.findings}
-            for heading, drawn in zip(_HEADINGS, (matter, names), strict=False):
-                outcomes[fault, heading] += [name in named] * (name in drawn[:1])
-            outcomes[fault, _HEADINGS[2]].append(bool(named - anyway - {name}))
+            matters = name in matter[:1]
+            is_plain = matters and stands_out(faulty[name].rename(name), X, learned, periods)
+            for heading, counts in zip(
+                _HEADINGS, (matters, is_plain, name == names[0]), strict=False
+            ):
+                outcomes[fault, heading] += [name in named] * counts
+            outcomes[fault, _HEADINGS[-1]].append(bool(named - anyway - {name}))
 
 
 def run(model: Model, case: Case, outcomes: Outcomes, alarms: list[list[str]]) -> None:

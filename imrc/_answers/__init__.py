@@ -71,8 +71,8 @@ class Answering(Predicting):
         state = self._fitted()
         question = bounds.ask(state, task, 0.5, self._decision(state), None)
         with allowing(self.n_jobs):
-            _, estimate, findings = bounds.assess_rows(state, question, X)
-        return Check(tuple(findings), estimate, getattr(findings, "columns", {}))
+            assessed = bounds.assess_rows(state, question, X)
+        return Check(assessed.findings, assessed.estimate, dict(assessed.columns))
 
     def summary(self, confidence: float = 0.95) -> Summary:
         """A row for each task: rows, ESS, estimated error, error bound and drift."""
@@ -86,5 +86,6 @@ class Answering(Predicting):
         A column goes by its name, or without one by its position. The shares say what the
         classifier uses, not whether it is right to: with nothing to learn they are noise.
         """
+        state = self._fitted()
         with allowing(self.n_jobs):
-            return explain.importance(self._fitted(), task)
+            return explain.importance(state, state.place(task))

@@ -5,7 +5,7 @@ of that. `python -m bench.coverage` sets the constants, and measures them on lef
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
@@ -58,6 +58,7 @@ class Assessment(NamedTuple):
     bound: float = 1.0
     estimate: float = math.nan
     findings: tuple[Finding, ...] = ()
+    columns: Mapping[str | int, float] = {}  # as `Check` has them
 
 
 def ask(state: State, task: Any, confidence: float, decision: Decision, label: Any) -> Question:
@@ -101,7 +102,7 @@ def assess_rows(state: State, question: Question, X: Any) -> Assessment:
         raise ValueError("X has no rows, so there is nothing to judge")
     rule, mistake, sample = _rule_for(state, question), question.mistake, sample_rows(X)
     predict = partial(mistake.decision.apply, rule)
-    findings, changed = inspect_rows(state, Place(*question[:2]), sample, predict)
+    findings, changed, columns = inspect_rows(state, Place(*question[:2]), sample, predict)
     if mistake.of_class is not None:  # every prediction that a fault changed may be of this class
         return Assessment(findings=findings) if findings else assess(state, question)
 
@@ -111,9 +112,9 @@ def assess_rows(state: State, question: Question, X: Any) -> Assessment:
     if findings or not doubts:  # a rule may be sure of rows unlike any that it knows
         doubts.append(None)
     options = (assess(state, question._replace(rows=X.shape[0], doubt=doubt)) for doubt in doubts)
-    bound, estimate, _ = max(options, key=lambda option: option.bound)
+    bound, estimate, *_ = max(options, key=lambda option: option.bound)
     # At worst, each prediction that a fault has changed was right before.
-    return Assessment(min(bound + changed, 1.0), min(estimate + changed, 1.0), findings)
+    return Assessment(min(bound + changed, 1.0), min(estimate + changed, 1.0), findings, columns)
 
 
 def _rule_for(state: State, question: Question) -> Rule:
@@ -378,7 +379,7 @@ def summarise(state: State, confidence: float, decision: Decision) -> Summary:
     question, history, rows = ask(state, None, confidence, decision, None), state.history, []
     for position, size in enumerate(history.sizes(0, state.last).tolist()):
         ess, drift = state.method.ess_and_drift(state, position)
-        bound, error, _ = assess(state, question._replace(position=position))
+        bound, error, *_ = assess(state, question._replace(position=position))
         rows.append(TaskSummary(history.label(position), size, ess, error, bound, drift))
     mean = mean_error_bound(state.track.tested, state.track.mistakes, confidence)
     choices = state.method.choices(state) | {"mean_error_bound": mean}

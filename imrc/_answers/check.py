@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import asdict, dataclass, field
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,13 +12,19 @@ from .._arrays import Array, Floats, Indices, spread
 from .._data.bags import has_bag
 from .._data.time import DAYS_A_YEAR
 from .._model.state import Place, State
-from .marks import FEW_DEVIATIONS, FEWEST_ROWS, Sign, column_signs
-from .movement import Periods
+from .explain import importance
+from .marks import FEW_DEVIATIONS, FEWEST_ROWS, Sign, Tally, column_signs
+from .movement import Move, Periods
 from .relations import concordances
 
 _MOST_ROWS, _MOST_COLUMNS = 5000, 5000  # a share of so many rows is exact to 0.007
 _MOST_CELLS, _LEAST_SAMPLE = 2_000_000, 200  # wide rows get a smaller sample, of 16 MB
+_PREDICTED_ROWS = 1000  # to predict is costly, and only a large jump of a class counts
 _RECORD = 1.25  # a move must pass the largest that was learned by a quarter
+# Sound periods allow few findings, which are best spent on the columns that move the model. So a
+# column's deviations count as the root of its importance over a tenth, within these limits.
+_LEAST_WEIGHT, _MOST_WEIGHT = 0.8, 1.25
+_WEIGHED_ROWS = 50  # they give a column's importance to a seventh of itself
 _RELATED = 50  # relations cost the square of the columns, so they are sought among so many
 
 
@@ -82,10 +88,12 @@ class Check:
         return "\n".join(lines)
 
 
-class Findings(tuple[Finding, ...]):
-    """With the figures of `Check.columns`, which a bound has no use for."""
+class Inspection(NamedTuple):
+    """The findings and figures of a `Check`, and about what share of predictions faults changed."""
 
-    columns: Mapping[str | int, float] = {}
+    findings: tuple[Finding, ...]
+    changed: float
+    columns: dict[str | int, float]
 
 
 def sample_rows(X: Any) -> Any:
@@ -101,23 +109,25 @@ def _most_rows(X: Any) -> int:
 
 def inspect_rows(
     state: State, place: Place, new: Any, predict: Callable[[Any], Indices]
-) -> tuple[Findings, float]:
-    """The findings on a sample of mapped rows, and about what share of predictions they changed."""
+) -> Inspection:
+    """Of a sample of mapped rows."""
     history, periods = state.history, Periods(state.history, *place, _most_rows(new))
     old, predicted = history.rows["X"][periods.rows], predict(new)
-    of_classes, changed = _find_class_jump(predict(old), predicted, history.classes.labels, periods)
+    fewer = Periods(history, *place, min(_most_rows(new), _PREDICTED_ROWS))
+    usual = predict(history.rows["X"][fewer.rows])
+    of_classes, changed = _find_class_jump(usual, predicted, history.classes.labels, fewer)
 
     if state.features.sparse:  # each column is too rare to judge, so a row is judged as a whole
         for name, measure in (
             ("A row's number of entries", lambda X: np.diff(X.indptr).astype(float)),
             ("The sum of a row's absolute values", lambda X: abs(X).sum(axis=1)),
         ):
-            signs = column_signs(np.append(measure(old), measure(new)), periods, _show_number)
-            if found := _judge(signs, periods, None, name)[1]:
-                return Findings([found, *of_classes]), 1.0
-        return Findings(of_classes), changed
+            column = Tally(np.append(measure(old), measure(new)), len(periods.rows))
+            if found := _judge(column_signs(column, periods, _show_number), periods, None, name)[1]:
+                return Inspection((found, *of_classes), 1.0, {})
+        return Inspection(tuple(of_classes), changed, {})
 
-    changes, faults = _judge_columns(state, np.concatenate([old, new]), periods)
+    changes, faults = _judge_columns(state, place, np.concatenate([old, new]), periods)
     if faults:
         # They have changed about as many predictions as sound values in their columns would.
         distances = np.abs(periods.rows - history.span(place[0], place[0]).stop)
@@ -127,72 +137,83 @@ def inspect_rows(
         changed = max(changed, float(np.sum(predict(mended) != predicted) + 1) / (len(new) + 1))
     findings = [faults[j] for j in sorted(faults)]
     if state.features.transformer is None:
-        result = Findings([*findings, *of_classes])
-        result.columns = {state.features.columns.labels[j]: changes[j] for j in changes}
-        return result, changed
+        labels = state.features.columns.labels
+        figures = {labels[j]: change for j, change in changes.items()}
+        return Inspection((*findings, *of_classes), changed, figures)
     if findings:
         text = f"{len(faults):,} of the transformer's outputs changed. {findings[0].text}"
         findings = [Finding(None, findings[0].kind, text)]
-    return Findings([*findings, *of_classes]), changed
+    return Inspection((*findings, *of_classes), changed, {})
 
 
 def _judge(
-    signs: Iterable[Sign], periods: Periods, column: Any, subject: str, caution: float = 1
+    signs: Iterable[Sign], periods: Periods, column: Any, subject: str, weight: float = 1
 ) -> tuple[float, Finding | None]:
     """The largest move as a share of its limit, and a finding on the first that is too large."""
-    largest, finding = 0.0, None
-    for sign in signs:
-        if not (share := sign.marks[len(periods.rows) :].mean()) and not sign.either_way:
-            continue
-        move = periods.move(sign.marks)
-        limit = max(sign.margin, caution * sign.deviations * move.deviation, _RECORD * move.record)
-        change = min(abs(move.rise) if sign.either_way else move.rise, sign.most) / max(limit, 1e-9)
-        largest = max(largest, change)
-        if change > 1 and not finding:
-            shares = f" in {share:.0%} of the rows, against {move.usual:.0%} before."
-            text = f"{subject} {sign.text}{'' if sign.text[-1] in '.?' else shares}"
-            finding = Finding(column, sign.kind, text)
+    split, largest, finding = len(periods.rows), 0.0, None
+    signs = [sign for sign in signs if sign.either_way or sign.marks[split:].any()]
+    moves = periods.moves([sign.marks for sign in signs]) if signs else []
+    for sign, move in zip(signs, moves, strict=True):
+        largest = max(largest, _change(sign, move, weight))
+        if largest > 1 and not finding:
+            kind, text = sign.text() if callable(sign.text) else (sign.kind, sign.text)
+            if text[-1] not in ".?":
+                share = sign.marks[split:].mean()
+                text += f" in {share:.0%} of the rows, against {move.usual:.0%} before."
+            finding = Finding(column, kind, f"{subject} {text}")
     return largest, finding
 
 
+def _change(sign: Sign, move: Move, weight: float) -> float:
+    rise = abs(move.rise) if sign.either_way else move.rise
+    margin = sign.margin
+    if sign.ceiling is not None:
+        rise, margin = min(rise, sign.ceiling - move.usual), margin * (sign.ceiling - move.usual)
+    limit = max(margin, sign.deviations * move.deviation / weight, _RECORD * move.record)
+    return rise / max(limit, 1e-9)
+
+
 def _judge_columns(
-    state: State, X: Floats, periods: Periods
+    state: State, place: Place, X: Floats, periods: Periods
 ) -> tuple[dict[int, float], dict[int, Finding]]:
     """By position, each column's change and any finding. X has the old rows and then the new."""
     columns, is_mapped = state.features.columns, state.features.transformer is not None
     labels = range(state.width) if is_mapped else columns.labels
-    # The largest of m normal deviates grows as √log m, and the limits are set for ten columns.
-    caution = math.sqrt(math.log(max(state.width, 10) * 50) / math.log(10 * 50))
-    X = np.where(has_bag(X), 0, np.asarray(X))  # of a text, only its presence is judged
+    shares = np.full(state.width, 1 / state.width)
+    if not is_mapped:
+        shares[:] = list(state.remembered(importance, place, _WEIGHED_ROWS).values())
+    weights = np.clip(np.sqrt(10 * shares), _LEAST_WEIGHT, _MOST_WEIGHT).tolist()
+    X = np.where(has_bag(X), 0, np.asarray(X)).T.copy()  # of a text, only its presence is judged
+    tallies = {j: Tally(X[j], len(periods.rows)) for j in spread(len(X), _MOST_COLUMNS).tolist()}
     changes: dict[int, float] = {}
     faults: dict[int, Finding] = {}
 
     def judge(j: int, signs: Iterable[Sign]) -> None:
         subject = f"{'Output' if is_mapped else 'Column'} {labels[j]!r}"
-        change, finding = _judge(signs, periods, labels[j], subject, caution)
+        change, finding = _judge(signs, periods, labels[j], subject, weights[j])
         changes[j] = max(change, changes.get(j, 0.0))
         if finding:
             faults[j] = finding
 
-    for j in spread(state.width, _MOST_COLUMNS).tolist():
+    for j, column in tallies.items():
         kind = "number" if is_mapped else columns.kind(j)
         if kind == "category":
-            judge(j, column_signs(X[:, j], periods, partial(_show_level, columns.levels[j]), True))
+            judge(j, column_signs(column, periods, partial(_show_level, columns.levels[j]), True))
         elif kind in ("number", "date"):
-            judge(j, column_signs(X[:, j], periods, _show_date if kind == "date" else _show_number))
+            judge(j, column_signs(column, periods, _show_date if kind == "date" else _show_number))
         elif j in columns.hashed:
-            judge(j, (sign for sign in column_signs(X[:, j], periods, str) if sign.kind == "empty"))
+            judge(j, (sign for sign in column_signs(column, periods, str) if sign.kind == "empty"))
 
     # A column that is at fault would spoil the relations of sound ones, so it is left out.
     sound = [j for j in changes if j not in faults and not is_mapped]
-    for start in range(0, len(sound) * (len(X) - len(periods.rows) >= FEWEST_ROWS), _RELATED):
+    for start in range(0, len(sound) * (X.shape[1] - len(periods.rows) >= FEWEST_ROWS), _RELATED):
         some = sound[start : start + _RELATED]
-        marks, partners = concordances(X[:, some], state.history.categorical[some], periods)
+        categorical = state.history.categorical[some]
+        marks, partners = concordances([tallies[j] for j in some], categorical, periods)
         for j, own, partner in zip(some, marks.T, partners, strict=True):
             # Most of the relation must be gone, since a column that lost one partner keeps others.
-            whole = periods.move(own).usual - 0.5
             text = f"no longer goes with {labels[some[partner]]!r}; are they joined wrongly?"
-            judge(j, [Sign("relation", 1 - own, text, 0.8 * whole, FEW_DEVIATIONS, most=whole)])
+            judge(j, [Sign("relation", 1 - own, text, 0.8, FEW_DEVIATIONS, ceiling=0.5)])
     return changes, faults
 
 

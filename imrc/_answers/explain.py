@@ -12,7 +12,7 @@ from .._data.frames import Cells, vector
 from .._data.values import level_of
 from .._model.decision import Decision
 from .._model.rule import IMPOSSIBLE, Rule
-from .._model.state import State
+from .._model.state import Place, State
 
 _MOST_VALUES = 2**27  # rows × columns × classes of one explanation: a gigabyte
 _VALUES_AT_ONCE = 2**21  # so that working arrays stay small beside that
@@ -124,13 +124,13 @@ def explain(state: State, rows: Any, task: Any, decision: Decision) -> Explanati
     return Explanation(columns, labels.copy(), labels[predicted], base, values, deepcopy(given))
 
 
-def importance(state: State, task: Any) -> dict[str | int, float]:
+def importance(state: State, place: Place, most: int = _MOST_ROWS) -> dict[str | int, float]:
     """In proportion to the mean absolute deviation of a column's reasons, summed over the classes.
 
     Deviations are from the column's mean reason, so the choice of a typical row drops out.
     """
-    position, steps = state.place(task)
-    rule, (rows, weights) = state.rule(position, "all", steps), _rows_near(state, position)
+    position, steps = place
+    rule, (rows, weights) = state.rule(position, "all", steps), _rows_near(state, position, most)
     if state.features.sparse:  # the reasons would be too many, but the rule is linear
         assert rule.linear is not None
         coef, means, cells = rule.linear[0], weights @ rows, rows.tocoo()
@@ -150,7 +150,7 @@ def _shares(columns: Any, sizes: Floats) -> dict[str | int, float]:
     return dict(zip(columns, (sizes / sizes.sum()).tolist(), strict=True))
 
 
-def _rows_near(state: State, position: int) -> tuple[Any, Floats]:
+def _rows_near(state: State, position: int, most: int) -> tuple[Any, Floats]:
     """Checked rows that stand for a task, and their weights, which sum to 1."""
     features, history = state.features, state.history
     if features.transformer is not None:  # the history holds only its output
@@ -165,7 +165,7 @@ def _rows_near(state: State, position: int) -> tuple[Any, Floats]:
     start = max(min(span.start, span.stop - _FEWEST_ROWS), 0)
     stop = min(max(span.stop, start + _FEWEST_ROWS), len(history.rows))
     affordable = 2**23 // (features.width * len(history.classes.labels))  # 67 MB of reasons
-    most = _MOST_SPARSE_ROWS if features.sparse else min(_MOST_ROWS, max(affordable, 2))
+    most = _MOST_SPARSE_ROWS if features.sparse else min(most, max(affordable, 2))
     chosen = start + spread(stop - start, most)
     weights = history.rows["w"][chosen] / history.rows["w"][chosen].max()
     return history.rows["X"][chosen], weights / weights.sum()

@@ -1,10 +1,8 @@
-"""What `check` measures: for each way in which a column may break, a mark for each row.
-
-A column comes as its values in the rows of a `Periods`, followed by those in the new rows.
-"""
+"""What `check` measures: for each way in which a column may break, a mark for each row."""
 
 import math
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -29,109 +27,127 @@ class Sign(NamedTuple):
 
     kind: str
     marks: Array
-    text: str  # which the share of the rows follows, unless it is a whole sentence
+    # Which the share of the rows follows, unless it is a whole sentence. Or a function that finds
+    # the kind and text, which few signs come to need.
+    text: str | Callable[[], tuple[str, str]]
     margin: float
     deviations: float = _DEVIATIONS
     either_way: bool = False
-    most: float = math.inf  # of a rise that the fault can cause
+    ceiling: float | None = None  # where the fault takes the mean; the margin is part of the way
+
+
+class Tally:
+    """A column in the rows of a `Periods`, followed by the new rows.
+
+    Attributes:
+        values: The distinct ones, in order. All gaps are one, the last.
+        codes: The place of each row's value among them.
+        before: How many old rows have each value.
+        now: How many new rows do.
+        ranks: For each value the share of the old that lie below, with half the ties; ½ for a gap.
+    """
+
+    def __init__(self, x: Floats, split: int) -> None:
+        self.x, self.split = x, split
+        self.values, self.codes = np.unique(x, return_inverse=True)
+        self.before = np.bincount(self.codes[:split], minlength=len(self.values))
+        self.now = np.bincount(self.codes[split:], minlength=len(self.values))
+        counts = self.before * ~np.isnan(self.values)
+        below = (counts.cumsum() - counts / 2 - counts.sum() / 2) / max(counts.sum(), 1)
+        self.ranks = 0.5 + below * ~np.isnan(self.values)
 
 
 def column_signs(
-    x: Floats, periods: Periods, show: Callable[[float], str], is_category: bool = False
+    column: Tally, periods: Periods, show: Callable[[float], str], is_category: bool = False
 ) -> Iterator[Sign]:
     """The most telling first. `show` writes a value for people."""
-    split, filled = len(periods.rows), ~np.isnan(x)
+    x, split, values, codes = column.x, column.split, column.values, column.codes
+    before, now, filled = column.before, column.now, ~np.isnan(x)
     old, new = x[:split][filled[:split]], x[split:][filled[split:]]
     is_sample = len(x) - split >= FEWEST_ROWS
     if is_sample:
         yield Sign("empty", ~filled, "is empty", 0.45)
     if not (len(old) and len(new)):
         return
-    values, codes = np.unique(x, return_inverse=True)  # all gaps get one code, the last
-    before, now = (np.bincount(part, None, len(values)) for part in np.split(codes, [split]))
-    rises = angle(now / now.sum()) - angle(before / split)
-    novel = _is_novel(codes, periods) & filled
     # Rows come in clusters, as those of one day share its weather, and a year is one in a period.
     clusters = 3 * _clustering(codes[:split][filled[:split]], periods.of[filled[:split]])
+    seen = np.flatnonzero((now > 0) & ~np.isnan(values))
+    seen = seen[np.argsort(angle(before[seen] / split) - angle(now[seen] / now.sum()))]
 
     def spike(among: Array, margin: float, deviations: float = _DEVIATIONS) -> Iterator[Sign]:
         """Of the value whose share rose most."""
-        if is_sample and (among := among & (now > 0) & ~np.isnan(values)).any():
-            code = np.argmax(np.where(among, rises, -np.inf))
+        for code in seen[among[seen]][: int(is_sample)]:
             yield Sign("value", codes == code, f"is {show(values[code])}", margin, deviations)
 
     known = (values != UNKNOWN_LEVEL) | (not is_category)
-    if is_category:
-        novel[split:] = x[split:] == UNKNOWN_LEVEL  # others may only be missing from the sample
-        yield Sign("levels", novel, "has a level that is new", 0.3)
-    for sign in spike(
-        known & (now == len(new)) & (now >= FEWEST_ROWS), 0.2 + clusters, FEW_DEVIATIONS
-    ):
+    if is_category:  # of the new rows' levels, others may only be missing from the sample
+        novel = np.append(_is_novel(codes[:split], periods), x[split:] == UNKNOWN_LEVEL)
+        yield Sign("levels", novel & filled, "has a level that is new", 0.3)
+    is_constant = known & (now == len(new)) & (now >= FEWEST_ROWS)
+    for sign in spike(is_constant, 0.2 + clusters, 2.25):  # which drift gives least of all
         text = f"{sign.text} in every row, where it used to vary."
         yield sign._replace(kind="constant", text=text)
     if is_category:
         yield from spike(known, 0.75 + clusters)
         return
 
-    kind, text = _describe_shift(old, new, show)
+    shift = partial(_describe_shift, old, new, show)
     low, high = old.min(), old.max()
     width = max(high - low, 1e-9 * abs(high))  # even a constant may be off by rounding
     beyond = np.maximum(low - x, x - high) - (periods.steps + 1) * _pace(x[:split], periods)
     # A flag or a rare count shows its width, and a fault, only in its other values. Less than a
     # hundredth of those are slips, and no fault of the column.
-    if np.sum(old != (median := np.median(old))) >= _FEWEST_VALUES:
-        slips = max(np.sum(new != median), 1) / 100 / now.sum()
-        yield Sign(kind, beyond > 10 * width, text, float(angle(slips)), 0)
-    yield Sign(kind, beyond > width / 4, text, 0.35)
+    commonest = values[np.argmax(before * ~np.isnan(values))]
+    if np.sum(old != commonest) >= _FEWEST_VALUES:
+        slips = max(np.sum(new != commonest), 1) / 100 / now.sum()
+        yield Sign("range", beyond > 10 * width, shift, float(angle(slips)), 0)
+    yield Sign("range", beyond > width / 4, shift, 0.35)
     if not is_sample:
         return
-    placeholders = (values < 0) & (values % 1 == 0)
-    yield from spike(placeholders, 0.18 + clusters * (low < 0), FEW_DEVIATIONS)
-    yield from spike(values == 0, 0.18, 3.5)  # unlike −1, it is often a true value
-    yield Sign(kind, ranks(x, split), text, 0.07, either_way=True)
-    sizes = np.where(x == 0, np.nan, np.abs(x))  # zeros are the same in any unit
-    sized = float(np.mean(sizes[split:] > 0))
-    yield Sign(kind, ranks(sizes, split), text, 0.18 * math.sqrt(sized), either_way=True)
-    if np.count_nonzero(old) >= _FEWEST_VALUES and not np.any(old % 1):
+    is_whole = values == np.floor(values)
+    yield from spike(is_whole & (values < 0), 0.18 + clusters * (low < 0), FEW_DEVIATIONS)
+    yield from spike(values == 0, 0.12, 3.5)  # unlike −1, it is often a true value
+    if len(old) < split and filled[split:].all():
+        text = "has no gaps, where it used to have some; were they filled?"
+        yield Sign("value", filled, text, 0.15, FEW_DEVIATIONS)
+    yield Sign("range", column.ranks[codes], shift, 0.05, either_way=True)
+    sized = np.count_nonzero(new) / now.sum()
+    if low <= 0:  # else sizes have the ranks of the values; zeros are the same in any unit
+        sizes = Tally(np.where(x == 0, np.nan, np.abs(x)), split)
+        yield Sign("range", sizes.ranks[sizes.codes], shift, 0.18 * sized**0.5, either_way=True)
+    if np.count_nonzero(old) >= _FEWEST_VALUES and is_whole[codes[:split]].sum() == len(old):
         text = "has fractions where it had whole numbers; is it in other units?"
-        yield Sign("units", x % 1 > 0, text, float(angle(sized / 2)))
+        yield Sign("units", filled & ~is_whole[codes], text, float(angle(sized / 2)))
     yield from spike(known, 0.55 + clusters)
-    yield Sign("value", novel, "has a value that is new", 0.4 + clusters)
-
-
-def ranks(x: Floats, split: int) -> Floats:
-    """The share of the old values that lie below each, with half of the ties; ½ for a gap."""
-    values, codes = np.unique(x, return_inverse=True)
-    counts = np.bincount(codes[:split], minlength=len(values)) * ~np.isnan(values)
-    ranks = 0.5 + (counts.cumsum() - counts / 2 - counts.sum() / 2) / max(counts.sum(), 1)
-    return np.where(np.isnan(values), 0.5, ranks)[codes]
+    # Values heap on round numbers, which even a small factor or offset takes them off.
+    others = before[codes] - (np.arange(len(x)) < split)
+    rare = filled & (others < max(split / 100, 2))
+    yield Sign("value", rare, "has a value that used to be rare", 0.3 + clusters)
 
 
 def _is_novel(codes: Indices, periods: Periods) -> Array:
-    """Whether a row's value came only in periods that are less than the forecast's steps away.
+    """Whether an old row's level came only in periods that are less than the forecast's steps away.
 
-    With one period only, whether it has no other old row, as in Good and Turing's estimate.
+    With one period only, whether it has no other row, as in Good and Turing's estimate.
     """
-    of = periods.of if len(periods.sizes) > 1 else np.arange(len(periods.of))
-    (old, new), steps = np.split(codes, [len(of)]), periods.steps
+    of = periods.of if len(periods.sizes) > 1 else np.arange(len(codes))
     firsts, lasts = np.full(codes.max() + 1, of[-1]), np.full(codes.max() + 1, -1)
-    np.minimum.at(firsts, old, of)
-    np.maximum.at(lasts, old, of)
-    return np.append((firsts[old] > of - steps) & (lasts[old] < of + steps), lasts[new] < 0)
+    np.minimum.at(firsts, codes, of)
+    np.maximum.at(lasts, codes, of)
+    return (firsts[codes] > of - periods.steps) & (lasts[codes] < of + periods.steps)
 
 
 def _clustering(codes: Indices, of: Indices) -> float:
     """The intraclass correlation: how much likelier two values are equal if they share a period."""
 
-    def pairs(keys: Array) -> int:
-        counts = np.unique(keys, return_counts=True)[1]
+    def pairs(counts: Indices) -> int:
         return int(counts @ (counts - 1))
 
-    equal, near = pairs(codes * (of[-1] + 1) + of), pairs(of)
-    within = equal / max(near, 1)
+    equal = pairs(np.unique(codes * (of[-1] + 1) + of, return_counts=True)[1])
+    near = pairs(np.bincount(of))
     if not (far := len(of) * (len(of) - 1) - near):  # with one period, only a constant shows it
         return float(equal == near)
-    across = (pairs(codes) - equal) / far
+    within, across = equal / max(near, 1), (pairs(np.bincount(codes)) - equal) / far
     return max(within - across, 0) / (1 - across) if across < 1 else 1.0
 
 
@@ -141,7 +157,7 @@ def _pace(old: Floats, periods: Periods) -> float:
     A season sets none once it has come round, so the first third of the periods is left out.
     """
     shares = periods.means(~np.isnan(old))
-    means = periods.means(np.nan_to_num(old))[shares > 0] / shares[shares > 0]
+    means = periods.means(np.where(np.isnan(old), 0, old))[shares > 0] / shares[shares > 0]
     records = np.diff(np.maximum.accumulate(means) - np.minimum.accumulate(means))
     return float(records[len(records) // 3 :].max(initial=0))
 

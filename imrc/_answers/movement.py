@@ -9,13 +9,12 @@ That is a Gaussian process, solved once for each (q, r) of a grid and then share
 Each mark weighs the grid by its own likelihood, so few rows or one period only leave the prior.
 """
 
-import math
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from .._arrays import Array, Floats, Indices, spread
+from .._arrays import Array, Floats, Indices, softmax, spread
 from .._data.history import History
 from .error_rate import angle
 
@@ -73,25 +72,32 @@ class Periods:
         self._variances = K[:, -1, -1] - np.sum(self._weights * across, 1) + _Q**2 * (steps == 0)
 
     def means(self, old: Array) -> Floats:
-        """Of each period's values."""
-        return np.bincount(self.of, old) / self.sizes
+        """Of each period's values, along the last axis."""
+        return np.add.reduceat(old, self.sizes.cumsum() - self.sizes, -1, float) / self.sizes
 
-    def move(self, marks: Array) -> Move:
-        """From the marks of `rows`, followed by those of the new rows."""
-        old, new = np.split(marks.astype(float), [len(self.rows)])
-        means, mean, scale = self.means(old), old.mean(), max(old.std(), 1e-9)
+    def moves(self, marks: Sequence[Array]) -> list[Move]:
+        """Each has the marks of `rows`, followed by those of the new rows."""
+        held = len(self.rows)
+        old, new = np.split(np.array(marks, float), [held], axis=1)
+        means = self.means(old).T  # periods × marks
+        mean = self.sizes @ means / held
+        scale = np.sqrt(np.maximum(np.einsum("mi,mi->m", old, old) / held - mean**2, 1e-12))
         y = (means - mean) / scale
-        log_posterior = self._log_priors - self._precisions @ y @ y / 2
-        posterior = np.exp(log_posterior - log_posterior.max())
-        posterior, forecasts = posterior / posterior.sum(), self._weights @ y
-        forecast = posterior @ forecasts
+        log_posterior = self._log_priors[:, None] - np.sum(self._precisions @ y * y, axis=1) / 2
+        posterior = softmax(log_posterior.T).T  # grid × marks
+        forecasts = self._weights @ y
+        forecast = np.sum(posterior * forecasts, axis=0)
         # A power above 1 allows for the heavy tails of a forecast whose own variance is in doubt.
-        variance = (posterior @ (self._variances + (forecasts - forecast) ** 2) ** 1.5) ** (1 / 1.5)
+        variances = self._variances[:, None] + (forecasts - forecast) ** 2
+        variance = np.sum(posterior * variances**1.5, axis=0) ** (1 / 1.5)
+        usual = np.clip(mean + scale * forecast, 0, 1)
+
         # A share is judged on its angle, where one row has the variance ¼ however rare it is.
-        steady: Callable[[Any], Any] = angle if marks.dtype == bool else np.asarray
-        per_row = 1 / 4 if marks.dtype == bool else max(old.var(), new.var())
-        chance = 3 * np.sqrt(per_row / self.sizes[1:] + per_row / self.sizes[:-1])
-        record = np.max(np.abs(np.diff(steady(means))) - chance, initial=0)
-        usual = float(np.clip(mean + scale * forecast, 0, 1))
-        deviation = math.sqrt(per_row * (variance + 1 / len(new)))
-        return Move(usual, float(steady(new.mean()) - steady(usual)), deviation, float(record))
+        is_share = [one.dtype == bool for one in marks]
+        per_row = np.where(is_share, 1 / 4, np.maximum(scale**2, new.var(axis=1)))
+        path = np.vstack([means, usual, new.mean(axis=1)])
+        jumps = np.diff(np.where(is_share, angle(path), path), axis=0)
+        chance = 3 * np.sqrt(np.outer(1 / self.sizes[1:] + 1 / self.sizes[:-1], per_row))
+        record = np.max(np.abs(jumps[:-2]) - chance, axis=0, initial=0)
+        deviation = np.sqrt(per_row * (variance + 1 / new.shape[1]))
+        return [Move(*row) for row in np.transpose([usual, jumps[-1], deviation, record]).tolist()]

@@ -177,6 +177,28 @@ def test_a_broken_pipeline_is_named_and_charted(lender, column, kind, change):
     assert [name for name in X if changes[name] > 1] == [column]
 
 
+def test_gaps_that_were_filled_with_a_usual_value_are_found(lender):
+    (finding,) = lender.check(loans(30).fillna({"years": 9}), 30).findings
+    assert str(finding).startswith("Column 'years' has no gaps")
+
+
+def test_a_small_factor_takes_values_off_their_round_numbers():
+    random = np.random.default_rng(0)
+    X = 50.0 * np.ceil(random.lognormal(0.5, 1.2, (900, 2)))
+    model = IMRC().fit(X[:600], X[:600, 1] > 100, task=np.arange(600) // 100)
+    assert model.check(X[600:]).ok
+    (finding,) = model.check(X[600:] * [0.98, 1]).findings
+    assert finding.column == 0
+
+
+def test_a_column_that_moves_the_model_has_the_tighter_limit():
+    X = np.random.default_rng(0).normal(size=(900, 2))
+    used, unused = (
+        IMRC().fit(X[:600], X[:600, j] > 0).check(X[600:] + [0.4, 0]).columns[0] for j in (0, 1)
+    )
+    assert used > 1.4 * unused > 0
+
+
 def test_a_shift_is_judged_by_how_much_its_column_moves(lender):
     X = loans(30)
     changes = [lender.check(X.assign(rate=X["rate"] + points), 30).columns for points in (1, 2, 3)]
