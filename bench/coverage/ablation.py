@@ -46,11 +46,9 @@ def removals(model: Model) -> dict[str, list[Any]]:
         ],
         "`X=`: harder and easier rows": [afresh(), without("_DOUBT_SLOPE", 0)],
         "`X=`: no trust in doubt after a finding": [
-            without("inspect_rows", lambda *a: inspect(*a)._replace(findings=()))
+            without("inspect_rows", lambda *a: ((), *inspect(*a)[1:]))
         ],
-        "`X=`: what faults changed": [
-            without("inspect_rows", lambda *a: inspect(*a)._replace(changed=0))
-        ],
+        "`X=`: what faults changed": [without("inspect_rows", lambda *a: (inspect(*a)[0], 0, {}))],
         "A class: its instability": [without("_CLASS_INSTABILITY", 0)],
         "A class: the in-sample floor": [without("_missed_in_sample", lambda *_: 0)],
         "A class: nearly all is all": [without("_NEARLY_ALL", 1)],

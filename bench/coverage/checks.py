@@ -127,9 +127,8 @@ def try_faults(model: Model, case: Case, period: int, outcomes: Outcomes) -> Non
             named = {finding.column for finding in found.findings}
             matters = name in matter[:1]
             is_plain = matters and stands_out(faulty[name].rename(name), X, learned, periods)
-            for heading, counts in zip(
-                _HEADINGS, (matters, is_plain, name == names[0]), strict=False
-            ):
+            drawn = matters, is_plain, name == names[0]
+            for heading, counts in zip(_HEADINGS, drawn, strict=False):
                 outcomes[fault, heading] += [name in named] * counts
             outcomes[fault, _HEADINGS[-1]].append(bool(named - anyway - {name}))
 

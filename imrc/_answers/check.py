@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import asdict, dataclass, field
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from .._data.time import DAYS_A_YEAR
 from .._model.state import Place, State
 from .explain import importance
 from .marks import FEW_DEVIATIONS, FEWEST_ROWS, Sign, Tally, column_signs
-from .movement import Move, Periods
+from .movement import Periods
 from .relations import concordances
 
 _MOST_ROWS, _MOST_COLUMNS = 5000, 5000  # a share of so many rows is exact to 0.007
@@ -22,7 +22,7 @@ _MOST_CELLS, _LEAST_SAMPLE = 2_000_000, 200  # wide rows get a smaller sample, o
 _PREDICTED_ROWS = 1000  # to predict is costly, and only a large jump of a class counts
 _RECORD = 1.25  # a move must pass the largest that was learned by a quarter
 # Sound periods allow few findings, which are best spent on the columns that move the model. So a
-# column's deviations count as the root of its importance over a tenth, within these limits.
+# limit's deviations are divided by the column's weight, √(10 · importance), within these bounds.
 _LEAST_WEIGHT, _MOST_WEIGHT = 0.8, 1.25
 _WEIGHED_ROWS = 50  # they give a column's importance to a seventh of itself
 _RELATED = 50  # relations cost the square of the columns, so they are sought among so many
@@ -88,14 +88,6 @@ class Check:
         return "\n".join(lines)
 
 
-class Inspection(NamedTuple):
-    """The findings and figures of a `Check`, and about what share of predictions faults changed."""
-
-    findings: tuple[Finding, ...]
-    changed: float
-    columns: dict[str | int, float]
-
-
 def sample_rows(X: Any) -> Any:
     """As many as are looked at. They are drawn at random, since rows may come in cycles."""
     rows, most = X.shape[0], _most_rows(X)
@@ -109,8 +101,8 @@ def _most_rows(X: Any) -> int:
 
 def inspect_rows(
     state: State, place: Place, new: Any, predict: Callable[[Any], Indices]
-) -> Inspection:
-    """Of a sample of mapped rows."""
+) -> tuple[tuple[Finding, ...], float, dict[str | int, float]]:
+    """Of mapped rows: findings, about what share of predictions they changed, `Check.columns`."""
     history, periods = state.history, Periods(state.history, *place, _most_rows(new))
     old, predicted = history.rows["X"][periods.rows], predict(new)
     fewer = Periods(history, *place, min(_most_rows(new), _PREDICTED_ROWS))
@@ -124,8 +116,8 @@ def inspect_rows(
         ):
             column = Tally(np.append(measure(old), measure(new)), len(periods.rows))
             if found := _judge(column_signs(column, periods, _show_number), periods, None, name)[1]:
-                return Inspection((found, *of_classes), 1.0, {})
-        return Inspection(tuple(of_classes), changed, {})
+                return (found, *of_classes), 1.0, {}
+        return tuple(of_classes), changed, {}
 
     changes, faults = _judge_columns(state, place, np.concatenate([old, new]), periods)
     if faults:
@@ -136,14 +128,13 @@ def inspect_rows(
         mended[:, columns] = old[np.ix_(np.random.default_rng(0).choice(near, len(new)), columns)]
         changed = max(changed, float(np.sum(predict(mended) != predicted) + 1) / (len(new) + 1))
     findings = [faults[j] for j in sorted(faults)]
+    figures: dict[str | int, float] = {}
     if state.features.transformer is None:
-        labels = state.features.columns.labels
-        figures = {labels[j]: change for j, change in changes.items()}
-        return Inspection((*findings, *of_classes), changed, figures)
-    if findings:
+        figures = {state.features.columns.labels[j]: change for j, change in changes.items()}
+    elif findings:
         text = f"{len(faults):,} of the transformer's outputs changed. {findings[0].text}"
         findings = [Finding(None, findings[0].kind, text)]
-    return Inspection((*findings, *of_classes), changed, {})
+    return (*findings, *of_classes), changed, figures
 
 
 def _judge(
@@ -154,7 +145,12 @@ def _judge(
     signs = [sign for sign in signs if sign.either_way or sign.marks[split:].any()]
     moves = periods.moves([sign.marks for sign in signs]) if signs else []
     for sign, move in zip(signs, moves, strict=True):
-        largest = max(largest, _change(sign, move, weight))
+        rise, margin = abs(move.rise) if sign.either_way else move.rise, sign.margin
+        if sign.ceiling is not None:
+            whole = sign.ceiling - move.usual
+            rise, margin = min(rise, whole), margin * whole
+        limit = max(margin, sign.deviations * move.deviation / weight, _RECORD * move.record, 1e-9)
+        largest = max(largest, rise / limit)
         if largest > 1 and not finding:
             kind, text = sign.text() if callable(sign.text) else (sign.kind, sign.text)
             if text[-1] not in ".?":
@@ -162,15 +158,6 @@ def _judge(
                 text += f" in {share:.0%} of the rows, against {move.usual:.0%} before."
             finding = Finding(column, kind, f"{subject} {text}")
     return largest, finding
-
-
-def _change(sign: Sign, move: Move, weight: float) -> float:
-    rise = abs(move.rise) if sign.either_way else move.rise
-    margin = sign.margin
-    if sign.ceiling is not None:
-        rise, margin = min(rise, sign.ceiling - move.usual), margin * (sign.ceiling - move.usual)
-    limit = max(margin, sign.deviations * move.deviation / weight, _RECORD * move.record)
-    return rise / max(limit, 1e-9)
 
 
 def _judge_columns(

@@ -27,8 +27,8 @@ class Sign(NamedTuple):
 
     kind: str
     marks: Array
-    # Which the share of the rows follows, unless it is a whole sentence. Or a function that finds
-    # the kind and text, which few signs come to need.
+    # The share of the rows follows a text that is no whole sentence. A function gives the kind and
+    # the text, where those are costly and few signs come to need them.
     text: str | Callable[[], tuple[str, str]]
     margin: float
     deviations: float = _DEVIATIONS

@@ -151,7 +151,7 @@ def loans(number, rows=400):
 @pytest.fixture(scope="module")
 def lender():
     X = pd.concat([loans(number, 150) for number in range(30)])
-    return IMRC().fit(X, X["rate"] > 12, task=np.arange(30).repeat(150))
+    return IMRC().fit(X, X["rate"] > X["income"] / 3500, task=np.arange(30).repeat(150))
 
 
 @pytest.mark.parametrize(
@@ -194,7 +194,7 @@ def test_a_small_factor_takes_values_off_their_round_numbers():
 def test_a_column_that_moves_the_model_has_the_tighter_limit():
     X = np.random.default_rng(0).normal(size=(900, 2))
     used, unused = (
-        IMRC().fit(X[:600], X[:600, j] > 0).check(X[600:] + [0.4, 0]).columns[0] for j in (0, 1)
+        IMRC().fit(X[:600], X[:600, j] > 0).check(X[600:] + 0.4).columns[0] for j in (0, 1)
     )
     assert used > 1.4 * unused > 0
 
