@@ -70,7 +70,9 @@ def column_signs(
     if not (len(old) and len(new)):
         return
     # Rows come in clusters, as those of one day share its weather, and a year is one in a period.
-    clusters = 3 * _clustering(codes[:split][filled[:split]], periods.of[filled[:split]])
+    cells = codes[:split] * len(periods.sizes) + periods.of
+    alike = np.bincount(cells)[cells]  # the rows of an old row's period that have its value
+    clusters = 3 * _clustering(*(a[:split][filled[:split]] for a in (codes, periods.of, alike)))
     seen = np.flatnonzero((now > 0) & ~np.isnan(values))
     seen = seen[np.argsort(angle(before[seen] / split) - angle(now[seen] / now.sum()))]
 
@@ -120,8 +122,8 @@ def column_signs(
         yield Sign("units", filled & ~is_whole[codes], text, float(angle(sized / 2)))
     yield from spike(known, 0.55 + clusters)
     # Values heap on round numbers, which even a small factor or offset takes them off.
-    others = before[codes] - (np.arange(len(x)) < split)
-    rare = filled & (others < max(split / 100, 2))
+    elsewhere = before[codes] - np.pad(alike, (0, len(x) - split))  # in the other learned periods
+    rare = filled & (elsewhere < max(split / 100, 2))
     yield Sign("value", rare, "has a value that used to be rare", 0.3 + clusters)
 
 
@@ -137,17 +139,15 @@ def _is_novel(codes: Indices, periods: Periods) -> Array:
     return (firsts[codes] > of - periods.steps) & (lasts[codes] < of + periods.steps)
 
 
-def _clustering(codes: Indices, of: Indices) -> float:
+def _clustering(codes: Indices, of: Indices, alike: Indices) -> float:
     """The intraclass correlation: how much likelier two values are equal if they share a period."""
-
-    def pairs(counts: Indices) -> int:
-        return int(counts @ (counts - 1))
-
-    equal = pairs(np.unique(codes * (of[-1] + 1) + of, return_counts=True)[1])
-    near = pairs(np.bincount(of))
+    # Pairs of rows that share a value and a period, a period, and a value.
+    equal, near, anywhere = (
+        int(np.sum(mates - 1)) for mates in (alike, np.bincount(of)[of], np.bincount(codes)[codes])
+    )
     if not (far := len(of) * (len(of) - 1) - near):  # with one period, only a constant shows it
         return float(equal == near)
-    within, across = equal / max(near, 1), (pairs(np.bincount(codes)) - equal) / far
+    within, across = equal / max(near, 1), (anywhere - equal) / far
     return max(within - across, 0) / (1 - across) if across < 1 else 1.0
 
 

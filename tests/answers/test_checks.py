@@ -191,6 +191,13 @@ def test_a_small_factor_takes_values_off_their_round_numbers():
     assert finding.column == 0
 
 
+def test_values_that_heap_anew_in_each_period_are_no_finding():
+    random = np.random.default_rng(0)
+    X = np.concatenate([random.choice(random.normal(size=25), (200, 1)) for _ in range(3)])
+    model = IMRC().fit(X[:400], np.arange(400) % 2, task=np.arange(400) // 200)
+    assert model.check(X[400:], 2).ok
+
+
 def test_a_column_that_moves_the_model_has_the_tighter_limit():
     X = np.random.default_rng(0).normal(size=(900, 2))
     used, unused = (
