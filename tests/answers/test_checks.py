@@ -151,7 +151,7 @@ def loans(number, rows=400):
 @pytest.fixture(scope="module")
 def lender():
     X = pd.concat([loans(number, 150) for number in range(30)])
-    return IMRC().fit(X, X["rate"] > 12, task=np.arange(30).repeat(150))
+    return IMRC().fit(X, X["rate"] > X["income"] / 3500, task=np.arange(30).repeat(150))
 
 
 @pytest.mark.parametrize(
@@ -175,6 +175,35 @@ def test_a_broken_pipeline_is_named_and_charted(lender, column, kind, change):
     changes = {each["column"]: each["change"] for each in found.to_dict()["columns"]}
     assert list(changes) == list(X)
     assert [name for name in X if changes[name] > 1] == [column]
+
+
+def test_gaps_that_were_filled_with_a_usual_value_are_found(lender):
+    (finding,) = lender.check(loans(30).fillna({"years": 9}), 30).findings
+    assert str(finding).startswith("Column 'years' has no gaps")
+
+
+def test_a_small_factor_takes_values_off_their_round_numbers():
+    random = np.random.default_rng(0)
+    X = 50.0 * np.ceil(random.lognormal(0.5, 1.2, (900, 2)))
+    model = IMRC().fit(X[:600], X[:600, 1] > 100, task=np.arange(600) // 100)
+    assert model.check(X[600:]).ok
+    (finding,) = model.check(X[600:] * [0.98, 1]).findings
+    assert finding.column == 0
+
+
+def test_values_that_heap_anew_in_each_period_are_no_finding():
+    random = np.random.default_rng(0)
+    X = np.concatenate([random.choice(random.normal(size=25), (200, 1)) for _ in range(3)])
+    model = IMRC().fit(X[:400], np.arange(400) % 2, task=np.arange(400) // 200)
+    assert model.check(X[400:], 2).ok
+
+
+def test_a_column_that_moves_the_model_has_the_tighter_limit():
+    X = np.random.default_rng(0).normal(size=(900, 2))
+    used, unused = (
+        IMRC().fit(X[:600], X[:600, j] > 0).check(X[600:] + 0.4).columns[0] for j in (0, 1)
+    )
+    assert used > 1.4 * unused > 0
 
 
 def test_a_shift_is_judged_by_how_much_its_column_moves(lender):
