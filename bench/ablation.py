@@ -13,7 +13,7 @@ from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
 from imrc import AutoIMRC
-from imrc._auto import tuning
+from imrc._auto import prior
 
 from . import cache
 from .dated import VIEWS, DatedTable, draw, read_table, table_names
@@ -32,44 +32,24 @@ class Without(NamedTuple):
     parameters: dict[str, Any] | None = None
 
 
-def _counted(counts: np.ndarray) -> np.ndarray:
-    return (counts + 1) / (counts + 1).sum()
-
-
-# Each variance keeps the deviation that the factors gave it, and about their steps.
-_INDEPENDENT = {
-    **{f"tuning._{group}_FACTOR": (_NONE, 0) for group in ("RULE", "TERM", "MEMORY")},
-    "tuning._DEVIATIONS": tuning._DEVIATIONS._replace(
-        variances=[[1.4] * 5] + [[1.85, 2.45, 2.45, 2.45, 2.45]] * 3
-    ),
-    "tuning._VARIANCE_STEP": 0.75,
-}
 PARTS = {
     "Nothing: another seed": Without({}, {"random_state": 1}),
     "Time": Without({}, {"drift": 0}),
-    "The kernel terms": Without({}, {"features": "linear"}),
-    "The linear term": Without({}, {"features": "kernel"}),
-    "The narrow kernel": Without({"tuning._TERM_VARIANCES": (*tuning._TERM_VARIANCES[:3], _NONE)}),
-    "The trend": Without({"tuning._MEMORY_SHARES": (1, _NONE, *tuning._MEMORY_SHARES[2:])}),
-    "Relevances": Without({"tuning._DEVIATIONS": tuning._DEVIATIONS._replace(relevances=_NONE)}),
-    "Tuned lengths": Without({"tuning._DEVIATIONS": tuning._DEVIATIONS._replace(lengths=_NONE)}),
-    "The prior's factors": Without(_INDEPENDENT),
-    "The prior's richness": Without({"tuning._MOST_RICHNESS": 1}),
-    "The likelihood's power": Without({"tuning._likelihood_power": lambda sample: 1}),
-    "Steps that adapt": Without({"tuning._GROWTH": 1, "tuning._SHRINKAGE": 1}),
-    "Each row's own noise": Without({"tuning._COMMON_SHARE": np.inf}),
-    "Shrunken class shares": Without({"scales.shrink": _counted, "tuning.shrink": _counted}),
+    "The forest": Without({"tuning._FOREST_WEIGHT": 0}),
+    "The forest's fitted weight": Without({"forest._TRUST": 0}),
+    "Frequent rebuilds": Without({"learner._NEW_SHARE": 1}),
+    "The narrow kernel": Without({"prior._TERM_VARIANCES": (*prior._TERM_VARIANCES[:3], _NONE)}),
+    "The trend": Without({"prior._MEMORY_SHARES": (1, _NONE, *prior._MEMORY_SHARES[2:])}),
+    "Relevances": Without({"prior._DEVIATIONS": prior._DEVIATIONS._replace(relevances=_NONE)}),
+    "The prior's richness": Without({"prior._MOST_RICHNESS": 1}),
+    "Each row's own noise": Without({"likelihood._COMMON_SHARE": np.inf}),
     "Fitted calibration": Without({"calibration._NEWTON_STEPS": 0}),
-    "Calibration's biases": Without({"calibration._MOST_BIASED_CLASSES": 0}),
-    "The near rows": Without({"posterior._LARGEST_TASK": 0}),
+    "The near rows": Without({"solve._LARGEST_TASK": 0}),
     "Inducing points for levels": Without({"posterior._MOST_LEVELS": 0}),
-    "Blocks of few levels": Without({"tuning._MOST_CATEGORIES": 0}),
+    "Blocks of few levels": Without({"likelihood._MOST_CATEGORIES": 0}),
     "A lower rate for many levels": Without({"kernel._SELDOM_RATE": 1}),
-    "Columns that come alive": Without({"scales.DenseScales.misses": lambda *_: False}),
     "Seasons": Without({"tuning._SEASONS": ()}),
-    "Unusual seasons": Without({"tuning._SEASONS": tuning._SEASONS[:1]}),
     "Breaks": Without({"learner._is_reversed": lambda *_, **__: False}),
-    "Milder thresholds for breaks": Without({"learner._CONTRARY": -3, "learner._ALL_WRONG": -3}),
 }
 
 

@@ -63,10 +63,13 @@ class InverseFactor:
         return self.unwhiten(self.whiten(rows))
 
     def inverse(self) -> Singles:
-        """K⁻¹."""
-        out = np.zeros((len(self), len(self)), np.float32)
+        """The lower triangle of K⁻¹, and above it some of the rest."""
+        M, out = np.zeros((2, len(self), len(self)), np.float32)
         for strip in self.strips:
-            out[: strip.shape[1], : strip.shape[1]] += strip.T @ strip
+            M[strip.shape[1] - len(strip) : strip.shape[1], : strip.shape[1]] = strip
+        for start in range(0, len(M), BLOCK):  # these columns of M are zero in earlier rows
+            rows = slice(start, start + BLOCK)
+            np.matmul(M[start:, rows].T, M[start:, : rows.stop], out=out[rows, : rows.stop])
         return out
 
     def log_determinant(self) -> float:

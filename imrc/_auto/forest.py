@@ -30,7 +30,7 @@ _ROWS_AT_ONCE = 4096  # that descend together, and so stay in the cache from tre
 
 @dataclass(frozen=True, eq=False)
 class Forest:
-    """Tree k's bag has the rows up to `grown` with a lot within `bag` above k / trees, mod 1."""
+    """Tree k's bag has the rows up to `grown` with a lot within `bag` above its origin."""
 
     nodes: Array
     counts: Floats  # nodes × classes, which are 0 but in the leaves
@@ -44,10 +44,10 @@ class Forest:
         """Also the `leave_one_out` scores of the rows at the positions `tested`."""
         lots, grown = sample.lots(BAGGING), float(sample.times[-1])
         bag = min(_BAG_SHARE, min(_BAG_ROWS, _BAG_CELLS // len(shares)) / len(sample))
-        order, origins = np.argsort(lots), np.arange(_TREES) / _TREES
-        starts, stops = np.append(lots[order], lots[order] + 1).searchsorted(
-            [origins, origins + bag]
-        )
+        order, origins = np.argsort(lots), _origins(bag)
+        twice_round = np.append(lots[order], lots[order] + 1)
+        starts, stops = twice_round.searchsorted([origins, origins + bag])
+        order = order[: stops[-1]]  # the rows of any bag
 
         # A node tries some neighbouring columns, so they are shuffled, and repeated round the end.
         cells, numbers = _cells(sample.points, grown), len(sample.scales.numbers)
@@ -91,7 +91,7 @@ class Forest:
         return self._vote_without(sample, self._leaves(_cells(sample.points, self.grown)))
 
     def _vote_without(self, sample: Sample, leaves: Array) -> Floats:
-        lots, origins = sample.lots(BAGGING), np.arange(_TREES)[:, None] / _TREES
+        lots, origins = sample.lots(BAGGING), _origins(self.bag)[:, None]
         in_bag = (origins <= lots) & (lots < origins + self.bag) | (lots + 1 < origins + self.bag)
         leaves |= -(in_bag & (sample.times <= self.grown)).view(np.int8)  # −1 abstains
         return _trees.vote(leaves, self.counts, sample.y, _weights(sample)) - self.shares
@@ -125,6 +125,11 @@ class Forest:
         """Trees × rows."""
         blocks = [cells[at : at + _ROWS_AT_ONCE] for at in range(0, len(cells) or 1, _ROWS_AT_ONCE)]
         return np.hstack(each(lambda block: _trees.descend(block, self.nodes, _TREES), blocks))
+
+
+def _origins(bag: float) -> Floats:
+    """Of the bags among the lots, round a circle of length 1: evenly, or small ones end to end."""
+    return np.arange(_TREES) * min(bag, 1 / _TREES)
 
 
 def _cells(points: Points, origin: float) -> Singles:

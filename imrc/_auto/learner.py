@@ -2,7 +2,7 @@
 
 A new task extends the solve before it, and so do more rows of the latest task. Anything else, or a
 solve that has grown by a fifth, starts an *epoch*: the solve is rebuilt, and if the
-rows have grown by half the covariance is tuned again first. The solve up to any task follows from
+rows have grown by 60% the covariance is tuned again first. The solve up to any task follows from
 the rows and the latest epoch before it, so a loaded model goes on exactly as the saved one.
 
 At a *break* the rule reverses, as when labels swap, and no task borrows across it. A rule that
@@ -22,7 +22,7 @@ from .._model.state import Layout, Method, State
 from .kernel import LINEAR, MEMORIES, TERMS, Tuning
 from .posterior import count_inducing
 from .rule import Borrowing, KernelRule, Link
-from .sample import MOST_ROWS, Sample, Settings
+from .sample import Sample, Settings, most_rows
 from .solve import MOST_NEAR, Neighbourhood, Solve
 from .tuning import tune
 
@@ -36,7 +36,7 @@ _ALL_WRONG, _FEWEST_ALL_WRONG = -2.4, 10  # ten rows cannot pass −3, even if a
 # A solve looks back this many tasks or rows, whichever is farther: eight years of months, or enough
 # rows that a lasting rule is as good as learned. So a task costs the same on any length of stream.
 _TASKS, _ROWS = 100, 4000
-_GROWTH = 0.5  # the share of new rows that calls for a new tuning; all then cost three of the last
+_GROWTH = 0.6  # the share of new rows that calls for a new tuning; 1 lost .002 of skill
 # The share of its rows that may have come since a solve was rebuilt. Trees, scales and calibration
 # go stale where the rule drifts: waiting for a third lost .002 of skill.
 _NEW_SHARE = 1 / 6
@@ -337,7 +337,7 @@ class AutoLearner(Method):
         by_class = 8 * classes * (4 * largest + width)  # a task's scores, and the coefficients
         # The held rows with room to grow; a column's knots, and its cells in the inducing points
         # and in the rows that are being measured.
-        by_column = 8 * (2 * rows + 3 * 127 + 8 * points + 3 * min(rows, MOST_ROWS))
+        by_column = 8 * (2 * rows + 3 * 127 + 8 * points + 3 * min(rows, most_rows(history)))
         return solve + by_class + (0 if history.is_sparse else width * by_column)
 
     def saved(self) -> dict[str, Array]:

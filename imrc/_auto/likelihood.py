@@ -44,8 +44,8 @@ def log_likelihood(kernel: Kernel, block: Block) -> float:
 def differentiate(kernel: Kernel, tuning: Tuning, block: Block) -> Gradient:
     """Of the log likelihood, at the kernel's `tuning`."""
     (K, gradient), freedom = kernel.differentiable(block.points), block.targets.shape[1] - 1
-    W = factorise(K, kernel.noise * block.noise).inverse()
-    A = W @ block.targets
+    factor = factorise(K, kernel.noise * block.noise)
+    A, W = factor.solve(block.targets.T).T, factor.inverse()
     W *= -freedom
     W += np.matmul(A, A.T.copy(), out=K)
     np.einsum("ii->i", W)[:] /= 2  # a sum over j ≤ i takes twice the W above, but not for j = i

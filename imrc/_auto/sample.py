@@ -15,7 +15,9 @@ from .scales import DenseScales, Points, Scales, SparseScales
 # What lots are drawn for. Tuning takes further ones, from the last on.
 SAMPLING, BAGGING, INDUCING, CALIBRATING, TUNING = range(5)
 
-MOST_ROWS = 40_000  # of a solve
+# A solve learns all rows, since 40,000 of 300,000 lost .02 of skill. But it stops at so many rows
+# or cells, which take half a minute and a gigabyte, or if the rows are very wide at so few.
+_MOST_ROWS, _MOST_CELLS, _MOST_WIDE_ROWS = 1_000_000, 30_000_000, 40_000
 _FEWEST_ROWS, _CELLS = 1000, 100_000  # set the scales; a narrow table affords its rare values
 _CELLS_AT_ONCE = 2**22  # that are measured together, in a few copies of 32 MB
 _HEAVIEST = 100.0  # unit weights; a later row that outweighs those of the rebuild counts as this
@@ -39,6 +41,10 @@ class Settings:
     def has_forest(self) -> bool:
         """Trees could follow no drift or ridge that the user has fixed."""
         return self.features == self.drift == self.regularization == "auto"
+
+
+def most_rows(history: History) -> int:
+    return min(max(_MOST_CELLS // len(history.categorical), _MOST_WIDE_ROWS), _MOST_ROWS)
 
 
 class Sample:
@@ -65,18 +71,11 @@ class Sample:
             self.scales, self.unit_weight = like.scales, like.unit_weight
 
     @classmethod
-    def take(
-        cls,
-        history: History,
-        tasks: range,
-        settings: Settings,
-        most: int = MOST_ROWS,
-        like: Any = None,
-    ) -> Self:
-        """At most `most` of these tasks' rows, in time order."""
+    def take(cls, history: History, tasks: range, settings: Settings, like: Any = None) -> Self:
+        """Up to `most_rows` of these tasks' rows, in time order."""
         span = history.span(tasks[0], tasks[-1])
         sample = cls(history, tasks, settings, np.arange(span.start, span.stop), like)
-        if len(sample) <= most:
+        if len(sample) <= (most := most_rows(history)):
             return sample
         return cls(history, tasks, settings, span.start + sample.draw(most, 1, SAMPLING), like)
 

@@ -19,10 +19,9 @@ from .factor import InverseFactor, factorise
 from .forest import Forest
 from .kernel import Kernel, Tuning
 from .posterior import MOST_PENDING, ROOM, ROWS_AT_ONCE, Basis, Design, Weights
-from .sample import CALIBRATING, INDUCING, MOST_ROWS, Sample, Settings
+from .sample import CALIBRATING, INDUCING, Sample, Settings
 from .scales import Points
 
-_FEWEST_OF_A_TASK = 2000  # rows that are learned, however many tasks share MOST_ROWS
 # Once not every row is inducing, a task adds a few, which carry what is new in its period. It gets
 # such a share of the room that this lasts until the rows have grown by half, within limits. A small
 # task needs no more than one for so many rows.
@@ -87,8 +86,8 @@ class Solve:
 
     def extend(self, history: History, position: int, settings: Settings) -> Self:
         """With the task at `position`, which follows its own."""
-        basis, most = self.basis, max(MOST_ROWS // (self.tasks + 1), _FEWEST_OF_A_TASK)
-        sample = Sample.take(history, range(position, position + 1), settings, most, like=basis)
+        basis = self.basis
+        sample = Sample.take(history, range(position, position + 1), settings, like=basis)
         chosen = sample.points
         if (count := self._count_wanted(len(sample))) < len(sample):
             basis = replace(basis, is_exact=False)
