@@ -88,6 +88,10 @@ def read_table(data: Path, name: str) -> DatedTable:
     frame = frame[frame["period"].isin(kept)].reset_index(drop=True)
     y = np.unique(frame.pop("label").to_numpy(), return_inverse=True)[1]
     period = np.searchsorted(kept, frame.pop("period"))
+    # Rivals take all text as categories. imrc refuses "120+" among numbers until it is told so.
+    for column in frame.select_dtypes(exclude="number"):
+        if 0.5 < pd.to_numeric(frame[column].dropna(), errors="coerce").notna().mean() < 1:
+            frame[column] = pd.Categorical(frame[column]).add_categories("")  # CatBoost's gap
     return DatedTable(name, frame, y, period)
 
 
