@@ -163,12 +163,13 @@ class Columns:
     def turning(self, before: Self, parts: Sequence[Floats], undeclared: Set[int]) -> Self:
         """With those columns hashed that these held rows show to be free text or identifiers.
 
-        A category can turn only as it gains a level, which is one that it lacked `before`.
+        Only an `undeclared` one can turn, and a category only as it gains a level that it lacked
+        `before`.
         """
         grown = [j for j, levels in self.levels.items() if levels is not before.levels.get(j)]
         named = [j for j in undeclared if self.kind(j) == "number" and is_id_name(self.labels[j])]
         turned = {}
-        for j in grown + named:
+        for j in filter(undeclared.__contains__, grown + named):
             cells, label = np.concatenate([X[:, j] for X in parts]), self.labels[j]
             cells = cells[~np.isnan(cells)]
             if levels := self.levels.get(j):
@@ -178,7 +179,7 @@ class Columns:
                 kind = hashed_kind(label, texts, counts[[levels[text] for text in texts]])
             else:
                 kind = "identifier" if are_id_numbers(label, cells) else None
-            if kind == "text" or (kind and j in undeclared):
+            if kind:
                 turned[j] = kind
         if not turned:
             return self

@@ -58,7 +58,7 @@ class Cells(NamedTuple):
 
     @property
     def undeclared(self) -> Set[int]:
-        """The columns that may be identifiers. A categorical or a float type says otherwise."""
+        """The columns that may be hashed. A categorical or a float type says otherwise."""
         coded = {j for j, own in self.others.items() if isinstance(own, Coded) and not own.declared}
         return coded | self.integers
 

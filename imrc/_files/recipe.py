@@ -118,6 +118,8 @@ class ColumnRecipe:
             what = "new categories" if learn else "categories that the model does not know"
             tell = doubt if rows > len(file) / 2 else note
             tell(f"column {quoted(own)} has {what} in {counted(rows, 'row')}: {listed(new)}")
+            if learn and hashed_kind(own, self.levels, np.ones(len(self.levels), int)) == "text":
+                return values.cast(pl.String)  # so the model judges by how often they come
         return values
 
 
@@ -205,8 +207,8 @@ def describe(
     Args:
         forced: Use it even if it looks like row numbers, identifiers or dates.
         later: Earlier rows have a gap there, so one value throughout does not make it constant.
-        first: The rows of the first period. The model takes a column for identifiers as soon as
-            those show it, as they do of customers who return every month.
+        first: The rows of the first period. Under a name such as customer_id, they show
+            identifiers that return every month. Other values that repeat in the file are levels.
     """
     if not is_simple(raw := file.column(name)):
         return "neither numbers nor text"
@@ -235,7 +237,7 @@ def describe(
         return "dates"
     if (kind := _hashed_kind(name, text)) == "identifier" and not forced:
         return "identifiers"
-    if kind is None and first is not None:
+    if kind is None and first is not None and not forced and is_id_name(name):
         kind = _hashed_kind(name, text.gather(first))
     if kind == "text" or (kind and not forced):
         return ColumnRecipe(name, kind), text

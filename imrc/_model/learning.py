@@ -12,6 +12,7 @@ from .._data.columns import Columns
 from .._data.features import Features
 from .._data.history import Batch, History
 from .._data.identity import fingerprints, in_order, meet_by_chance, reconciled, without_copies
+from .._data.text import hashed_kind
 from .._errors import InputError, warn
 from .._system import require_memory
 from .ledger import Ranked
@@ -30,6 +31,7 @@ def start(method: Method, lesson: Lesson, policy: Policy, transformer: Any = Non
         features, batch = _task_rows(features, lesson, *lesson.tasks[0])
         # Later rows are hidden by the transformer, so these alone can show what is to be hashed.
         columns = features.columns.turning(lesson.features.columns, [batch.X], lesson.undeclared)
+        _tell_turned(features.columns, columns, lesson)
         batch = batch._replace(X=columns.rehash(features.columns, batch.X))
         features = replace(features, columns=columns)
         features = features.transforming(transformer, batch.X, lesson.classes.labels[batch.y])
@@ -122,15 +124,12 @@ def _turned(
     That gives the state which knew it from the start. `before` are the columns without these rows.
     """
     history, old = state.history, state.features.columns
-    if state.features.transformer is not None or (old is before and not lesson.undeclared):
+    if state.features.transformer is not None or not lesson.undeclared:
         return None
     parts = [history.rows["X"][-_ROWS_JUDGED:], *(batch.X for batch in new)]
     if (columns := old.turning(before, parts, lesson.undeclared)) is old:
         return None
-    for j in columns.hashed:
-        if columns.kind(j) == "identifier" != old.kind(j):
-            took = f"column {columns.labels[j]!r} holds identifiers"
-            warn(UserWarning(f"{took}, so it is left out but for values that come again"))
+    _tell_turned(old, columns, lesson)
     batches = [
         in_order(batch._replace(X=columns.rehash(old, batch.X)), columns.categories)
         for batch in (*map(history.batch, range(len(history))), *new)
@@ -143,6 +142,22 @@ def _turned(
     for batch in batches:
         state = _learn_next(state, batch, policy)
     return state
+
+
+def _tell_turned(old: Columns, columns: Columns, lesson: Lesson) -> None:
+    """Of identifiers; and of a text whose values repeat in the lesson, as a category's do."""
+    remedy = "to learn each value as a level, give it a categorical type, or in a file --keep it"
+    for j in sorted({*columns.hashed} - {*old.hashed}):
+        cells, label = lesson.rows.X[:, j], columns.labels[j]
+        if columns.kind(j) == "identifier":
+            took = "holds identifiers, so it is left out but for values that come again"
+        else:
+            texts = lesson.texts[j]
+            counts = np.bincount(cells[~np.isnan(cells)].astype(np.intp), minlength=len(texts))
+            if counts.sum() <= 2 * len(texts) or hashed_kind(label, texts, counts):
+                continue
+            took = "was taken for free text by its first rows, though its values repeat"
+        warn(UserWarning(f"column {label!r} {took}; {remedy}"))
 
 
 def _of_kinds(history: History, columns: Columns) -> History:

@@ -35,7 +35,7 @@ class Lesson(NamedTuple):
         tasks: In time order, each task's key and the positions of its rows that have weight.
         again, replace: As in `partial_fit`.
         has_copies: False if the rows are known to be distinct ones.
-        undeclared: The columns whose type lets them be identifiers.
+        undeclared: The columns whose type lets them be free text or identifiers.
     """
 
     features: Features

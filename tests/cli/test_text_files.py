@@ -49,6 +49,13 @@ def test_a_category_may_turn_out_to_be_text_in_a_later_file(cli):
     assert cli("inspect m.imrc --json").json["columns"] == [{"name": "note", "kind": "text"}]
 
 
+def test_values_that_repeat_in_a_file_are_levels_though_each_period_has_them_once(cli):
+    table = tickets(120, 0).select("y", "note", county=pl.format("c{}", pl.int_range(120)))
+    pl.concat(table.with_columns(t=t) for t in range(3)).write_csv("panel.csv")
+    assert cli("fit panel.csv --label y --time t -o m.imrc").status == 0
+    assert {c["kind"] for c in cli("inspect m.imrc --json").json["columns"]} == {"category"}
+
+
 def test_the_rival_in_an_evaluation_reads_the_words_too():
     from imrc.evaluation._scoring import Logistic
     from imrc.evaluation._stream import SortedTable

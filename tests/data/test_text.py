@@ -180,6 +180,14 @@ def test_identifiers_are_left_out_unless_their_type_says_otherwise(
     assert kind(IMRC().fit(table.astype({name: declared}), Y, task=TASK)) != "identifier"
 
 
+def test_long_names_that_come_once_a_task_may_be_declared_levels():
+    table = pd.DataFrame({"x": X.x + Y, "name": X.note[:30].tolist() * 4})
+    with pytest.warns(UserWarning, match="'name' was taken for free text.* categorical type"):
+        IMRC().fit(table, Y, task=TASK)
+    model = IMRC().fit(table.astype({"name": "category"}), Y, task=TASK)
+    assert kind(model) == kind(model.forget(task=0)) == "category"
+
+
 def test_identifiers_that_return_are_learned():
     stores = pd.DataFrame({"store": [f"s{i}" for i in range(120)]})
     with pytest.warns(UserWarning, match="identifiers"):
