@@ -16,6 +16,7 @@ from .._data.frames import stacked
 from . import _kernel
 
 _ROUNDING = 1e-13  # a column that varies by less than this share of its size is constant
+_TINY = 1e-300  # and so is one that varies by less than this, whose inverse may overflow
 _EMPTY = -2  # the code of a gap in a category; −1 is a level that the model has not met
 _FARTHEST = 100.0  # of a value, which is usually below 3; single precision takes little more
 # A constant column has come alive when it differs in this many of a task's rows, and in this share
@@ -70,7 +71,7 @@ class DenseScales:
         self.width, self.slot_count = len(categorical), 2 * len(categorical)
         ordered, filled = np.sort(X.T, axis=1), np.count_nonzero(X == X, axis=0)  # gaps sort last
         least, most = ordered[:, 0], ordered[np.arange(self.width), filled - 1]
-        varies = most - least > _ROUNDING * np.maximum(np.abs(least), np.abs(most))
+        varies = most - least > _ROUNDING * np.maximum(np.abs(least), np.abs(most)) + _TINY
         has_gaps = (filled > 0) & (filled < len(X))
         self.numbers = numbers = np.flatnonzero(varies & ~categorical)
         self.categories = np.flatnonzero(categorical & (varies | has_gaps))
@@ -82,7 +83,7 @@ class DenseScales:
         self.knots = knots = _quantiles(ordered[numbers], filled[numbers])
         # With a kernel, an outlier counts as the outermost knot. But a value so rare that it lies
         # beyond all knots is the column's only signal, and stays.
-        clipped = clips & (knots[:, 0] < knots[:, -1])
+        clipped = clips & (knots[:, 0] + _TINY < knots[:, -1])
         low = np.where(clipped, knots[:, 0], least[numbers])
         high = np.where(clipped, knots[:, -1], most[numbers])
         inside = self.fill(X).clip(low, high)
@@ -149,7 +150,7 @@ class SparseScales:
     distances = variances = np.empty(0)
 
     def __init__(self, X: Any) -> None:
-        used, self.width = X.data != 0, X.shape[1]
+        used, self.width = np.abs(X.data) > _TINY, X.shape[1]
         self.numbers, column = np.unique(X.indices[used], return_inverse=True)
         sizes, largest = np.abs(X.data[used]), np.zeros(len(self.numbers))
         np.maximum.at(largest, column, sizes)

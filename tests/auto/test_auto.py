@@ -331,3 +331,13 @@ def test_the_noise_of_risky_rows_is_not_taken_for_drift():
         return 1 - np.mean((model.predict_proba(X)[:, 1] - y) ** 2) / y.var()
 
     assert min(map(skill, range(3))) > 0.02
+
+
+@pytest.mark.parametrize("outlier", [0, 1])
+@pytest.mark.parametrize("width", [2, 5000])
+def test_a_column_of_numbers_that_have_underflowed_does_no_harm(width, outlier):
+    X = np.zeros((300, width))
+    X[:, :2] = np.random.default_rng(0).normal(size=(300, 2)) * [1, 1e-320]
+    X[0, 1], y = outlier, X[:, 0] > 0
+    X = X if width == 2 else sparse.csr_array(X)
+    assert AutoIMRC().fit(X, y, task=np.arange(300) // 150).score(X, y) > 0.9
