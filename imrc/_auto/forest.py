@@ -129,7 +129,7 @@ class Forest:
 
 def _origins(bag: float) -> Floats:
     """Of the bags among the lots, round a circle of length 1: evenly, or small ones end to end."""
-    return np.arange(_TREES) * min(bag, 1 / _TREES)
+    return np.arange(_TREES, dtype=np.float64) * min(bag, 1 / _TREES)
 
 
 def _cells(points: Points, origin: float) -> Singles:
