@@ -17,7 +17,7 @@ from . import _trees
 from .sample import BAGGING, Sample, indicators
 from .scales import Points
 
-_TREES = 48  # 200 gained under .001 of skill
+_TREES = 48  # 200 gained about .0003 of skill
 # A bag has half of the rows, so that each row is tested on half of the trees. But it has at most so
 # many, or so many rows × classes, which keep the counts within about 20 MB.
 _BAG_SHARE, _BAG_ROWS, _BAG_CELLS = 0.5, 4000, 100_000

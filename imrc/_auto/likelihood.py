@@ -81,11 +81,8 @@ def likelihood_power(sample: Sample) -> float:
 
 def draw_blocks(sample: Sample) -> Iterator[list[Block]]:
     """The blocks of one step after another, which are the same if one holds all the rows."""
-    size, noise, odds = (
-        _block_size(sample),
-        _row_noise(sample),
-        sample.odds(sample.shares(), _RECENCY),
-    )
+    size, noise = _block_size(sample), _row_noise(sample)
+    odds = sample.odds(sample.shares(), _RECENCY)
     weights = np.maximum(sample.weights / sample.unit_weight, 1e-6)  # keeps a row's noise finite
     frequencies, columns = sample.frequencies, sample.scales.many_valued[:_MOST_CATEGORIES]
 
@@ -95,9 +92,8 @@ def draw_blocks(sample: Sample) -> Iterator[list[Block]]:
         shares = shrink(np.bincount(y, frequencies[rows], minlength=2))
         deviation = float(np.sqrt((1 - shares @ shares) / (len(shares) - 1)))
         relative = noise[rows] / noise[rows].mean() / weights[rows]
-        return Block(
-            sample.points[rows], indicators(y, shares) / deviation, weights[rows], relative
-        )
+        targets = indicators(y, shares) / deviation
+        return Block(sample.points[rows], targets, weights[rows], relative)
 
     def draw_few_levels(column: int, purpose: int) -> Indices:
         codes = np.nan_to_num(sample.history.rows["X"][sample.rows, column] + 1)

@@ -108,7 +108,11 @@ class Words(NamedTuple):
     @classmethod
     def of(cls, column: Floats) -> Self:
         sizes, hashes = bags_in(column, _NO_TEXT)
-        return cls(np.arange(len(sizes)).repeat(sizes), hashes, (1 + sizes / _SENTENCE) ** -0.5)
+        # All of a cell's words together are one more, so a long name that returns is still a level.
+        several, together = np.flatnonzero(sizes > 1), hashes.cumsum(dtype=np.uint32)
+        together = np.diff(together[sizes.cumsum() - 1], prepend=np.uint32(0))[several]
+        rows = np.append(np.arange(len(sizes)).repeat(sizes), several)
+        return cls(rows, np.append(hashes, together), (1 + sizes / _SENTENCE) ** -0.5)
 
     def among(self, vocabulary: Array) -> tuple[Indices, Indices]:
         """The entries that a sorted vocabulary has: their rows, and their positions in it."""

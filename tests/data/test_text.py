@@ -2,6 +2,7 @@
 
 import pickle
 from functools import partial
+from itertools import combinations
 
 import numpy as np
 import pandas as pd
@@ -212,3 +213,13 @@ def test_leaving_one_out_equals_counting_without_the_row(most_counts, monkeypatc
         others = WordCounts.of(0, sample(np.arange(40) != row), 2).effects()
         left_out = counts.leave_one_out(sample([row]))
         np.testing.assert_allclose(left_out, others.scores(cells[[row]]), rtol=0, atol=1e-12)
+
+
+def test_long_names_that_return_are_learned_as_levels_even_once_hashed():
+    """Each name is three of ten words, which say little one by one."""
+    names = np.array([" ".join(three) for three in combinations(FILLER[:10], 3)])
+    is_good = np.random.default_rng(0).permutation(120) < 60
+    shop, task = np.arange(960) % 120, np.arange(960) // 120
+    model = AutoIMRC().fit(pd.DataFrame({"shop": names[shop]}), is_good[shop], task=task)
+    assert kind(model) == "text"
+    assert model.score(pd.DataFrame({"shop": names}), is_good) > 0.9
