@@ -268,7 +268,7 @@ class AutoLearner(Method):
         solve, time = self._solve_of(state, tasks, using), float(history.times[position]) + steps
         source = solve if steps else Neighbourhood(solve, history, tasks, self.settings, position)
         link, borrowing = Link(solve, history, tasks), state.remembered(self._borrowing, tasks)
-        kernel, forest = solve.basis.kernel, solve.forest
+        kernel, forest = solve.basis.kernel, source.forest
         return KernelRule(kernel, *source.expand(), time, forest, link, position, borrowing)
 
     def held_out(self, state: State, position: int) -> tuple[Indices, Floats]:

@@ -17,7 +17,7 @@ from .._system import each
 from .calibration import Calibration
 from .factor import InverseFactor, factorise
 from .forest import Forest
-from .kernel import Kernel, Tuning
+from .kernel import LASTING, LINEAR, Kernel, Tuning
 from .posterior import MOST_PENDING, ROOM, ROWS_AT_ONCE, Basis, Design, Weights
 from .sample import CALIBRATING, INDUCING, Sample, Settings
 from .scales import Points
@@ -150,6 +150,12 @@ class Neighbourhood:
         self.solve, self.own = solve, np.flatnonzero((start <= near) & (near < stop))
         self.sample = Sample(history, tasks, settings, learned[near], like=solve.basis)
         self.corrects = not solve.basis.is_exact and span.stop - span.start <= _LARGEST_TASK
+        # The forest was weighed against a kernel without this correction, and misses as much of
+        # what is short-lived. So here it keeps only the share of its weight that lasts.
+        self.forest, of_rule = solve.forest, solve.basis.kernel.variances[LINEAR:]
+        if self.forest and self.corrects:
+            lasting = float(of_rule[:, LASTING].sum() / of_rule.sum())
+            self.forest = replace(self.forest, weight=self.forest.weight * lasting)
 
     def expand(self) -> tuple[Points, Singles]:
         """As `Solve.expand`, with the near rows as more points."""
@@ -185,7 +191,7 @@ class Neighbourhood:
         else:
             residuals, features = residuals[own], features[own]
         residuals = residuals + _row_products(features, shifts) * pulls
-        scores, forest = (targets[own] - residuals).astype(np.float64), self.solve.forest
+        scores, forest = (targets[own] - residuals).astype(np.float64), self.forest
         return forest.blend(scores, forest.leave_one_out(self.sample[own])) if forest else scores
 
     def _factorise(self, features: Singles, scale: Singles) -> InverseFactor:

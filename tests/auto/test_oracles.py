@@ -28,6 +28,7 @@ def fitted(tasks=7, n=12, seed=0, **parameters):
     y = np.digitize(X.a + (X.kind == "p") + random.normal(size=rows) / 2, [-0.3, 0.6])
     X.loc[random.random(rows) < 0.2, "b"] = np.nan
     task, weights = np.arange(rows) // n, random.uniform(0.5, 2, rows)
+    task[(task == tasks - 1) & (np.arange(rows) % n < n // 2)] -= 1  # so small that it extends
     return AutoIMRC(**parameters).fit(X, y, task=task, sample_weight=weights)._state
 
 
