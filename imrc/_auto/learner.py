@@ -67,7 +67,7 @@ class AutoLearner(Method):
     solve: Solve | None = None
     earlier: tuple[int, Solve] | None = None
 
-    instability = 0.08  # set by `python -m bench.coverage --parts instability`
+    instability = 0.08  # `bench.coverage --parts instability` chooses from 0.06 to this
     calibrated = True
     layout: ClassVar[Layout] = {
         "key": ("key", ("epochs",), -np.inf, np.inf),
