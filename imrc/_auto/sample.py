@@ -15,8 +15,8 @@ from .scales import DenseScales, Points, Scales, SparseScales
 # What lots are drawn for. Tuning takes further ones, from the last on.
 SAMPLING, BAGGING, INDUCING, CALIBRATING, TUNING = range(5)
 
-# A solve learns all rows, since 40,000 of 300,000 lost .02 of skill. But it stops at so many rows
-# or cells, which take half a minute and a gigabyte, or if the rows are very wide at so few.
+# A solve learns all rows, since 150,000 of a million lost .008 of skill. But it stops at so many
+# rows or cells, which take under a minute and about a gigabyte, or for very wide rows at so few.
 _MOST_ROWS, _MOST_CELLS, _MOST_WIDE_ROWS = 1_000_000, 30_000_000, 40_000
 _FEWEST_ROWS, _CELLS = 1000, 100_000  # set the scales; a narrow table affords its rare values
 _CELLS_AT_ONCE = 2**22  # that are measured together, in a few copies of 32 MB

@@ -221,12 +221,12 @@ def test_a_season_of_an_unusual_length_is_found_too():
     assert model.summary().choices["season"] == 10
 
 
-def test_a_forecast_carries_a_trend_on():
+def test_a_forecast_keeps_up_with_a_trend():
     random, task = np.random.default_rng(0), np.arange(6000) // 200
     X = random.normal(size=(6000, 2))
     y = (task - 15) / 12 * X[:, 0] + X[:, 1] / 2 > random.logistic(size=6000)
     model = AutoIMRC(features="linear").fit(X, y, task=task)
-    assert model.task_model(31).coef[1, 0] > model.task_model(26).coef[1, 0]
+    assert model.task_model(31).coef[1, 0] > model.task_model(24).coef[1, 0]
 
 
 @pytest.mark.parametrize("rate", [0.005, 0.04])

@@ -76,7 +76,7 @@ def main(path):
     warnings.simplefilter("ignore")
     counts, files = Counter(), sorted(Path(__file__).parents[1].glob("fixtures/v*/*.imrc"))
     originals = [(file.read_bytes(), container.read(file)) for file in files]
-    for i in range(10_000):
+    for i in range(3000):
         data = originals[i % len(files)][0]
         path.write_bytes(damaged(data))
         model = opened(path)

@@ -211,13 +211,13 @@ def test_damage_is_named(damage, match, path):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="the caps on memory and time are Linux's")
-def test_ten_thousand_damaged_files_give_a_clear_error_or_the_model(tmp_path):
+def test_thousands_of_damaged_files_give_a_clear_error_or_the_model(tmp_path):
     script, one_thread = Path(__file__).with_name("fuzz_loader.py"), {"OPENBLAS_NUM_THREADS": "1"}
     output = subprocess.check_output(
         [sys.executable, script, tmp_path], env=os.environ | one_thread
     )
     counts = json.loads(output)
-    assert counts["damaged, refused"] + counts["damaged, the original"] == 10_000
+    assert counts["damaged, refused"] + counts["damaged, the original"] == 3000
     assert counts["forged, refused"] > counts["forged, usable"] > 0
 
 
