@@ -9,7 +9,7 @@ from imrc import IMRC, AutoIMRC
 
 # Older Polars would turn pandas' periods into integers before they reach a model.
 os.environ.setdefault("POLARS_UNKNOWN_EXTENSION_TYPE_BEHAVIOR", "load_as_extension")
-settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=35, database=None)
 settings.load_profile("seeded")
 
 

@@ -43,7 +43,7 @@ cdef int32_t branch(
     Rows r, Node *nodes, int32_t node, int32_t free, int32_t *members, int32_t count,
     int32_t *spare, uint32_t seed, int depth,
 ) noexcept nogil:
-    """Grow `node` from its members, with further nodes from `free` on. Returns the next free one."""
+    """Grow `node` from its members, with further nodes from `free` on. Returns the next free."""
     cdef int32_t i, inside = 0, is_inside, member
     cdef float value
     nodes[node] = Node(0, node, -INFINITY, INFINITY)
