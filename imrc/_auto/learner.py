@@ -86,7 +86,8 @@ class AutoLearner(Method):
             return self._retune(history, STEADY)
         held, last = state.history, len(history) - 1
         rebuilt = int(held.keys.searchsorted(self.epochs["key"][-1]))
-        untuned = int(self.epochs["untuned"][-1] + held.sizes(rebuilt + 1, state.last).sum())
+        unbuilt = int(held.sizes(rebuilt + 1, state.last).sum())  # the rows since that rebuild
+        untuned = int(self.epochs["untuned"][-1]) + unbuilt
         if since <= held.keys[-1]:
             added = max(len(history.rows) - len(held.rows), 0)
             return self._learn_late(state, history, since, untuned + added)
@@ -96,8 +97,8 @@ class AutoLearner(Method):
         is_new = mark != STEADY or solve.basis.kernel.scales.misses(batch.X)
         if is_new or self._is_stale(history, untuned, held.forgotten):
             return self._retune(history, mark)
-        added = held.sizes(rebuilt + 1, state.last).sum() + len(batch.y)
-        is_fresh = added < _NEW_SHARE * history.sizes(max(last - solve.tasks, 0), last).sum()
+        spanned = history.sizes(max(last - solve.tasks, 0), last).sum()
+        is_fresh = unbuilt + len(batch.y) < _NEW_SHARE * spanned
         if is_fresh and self._can_extend(solve, history, last):
             extended = solve.extend(history, last, self.settings)
             return replace(self, solve=extended, earlier=(last - 1, solve))
