@@ -44,6 +44,11 @@ def spread(size: int, most: int) -> Indices:
     return np.arange(size) if size <= most else (2 * np.arange(most) + 1) * size // (2 * most)
 
 
+def in_blocks(rows: Any, step: int) -> list[Any]:
+    """Dense or sparse rows in parts of at most `step`. No rows give one empty part."""
+    return [rows[start : start + step] for start in range(0, rows.shape[0] or 1, step)]
+
+
 def mix(bits: Array) -> Array:
     """The finaliser of SplitMix64, after which each bit depends on every bit that went in."""
     bits = (bits ^ bits >> 30) * np.uint64(0xBF58476D1CE4E5B9)

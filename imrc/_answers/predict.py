@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .._arrays import Array, Floats, Indices
+from .._arrays import Array, Floats, Indices, in_blocks
 from .._data.frames import as_list, vector, weights
 from .._errors import InputError
 from .._model.decision import Decision
@@ -139,4 +139,4 @@ def _blocks(members: Indices | slice, size: int, step: int) -> list[Any]:
     """Some rows, or for a slice all `size` of them, in parts of at most `step`."""
     if isinstance(members, slice):
         return [slice(start, start + step) for start in range(0, size or 1, step)]
-    return [members[start : start + step] for start in range(0, len(members), step)]
+    return in_blocks(members, step)

@@ -11,7 +11,7 @@ from typing import Self
 
 import numpy as np
 
-from .._arrays import Array, Floats, Indices, Singles
+from .._arrays import Array, Floats, Indices, Singles, in_blocks
 from .._system import each
 from . import _trees
 from .sample import BAGGING, Sample, indicators
@@ -123,7 +123,7 @@ class Forest:
 
     def _leaves(self, cells: Singles) -> Array:
         """Trees × rows."""
-        blocks = [cells[at : at + _ROWS_AT_ONCE] for at in range(0, len(cells) or 1, _ROWS_AT_ONCE)]
+        blocks = in_blocks(cells, _ROWS_AT_ONCE)
         return np.hstack(each(lambda block: _trees.descend(block, self.nodes, _TREES), blocks))
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .._arrays import Array, Floats, Indices, Singles, softmax, spread
+from .._arrays import Array, Floats, Indices, Singles, in_blocks, softmax, spread
 from .._builds import core
 from .._data.history import History
 from .._model.rule import FEWEST_GAPS, ROWS_COMPARED, Rule
@@ -53,7 +53,7 @@ class Borrowing:
     def weights(self, time: float, times: Floats) -> Floats:
         """What a row at each of `times` weighs, from 0 to 1."""
         distinct, when = np.unique(times, return_inverse=True)
-        chunks = _split(distinct, _PAIRS_AT_ONCE // _MOST_MOMENTS)
+        chunks = in_blocks(distinct, _PAIRS_AT_ONCE // _MOST_MOMENTS)
         found = [self._weigh(time, some, self._with_moments(some)) for some in chunks]
         return np.concatenate(found)[when]
 
@@ -200,7 +200,7 @@ class KernelRule(Rule):
 
     def _expanded(self, X: Floats) -> Floats:
         step = max(_CELLS_AT_ONCE // X.shape[1], 64)  # the compiled loop takes 64 rows at a time
-        scores = self.link.apply(np.concatenate(list(map(self.raw_scores, _split(X, step)))))
+        scores = self.link.apply(np.concatenate(list(map(self.raw_scores, in_blocks(X, step)))))
         return sum((words.scores(X) for words in self.words), scores)
 
     def _probabilities(self, scores: Floats) -> Floats:
@@ -277,7 +277,7 @@ class KernelRule(Rule):
         return distances
 
     def _chunks(self, X: Floats) -> list[Floats]:
-        return _split(X, _PAIRS_AT_ONCE // max(self.points.coordinates.size, 1) + 1)
+        return in_blocks(X, _PAIRS_AT_ONCE // max(self.points.coordinates.size, 1) + 1)
 
     def _values(self, X: Floats, rows: Points) -> Array:
         """Those that the slopes multiply. A linear rule clips none, and so goes on for ever."""
@@ -317,7 +317,3 @@ class KernelRule(Rule):
     def _fewest_gaps(self) -> Indices:
         """A category's gap is a level of its own, which says as little as its rows do."""
         return np.where(self.borrowing.history.categorical, 1, FEWEST_GAPS)
-
-
-def _split(rows: Array, step: int) -> list[Array]:
-    return [rows[start : start + step] for start in range(0, len(rows) or 1, step)]

@@ -17,7 +17,7 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from .._arrays import Array, Floats, Indices, groups
+from .._arrays import Array, Floats, Indices, groups, in_blocks
 from .._builds import core
 from .._model.rule import Chances, Rule
 from .._model.words import WordScores
@@ -162,9 +162,8 @@ class Function(Rule):
         return self.given_chances
 
     def _scores(self, X: Any) -> Floats:
-        return np.concatenate(
-            [sum(part.scores(rows) for part in self.parts.values()) for rows in self._blocks(X)]
-        )
+        parts, blocks = self.parts.values(), in_blocks(X, _ROWS_AT_ONCE)
+        return np.concatenate([sum(part.scores(rows) for part in parts) for rows in blocks])
 
     def _probabilities(self, scores: Floats) -> Floats:
         return self.chances.of(scores, np.flatnonzero(self.possible))
@@ -173,13 +172,9 @@ class Function(Rule):
         def of_block(rows: Any) -> Any:
             return map(sum, zip(*(part.reasons(rows) for part in self.parts.values()), strict=True))
 
-        base, values = map(np.concatenate, zip(*map(of_block, self._blocks(X)), strict=True))
+        answers = map(of_block, in_blocks(X, _ROWS_AT_ONCE))
+        base, values = map(np.concatenate, zip(*answers, strict=True))
         return base, values
-
-    def _blocks(self, X: Any) -> list[Any]:
-        return [
-            X[start : start + _ROWS_AT_ONCE] for start in range(0, X.shape[0] or 1, _ROWS_AT_ONCE)
-        ]
 
     @property
     def _learned_rows(self) -> Floats:
