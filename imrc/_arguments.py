@@ -2,6 +2,7 @@
 
 import math
 from numbers import Integral, Real
+from types import NoneType
 from typing import Any
 
 import numpy as np
@@ -50,7 +51,7 @@ def jobs(value: Any) -> int | None:
 
 
 def _is_number(value: Any, kind: type) -> bool:
-    return isinstance(value, kind) and not isinstance(value, bool)
+    return not isinstance(value, (bool, str, NoneType)) and isinstance(value, kind)
 
 
 # The compiled loops read contiguous arrays, and do not check bounds.

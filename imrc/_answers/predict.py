@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -109,7 +110,7 @@ class Predicting(ABC):
         step = min(max(_CELLS_AT_ONCE // state.width, _FEWEST_ROWS), _MOST_ROWS)
         size, step = rows.shape[0], min(step, _SCORES_AT_ONCE // len(labels))
 
-        def answer_block(rule: Rule, block: Any) -> tuple[Any, Array]:
+        def answer(rule: Rule, block: Any) -> tuple[Any, Array]:
             try:
                 return block, ask(rule, state.mapped(rows[block]) if unchecked else rows[block])
             except InputError as error:
@@ -120,13 +121,14 @@ class Predicting(ABC):
         def answer_task(group: tuple[Place, Any]) -> list[tuple[Any, Array]]:
             (position, steps), members = group
             rule = state.rule(position, "all", steps)
-            return each(lambda block: answer_block(rule, block), _blocks(members, size, step))
+            return each(partial(answer, rule), _blocks(members, size, step))
 
-        # The usual call, in half the time.
-        if task is None and size <= step and self.n_jobs is None:
-            return answer_block(state.rule(state.last), slice(0, size))[1]
+        places = state.places(task, size)
+        if len(places) == 1 and size <= step and self.n_jobs is None:  # which needs no threads
+            position, steps = places[0][0]
+            return answer(state.rule(position, "all", steps), slice(0, size))[1]
         with allowing(self.n_jobs):
-            parts = [part for some in each(answer_task, state.places(task, size)) for part in some]
+            parts = [part for some in each(answer_task, places) for part in some]
         if len(parts) == 1:
             return parts[0][1]
         answers = np.empty((size, *parts[0][1].shape[1:]), parts[0][1].dtype)

@@ -1,9 +1,11 @@
 """What a model knows of its columns, and how a table's cells become the numbers that it holds."""
 
-from collections.abc import Callable, Mapping, Sequence, Set
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import compress, count, filterfalse
+from itertools import count, filterfalse
+from types import NoneType
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -114,17 +116,20 @@ class Columns:
         X = cells.numbers.copy() if self.kinds and not cells.others else cells.numbers
         kinds, texts, learns = dict(self.kinds), {}, is_clock is not None
         for j in sorted({*self.kinds, *cells.others}):
-            column, kind = _Reader(cells.others.get(j, X[:, j]), j, self.names), self.kind(j)
+            column = _Reader(cells.others[j] if j in cells.others else X[:, j], j, self.names)
+            kind = self.kind(j)
             if kind == "empty" and is_clock is not None:
                 kind = column.first_kind(is_clock)
                 # A category is none until a row that is learned has given it a level.
                 kinds[j] = "empty" if kind == "category" else kind
             if kind == "category" or kind in HASHED:
                 own, ids = column.texts(self.levels.get(j, {}), learns)
-                texts[j] = sorted({text for text in own if text is not None})
-                held = count() if learns or kind in HASHED else self._codes(j, texts[j])
-                by_text: dict[str | None, int] = dict(zip(texts[j], held, strict=False))
-                X[:, j] = np.array([by_text.get(text, np.nan) for text in own], float).take(ids)
+                if learns or kind in HASHED:
+                    texts[j] = sorted(set(own) - {None})
+                    held = dict(zip(texts[j], count()))
+                else:
+                    held = self._codes(j, own)
+                X[:, j] = np.array([held.get(text, np.nan) for text in own], float).take(ids)
             elif kind == "number":
                 X[:, j] = column.numbers(learns)
             elif kind == "date":
@@ -135,7 +140,7 @@ class Columns:
             else:  # infinity stays, to be refused as in any column
                 X[(j in cells.others) | (np.abs(X[:, j]) <= LARGEST_VALUE), j] = np.nan
 
-        lowest, highest = (extreme.reduce(X, None, initial=0) for extreme in (np.fmin, np.fmax))
+        lowest, highest = np.fmin.reduce(X, None, initial=0), np.fmax.reduce(X, None, initial=0)
         if max(-lowest, highest) > LARGEST_VALUE:  # those two pass over gaps
             row, j = np.argwhere(np.abs(X) > LARGEST_VALUE)[0]
             why = f"; a number must be finite and within ±{LARGEST_VALUE:g}, or NaN for no value"
@@ -146,7 +151,8 @@ class Columns:
     def code(self, X: Floats, texts: Mapping[int, list[str]]) -> None:
         """Give rows of a `Reading` the codes of the known levels, in place."""
         for j in texts.keys() - self.hashed:
-            X[:, j] = _recoded(X[:, j], self._codes(j, texts[j])) if j in self.levels else np.nan
+            codes = self._codes(j, texts[j]) if j in self.levels else {}
+            X[:, j] = _recoded(X[:, j], [codes.get(text, np.nan) for text in texts[j]])
 
     def hash(self, X: Floats, texts: Mapping[int, Any]) -> Floats:
         """X with bags in the hashed columns, in place. A cell there is a bag already, a position
@@ -171,14 +177,14 @@ class Columns:
         turned = {}
         for j in filter(undeclared.__contains__, grown + named):
             cells, label = np.concatenate([X[:, j] for X in parts]), self.labels[j]
-            cells = cells[~np.isnan(cells)]
             if levels := self.levels.get(j):
-                codes = np.fromiter(levels.values(), np.intp, len(levels))
-                counts = np.bincount(cells.astype(np.intp), minlength=codes.max() + 1)
-                texts = sorted(compress(levels, counts[codes].tolist()))
-                kind = hashed_kind(label, texts, counts[[levels[text] for text in texts]])
+                by_code = np.bincount(
+                    _positions(cells) + 1, None, max(levels.values()) + 2
+                ).tolist()
+                counts = {text: n for text in sorted(levels) if (n := by_code[levels[text] + 1])}
+                kind = hashed_kind(label, list(counts), np.fromiter(counts.values(), np.intp))
             else:
-                kind = "identifier" if are_id_numbers(label, cells) else None
+                kind = "identifier" if are_id_numbers(label, cells[~np.isnan(cells)]) else None
             if kind:
                 turned[j] = kind
         if not turned:
@@ -199,18 +205,16 @@ class Columns:
         """
         grown = {}
         for j in texts.keys() - self.hashed:
-            at = np.fmax(X[:, j] + 1, 0).astype(np.intp)  # 0 for a gap
-            used = np.bincount(at)[1:].nonzero()[0]
-            own = [texts[j][i] for i in used.tolist()]
-            codes = self._codes(j, own, apart=True)
-            if new := [i for i, code in enumerate(codes) if code == UNKNOWN_LEVEL]:
-                levels = grown[j] = dict(self.levels.get(j, {}))
-                free = filterfalse(set(levels.values()).__contains__, count())
-                for i in new:
-                    levels[own[i]] = codes[i] = next(free)
-            table = np.full(len(texts[j]) + 1, np.nan)
-            table[1:][used] = codes
-            X[:, j] = table.take(at)
+            at, table = _positions(X[:, j]), np.zeros(len(texts[j]) + 1)
+            table[at] = 1
+            used = table[:-1].nonzero()[0]
+            codes = self._codes(j, [texts[j][i] for i in used.tolist()], apart=True)
+            if new := [text for text, code in codes.items() if code == UNKNOWN_LEVEL]:
+                known = self.levels.get(j, {})
+                free = dict(zip(new, filterfalse(set(known.values()).__contains__, count())))
+                grown[j], codes = {**known, **free}, codes | free
+            table[used], table[-1] = list(codes.values()), np.nan
+            X[:, j] = table[at]
         if not grown:
             return self
         kinds = {**self.kinds, **dict.fromkeys(grown, "category")}
@@ -247,28 +251,27 @@ class Columns:
         all_names = self.names and (*self.names, *names)
         return replace(self, width=positions.stop, names=all_names, kinds=kinds)
 
-    def _codes(self, column: int, texts: list[str], apart: bool = False) -> list[int]:
+    def _codes(self, column: int, texts: Iterable[Any], apart: bool = False) -> dict[Any, int]:
         """Each text's code: its own, or that of the level which means the same, or UNKNOWN_LEVEL.
 
         With `apart`, two spellings among the texts, such as "01" and "1", are two levels.
         """
-        known, label = self.levels.get(column, {}), self.labels[column]
-        if not (new := [text for text in texts if text not in known]):
-            return [known[text] for text in texts]
-        by_meaning: dict[str, list[str]] = {meaning_of(text): [] for text in new}
-        meant = {level for level in known if meaning_of(level) in by_meaning}
-        for level in sorted(meant.difference(texts if apart else ())):
+        known = self.levels.get(column, {})
+        codes = {text: known.get(text, UNKNOWN_LEVEL) for text in texts if text is not None}
+        new = [text for text in codes if text not in known]
+        if not new or set(map(meaning_of, new)).isdisjoint(map(meaning_of, known)):
+            return codes
+        by_meaning, label = defaultdict(list), self.labels[column]
+        for level in sorted(known.keys() - (codes if apart else ())):
             by_meaning[meaning_of(level)].append(level)
-        codes = []
-        for text in texts:
-            alike = [text] if text in known else by_meaning[meaning_of(text)]
-            if len(alike) > 1:
+        for text in sorted(new):
+            if len(alike := by_meaning[meaning_of(text)]) > 1:
                 raise InputError(
                     f"X holds {text!r} in column {label!r}, which may be the level {alike[0]!r} "
                     f"or {alike[1]!r}; write it as one of those",
                     column=label,
                 )
-            codes.append(known[alike[0]] if alike else UNKNOWN_LEVEL)
+            codes[text] = known[alike[0]] if alike else UNKNOWN_LEVEL
         return codes
 
 
@@ -321,7 +324,9 @@ class _Reader:
                 return str(value)
             return None if is_gap(value, words) else level_of(value)
 
-        own = [v if type(v) is str and v in known else text_of(v) for v in values]
+        if set(map(type, values)) <= {str, NoneType}:
+            return [*(v if v in known or not is_gap(v, words) else None for v in values), None], ids
+        own = list(map(text_of, values))
         if set(own).difference(known, [None]):
             # Numbers where all levels are words are codes of the user's own, or another column.
             are_words = (number_in(level) is None and date_in(level) is None for level in known)
@@ -353,4 +358,9 @@ class _Reader:
 
 def _recoded(cells: Floats, codes: Any) -> Floats:
     """`codes[cell]` for each cell that is no gap."""
-    return np.concatenate([codes, [np.nan]])[np.fmax(cells, -1).astype(np.intp)]
+    return np.append(codes, np.nan)[_positions(cells)]
+
+
+def _positions(cells: Floats) -> Indices:
+    """With −1 for a gap."""
+    return np.fmax(cells, -1).astype(np.intp)

@@ -74,8 +74,9 @@ class Cells(NamedTuple):
 
 def cells_of(X: Any, names: tuple[Name, ...] | None = None) -> Cells:
     """Of all columns; or given `names`, of those of a table that has names, in that order."""
-    X = [X] if _is_record(X) else X
-    if (frame := _as_records(X, names) if are_records(X) else _as_frame(X)) is not None:
+    if (frame := _as_frame(X)) is None and are_records(X):
+        frame = _as_records(X := [X] if _is_record(X) else X, names)
+    if frame is not None:
         own, columns = frame
         if names not in (None, own):
             columns = _pick(own, columns, names)
@@ -92,15 +93,15 @@ def cells_of(X: Any, names: tuple[Name, ...] | None = None) -> Cells:
     integers: set[int] = set()
     cells = Cells(names, np.empty(shape), {}, integers)
     for position, column in enumerate(map(read_column, columns)):
-        if isinstance(column, Coded) or column.dtype.kind == "M":
+        if isinstance(column, Coded) or (kind := column.dtype.kind) == "M":
             cells.others[position] = column
-        elif column.dtype.kind in "cV":
+        elif kind in "cV":
             raise InputError(f"X must hold real numbers, text or dates; got {column.dtype}")
-        elif column.dtype.kind == "m":
+        elif kind == "m":
             cells.numbers[:, position] = column / np.timedelta64(1, "D")
         elif _fits_floats(column) or all(type(value) is float for value in column):
             cells.numbers[:, position] = column
-            if column.dtype.kind in "iu":
+            if kind in "iu":
                 integers.add(position)
         else:
             try:
@@ -159,10 +160,12 @@ def vector(values: Any, name: str, rows: int | None = None, local: bool | None =
     if rows is not None and len(array) != rows:
         raise InputError(f"{name} has {len(array)} values for {rows} rows")
 
+    if array.dtype.kind not in "OfcMm":  # no other type has a missing value
+        return array
     types = set(map(type, array)) if array.dtype == object else set()
     if any(issubclass(kind, Enum | Decimal) for kind in types):
         return vector([plain_value(value) for value in array], name)
-    if array.dtype.kind not in "fcMm" and types <= {str}:
+    if array.dtype == object and types <= {str}:
         return array
     usable = np.fromiter(map(_is_usable, array), bool) if types else np.isfinite(array)
     if not usable.all():
@@ -206,7 +209,7 @@ def as_array(X: Any, name: str) -> Array:
     except ValueError:
         row = Row(np.argmax([np.size(values) != np.size(X[0]) for values in X]))
         raise InputError(f"the rows of {name} are not all of one length, from row ", row) from None
-    if isinstance(X, Sequence) and array.dtype.kind in "USMm":
+    if array.dtype.kind in "USMm" and isinstance(X, Sequence):
         # NumPy makes text of the numbers, or dates of the integers, in a mixed list.
         objects = np.asarray(X, object)
         types = set(map(type, objects.flat))
@@ -221,6 +224,8 @@ def read_column(column: Any, local: bool | None = True, name: str = "X") -> Arra
     """
     if type(column) is np.ndarray and column.dtype.kind != "T":  # as most are, so quickly
         return column
+    if _is(column, "pandas.arrays", "ArrowExtensionArray"):
+        return _read_arrow(column.__arrow_array__(), local)
     if _is(column, "pandas.api.extensions", "ExtensionArray"):
         return _read_pandas(column, local)
     if _is(column, "pandas", "Series", "Index"):
@@ -338,8 +343,6 @@ def _read_pandas(array: Any, local: bool | None) -> Array | Coded:
         if len(array.categories) > max(len(array), 100) and not array.ordered:
             array = array.remove_unused_categories()  # few rows of a table that has many levels
         return Coded(_index_values(array.categories), array.codes, True, bool(array.ordered))
-    if _is(array, "pandas.arrays", "ArrowExtensionArray"):
-        return _read_arrow(array.__arrow_array__(), local)
     if getattr(array.dtype, "tz", None) and local is not None:
         array = array.tz_localize(None) if local else array.tz_convert(None)
     if array.dtype.kind not in "bO":
@@ -372,20 +375,19 @@ def _read_polars(series: Any, local: bool | None) -> Array | Coded:
 
 def _read_arrow(column: Any, local: bool | None) -> Array | Coded:
     kind, types = column.type, sys.modules["pyarrow"].types
+    if types.is_large_string(kind) or types.is_string(kind):
+        if len(column) <= 50:  # which a dict numbers faster than Arrow does
+            return Coded(*numbered(column.to_pylist()))
+        coded = _in_one_piece(column.dictionary_encode("encode"))  # a gap is the value None
+        return Coded(coded.dictionary.to_pylist(), coded.indices.to_numpy())
     if getattr(kind, "extension_name", "").startswith("pandas."):  # periods or intervals
         return _read_pandas(kind.to_pandas_dtype().__from_arrow__(column), local)
-    declared = types.is_dictionary(kind)
-    if declared or types.is_large_string(kind) or types.is_string(kind):
-        if len(column) <= 300 and not declared:  # which a dict numbers faster than Arrow does
-            return Coded(*numbered(column.to_pylist()))
-        coded = column if declared else column.dictionary_encode()
-        if hasattr(coded, "chunks"):  # each of which has a dictionary of its own
-            coded = coded.chunk(0) if coded.num_chunks == 1 else coded.combine_chunks()
-        values, ids = coded.dictionary, coded.indices
+    if types.is_dictionary(kind):
+        coded = _in_one_piece(column)
+        values, ids = coded.dictionary, coded.indices.cast("int64").fill_null(-1).to_numpy()
         is_extension = hasattr(values.type, "extension_name")
         values = vector(values, "X").tolist() if is_extension else values.to_pylist()
-        ids = ids.cast("int64").fill_null(-1) if ids.null_count else ids
-        return Coded(values, ids.to_numpy(), declared, declared and kind.ordered)
+        return Coded(values, ids, True, kind.ordered)
     if getattr(kind, "tz", None) and local:
         from pyarrow.compute import local_timestamp
 
@@ -393,6 +395,13 @@ def _read_arrow(column: Any, local: bool | None) -> Array | Coded:
     if getattr(kind, "scale", 0) or (types.is_boolean(kind) and column.null_count):  # as in Polars
         column = column.cast("float64")
     return column.to_numpy(zero_copy_only=False)
+
+
+def _in_one_piece(column: Any) -> Any:
+    """Of Arrow's chunks, each of which has a dictionary of its own."""
+    if not hasattr(column, "chunk"):
+        return column
+    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
 
 
 def _pick(given: tuple[Name, ...], columns: Iterable[Any], names: Any) -> list[Any]:

@@ -31,7 +31,7 @@ class Batch(NamedTuple):
         return dict(zip(self._fields[1:], self[1:], strict=True))
 
     def only(self, rows: Indices) -> "Batch":
-        return Batch(self.key, *(part[rows] for part in self.columns().values()))
+        return Batch(self.key, *[part[rows] for part in self[1:]])
 
     def joined(self, more: "Batch") -> "Batch":
         return Batch(self.key, *map(stacked, self[1:], more[1:]))
@@ -118,10 +118,9 @@ class History:
 
     def steps(self, position: int, keys: Array) -> Indices:
         """How many steps each key lies ahead of a task, rounded up; 0 if it is not ahead."""
-        ahead = np.maximum(keys - self.keys[position], 0)
-        if not ahead.any():
-            return ahead.astype(np.intp)
-        exact = np.minimum(self.axis.steps(ahead, self.keys[: position + 1]), MOST_STEPS)
+        earlier = self.keys[: position + 1]
+        ahead = np.maximum(keys - earlier[-1], 0)
+        exact = np.minimum(self.axis.steps(ahead, earlier), MOST_STEPS)
         return np.maximum(ahead > 0, np.ceil(exact - _WHOLE)).astype(np.intp)
 
     def whole_steps(self, position: int, key: Any) -> int:

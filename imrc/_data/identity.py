@@ -84,7 +84,7 @@ def _spelling(value: Any) -> str | None:
 
 def without_copies(batch: Batch) -> Batch:
     """The first of each set of copies, with their number. Rows that have ids are no copies."""
-    if (batch.id != NO_ID).any():
+    if batch.id[0] != NO_ID:
         return batch
     return _merge_copies(batch, first_copies(batch.X, batch.y, batch.w))
 

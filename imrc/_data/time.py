@@ -141,7 +141,8 @@ class Axis:
         Dates count by the calendar, in days or months. With no gap to go by, any distance is 1.
         """
         recent = keys[-RECENT_GAPS - 1 :]
-        gaps = np.sort(recent[1:] - recent[:-1])
+        gaps = recent[1:] - recent[:-1]
+        gaps.sort()
         if not len(gaps):
             return np.sign(distances).astype(np.float64)
         middle = gaps[(len(gaps) - 1) // 2 : len(gaps) // 2 + 1]  # one, or two

@@ -112,7 +112,8 @@ def relearn(state: State, batches: Sequence[Batch], policy: Policy, afresh: bool
     for batch in batches:
         state = _learn_next(state, batch, policy._replace(max_tasks=None))
     # The theorems are about the forecasts that were made, so a replay adds nothing to their counts.
-    track = replace(state.track, tested=track.tested, mistakes=track.mistakes, ledger=track.ledger)
+    new = state.track
+    track = replace(track, tasks=new.tasks, rows=new.rows, class_totals=new.class_totals)
     return replace(state, track=track)
 
 
@@ -321,11 +322,10 @@ def _task_rows(
     features: Features, lesson: Lesson, key: Any, rows: Indices
 ) -> tuple[Features, Batch]:
     """The features that know one task's levels, and its rows in order, before any transformer."""
-    is_written = lesson.texts or features.columns.hashed  # X is, as it gets codes and bags
-    is_whole = len(rows) == len(lesson.rows.y) and not is_written
-    batch = (lesson.rows if is_whole else lesson.rows.only(rows))._replace(key=key)
-    features = features.coding(batch.X, lesson.texts)
-    batch = batch._replace(X=features.columns.hash(batch.X, lesson.texts))
+    batch = lesson.rows if len(rows) == len(lesson.rows.y) else lesson.rows.only(rows)
+    X = batch.X.copy() if lesson.texts or features.columns.hashed else batch.X  # to write in
+    features = features.coding(X, lesson.texts)
+    batch = Batch(key, features.columns.hash(X, lesson.texts), *batch[2:])
     return features, in_order(batch, features.columns.categories)
 
 

@@ -107,14 +107,16 @@ def read(
 def by_task(keys: Array, w: Floats) -> list[tuple[Any, Indices]]:
     """As `Lesson.tasks`, from a key for each row or one for all."""
     kept = w.nonzero()[0]
-    if (keys == keys[0]).all():
+    if len(keys) == 1:
         return [(keys[0], kept)] if len(kept) else []
     return [(keys[kept[some[0]]], kept[some]) for some in groups(keys[kept])]
 
 
 def add_columns(features: Features, names: Any) -> Features:
     """The features with those of the named columns that they lack."""
-    names = () if names is None else [names] if is_single(names) else names
+    if names is None:
+        return features
+    names = [names] if is_single(names) else names
     new = [n for n in dict.fromkeys(map(plain_name, names)) if n not in features.columns.labels]
     if new and (features.sparse or features.transformer is not None):
         holds = "sparse rows" if features.sparse else "rows that a transformer has mapped"

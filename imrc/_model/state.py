@@ -190,10 +190,9 @@ class State:
 
     def places(self, task: Any, rows: int) -> list[tuple[Place, Indices | slice]]:
         """Where the labels of a query fall, and which rows fall in each place."""
-        keys = np.empty(0) if task is None else self.history.axis.locate(task, rows)
-        if not len(keys):
+        if task is None or not len(keys := self.history.axis.locate(task, rows)):
             return [(Place(self.last, 0), slice(None))]
-        if (keys == keys[0]).all():
+        if len(keys) > 1 and (keys == keys[0]).all():
             keys = keys[:1]
         positions, steps = self.history.place(keys, task), self.history.steps(self.last, keys)
         if len(keys) == 1:

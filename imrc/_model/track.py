@@ -1,6 +1,7 @@
 """How each task's forecast did when its labels came."""
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property, reduce
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -10,6 +11,7 @@ from .._data.history import Batch, History
 from .ledger import Ledger, Ranked
 
 UNTESTED_ROW, RIGHT, WRONG = 0, 1, 2  # a row's outcome
+_ROWS_WAITING = 1000  # for the ledger, so that their probabilities take little memory
 
 
 class Trial(NamedTuple):
@@ -62,6 +64,8 @@ class TrackRecord:
         tested, mistakes: Over all tasks, forgotten ones too. A row counts as its weight over the
             largest of its batch, which is what the martingale's proof needs.
         class_totals: The weight of all rows learned, by class code.
+        settled, waiting: The `ledger` as it was, and the arguments of its settlements since. Few
+            users ask for sets, so those wait until one does, or until they are many.
     """
 
     tasks: Buffers = field(default_factory=lambda: Buffers({}))
@@ -69,7 +73,12 @@ class TrackRecord:
     tested: float = 0.0
     mistakes: float = 0.0
     class_totals: Floats = field(default_factory=lambda: np.zeros(0))
-    ledger: Ledger = field(default_factory=Ledger)
+    settled: Ledger = field(default_factory=Ledger)
+    waiting: tuple[tuple[Ranked, Floats, float | None], ...] = ()
+
+    @cached_property
+    def ledger(self) -> Ledger:
+        return reduce(lambda ledger, due: ledger.settled(*due), self.waiting, self.settled)
 
     def after(self, history: History, batch: Batch, forecast: Forecast | None) -> Self:
         """With a batch that is about to join `history`. A first task has no forecast.
@@ -120,11 +129,13 @@ class TrackRecord:
         rows: Buffers,
         late_share: float | None,
     ) -> Self:
-        totals = np.bincount(batch.y, batch.w, len(self.class_totals)).astype(float)
+        totals = np.bincount(batch.y, batch.w, len(self.class_totals))
         totals[: len(self.class_totals)] += self.class_totals
-        tested, mistakes, ledger = self.tested, self.mistakes, self.ledger
+        tested, mistakes, ledger, waiting = self.tested, self.mistakes, self.settled, self.waiting
+        if "ledger" in vars(self) or sum(len(due[1]) for due in waiting) > _ROWS_WAITING:
+            ledger, waiting = self.ledger, ()
         if forecast is not None:
             relative = batch.w / batch.w.max()
             tested, mistakes = tested + relative.sum(), mistakes + relative[forecast.wrong].sum()
-            ledger = ledger.settled(forecast.ranked, relative, late_share)
-        return type(self)(tasks, rows, float(tested), float(mistakes), totals, ledger)
+            waiting += ((forecast.ranked, relative, late_share),)
+        return type(self)(tasks, rows, float(tested), float(mistakes), totals, ledger, waiting)
