@@ -125,7 +125,7 @@ class Columns:
             if kind == "category" or kind in HASHED:
                 own, ids = column.texts(self.levels.get(j, {}), learns)
                 if learns or kind in HASHED:
-                    texts[j] = sorted(set(own) - {None})
+                    texts[j] = sorted({text for text in own if text is not None})
                     held = dict(zip(texts[j], count()))
                 else:
                     held = self._codes(j, own)
@@ -178,10 +178,8 @@ class Columns:
         for j in filter(undeclared.__contains__, grown + named):
             cells, label = np.concatenate([X[:, j] for X in parts]), self.labels[j]
             if levels := self.levels.get(j):
-                by_code = np.bincount(
-                    _positions(cells) + 1, None, max(levels.values()) + 2
-                ).tolist()
-                counts = {text: n for text in sorted(levels) if (n := by_code[levels[text] + 1])}
+                rows = np.bincount(_positions(cells) + 1, None, max(levels.values()) + 2).tolist()
+                counts = {text: n for text in sorted(levels) if (n := rows[levels[text] + 1])}
                 kind = hashed_kind(label, list(counts), np.fromiter(counts.values(), np.intp))
             else:
                 kind = "identifier" if are_id_numbers(label, cells[~np.isnan(cells)]) else None
@@ -211,8 +209,9 @@ class Columns:
             codes = self._codes(j, [texts[j][i] for i in used.tolist()], apart=True)
             if new := [text for text, code in codes.items() if code == UNKNOWN_LEVEL]:
                 known = self.levels.get(j, {})
-                free = dict(zip(new, filterfalse(set(known.values()).__contains__, count())))
-                grown[j], codes = {**known, **free}, codes | free
+                free = filterfalse(set(known.values()).__contains__, count())
+                added = {text: next(free) for text in new}
+                grown[j], codes = {**known, **added}, codes | added
             table[used], table[-1] = list(codes.values()), np.nan
             X[:, j] = table[at]
         if not grown:

@@ -31,7 +31,7 @@ class Batch(NamedTuple):
         return dict(zip(self._fields[1:], self[1:], strict=True))
 
     def only(self, rows: Indices) -> "Batch":
-        return Batch(self.key, *[part[rows] for part in self[1:]])
+        return Batch(self.key, *(part[rows] for part in self.columns().values()))
 
     def joined(self, more: "Batch") -> "Batch":
         return Batch(self.key, *map(stacked, self[1:], more[1:]))

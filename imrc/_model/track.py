@@ -11,7 +11,7 @@ from .._data.history import Batch, History
 from .ledger import Ledger, Ranked
 
 UNTESTED_ROW, RIGHT, WRONG = 0, 1, 2  # a row's outcome
-_ROWS_WAITING = 1000  # for the ledger, so that their probabilities take little memory
+_MOST_WAITING = 2000  # probabilities, for the ledger: those of a hundred small tasks
 
 
 class Trial(NamedTuple):
@@ -129,13 +129,17 @@ class TrackRecord:
         rows: Buffers,
         late_share: float | None,
     ) -> Self:
-        totals = np.bincount(batch.y, batch.w, len(self.class_totals))
+        totals = np.bincount(batch.y, batch.w, len(self.class_totals)).astype(float)
         totals[: len(self.class_totals)] += self.class_totals
-        tested, mistakes, ledger, waiting = self.tested, self.mistakes, self.settled, self.waiting
-        if "ledger" in vars(self) or sum(len(due[1]) for due in waiting) > _ROWS_WAITING:
+        tested, mistakes = self.tested, self.mistakes
+        ledger, waiting = self.settled, self.waiting
+        if "ledger" in vars(self):  # someone has asked
             ledger, waiting = self.ledger, ()
         if forecast is not None:
             relative = batch.w / batch.w.max()
             tested, mistakes = tested + relative.sum(), mistakes + relative[forecast.wrong].sum()
             waiting += ((forecast.ranked, relative, late_share),)
-        return type(self)(tasks, rows, float(tested), float(mistakes), totals, ledger, waiting)
+        track = type(self)(tasks, rows, float(tested), float(mistakes), totals, ledger, waiting)
+        if sum(due[0].probabilities.size for due in waiting) > _MOST_WAITING:
+            return replace(track, settled=track.ledger, waiting=())
+        return track

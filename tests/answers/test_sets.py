@@ -8,6 +8,7 @@ from numpy.testing import assert_array_equal
 from streams import blobs, task_by_task
 
 import imrc
+from imrc._model import track
 from imrc._model.ledger import ALLOWANCES, CONFIDENCES, MOST_DEBT, Ledger, Ranked, ranks
 
 # Each delivery: the probabilities of its labels, or None for the highest one that a set leaves out;
@@ -85,6 +86,19 @@ def test_sets_are_the_same_task_by_task_and_after_loading(estimator, tmp_path):
     assert 1 < sets.sum(axis=1).mean() < 4
     for other in task_by_task(estimator(), X, y, task), imrc.load(tmp_path / "model.imrc"):
         assert_array_equal(other.predict_set(X, 8, 0.7), sets)
+
+
+def test_sets_are_the_same_however_often_they_are_asked_for(monkeypatch):
+    X, y, task = blobs(tasks=8, n=20, classes=3)
+    X += np.random.default_rng(0).normal(size=X.shape)
+    asked, unasked = imrc.IMRC(), imrc.IMRC().fit(X, y, task=task)
+    for t in range(8):
+        asked.partial_fit(X[task == t], y[task == t], task=t).predict_set(X[:1])
+    monkeypatch.setattr(track, "_MOST_WAITING", 130)
+    hurried = imrc.IMRC().fit(X, y, task=task)
+    assert len(hurried._fitted().track.waiting) <= 2
+    for model in asked, hurried:
+        assert_array_equal(model._fitted().track.ledger.debts, unasked._fitted().track.ledger.debts)
 
 
 def test_late_labels_that_were_missed_widen_the_sets(estimator):
