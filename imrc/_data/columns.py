@@ -126,7 +126,7 @@ class Columns:
                 own, ids = column.texts(self.levels.get(j, {}), learns)
                 if learns or kind in HASHED:
                     texts[j] = sorted({text for text in own if text is not None})
-                    held = dict(zip(texts[j], count()))
+                    held: dict[Any, int] = dict(zip(texts[j], count()))
                 else:
                     held = self._codes(j, own)
                 X[:, j] = np.array([held.get(text, np.nan) for text in own], float).take(ids)

@@ -25,9 +25,10 @@ MOST_WORDS = 500  # of one text: about those of three pages
 _MANY, _MANY_NAMED, _DISTINCT = 100, 21, 0.95
 _ID_NAME = r"(?i:(\b|_)(id|uuid|guid)$|^id(\b|_))|[a-z]I[Dd]$"
 # Free text: its values that come once have so many words each, and in all. The names of levels are
-# seldom as long, and soon repeat. Where none repeats, or more come once than a long list of teams
-# would give, they need only be longer than people's names.
-_SENTENCE, _EVIDENCE, _PHRASE, _MANY_PHRASES = 4, 50, 2.5, 300
+# seldom as long, and a few dozen of them repeat before they make that many words. Where none
+# repeats, or more come once than a long list of teams would give, they need only be longer than
+# people's names.
+_SENTENCE, _EVIDENCE, _PHRASE, _MANY_PHRASES = 4, 200, 2.5, 300
 _SAMPLE = 200  # values, which give their mean length to a tenth or better
 
 # Scripts without spaces: Thai and Lao, Burmese, Khmer, kana, and Chinese characters.

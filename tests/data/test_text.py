@@ -120,8 +120,23 @@ def test_the_published_variant_says_that_it_reads_no_words():
         IMRC(variant="published").fit(X.assign(x=X.x + 3 * Y), Y)
 
 
-def test_ten_rows_show_text_and_copies_do_not_hide_it():
-    assert kind(AutoIMRC().fit(pd.concat([X[:10]] * 2), np.tile(Y[:10], 2))) == "text"
+def test_thirty_short_notes_show_text_and_copies_do_not_hide_it():
+    assert kind(AutoIMRC().fit(pd.concat([X[:30]] * 2), np.tile(Y[:30], 2))) == "text"
+
+
+def test_long_names_that_all_differ_in_a_small_first_task_stay_levels():
+    table, task = X.assign(note=np.resize(X.note[:25], 120)), np.arange(120) // 10
+    model, declared = (
+        AutoIMRC().fit(given, Y, task=task) for given in (table, table.astype({"note": "category"}))
+    )
+    assert np.array_equal(model.predict_proba(table), declared.predict_proba(table))
+
+
+def test_notes_that_are_too_few_to_tell_do_not_mislead():
+    table, new = X.assign(x=X.x + 2 * Y)[:25], NEW.assign(x=NEW.x + 2 * NEW_Y)
+    model, without = (AutoIMRC().fit(given, Y[:25]) for given in (table, table[["x"]]))
+    assert kind(model) == "category"
+    assert np.abs(model.predict_proba(new) - without.predict_proba(new)).mean() < 0.05
 
 
 def test_late_rows_and_new_columns_may_bring_the_text():
@@ -138,7 +153,7 @@ def test_a_column_that_begins_late_is_soon_trusted():
 
 
 def test_forgotten_tasks_take_their_words_along():
-    model = AutoIMRC(max_tasks=2).fit(X, Y, task=np.arange(120) // 5)
+    model = AutoIMRC(max_tasks=2).fit(X, Y, task=np.maximum(np.arange(120) // 5, 5))
     assert kind(model) == "text"
     assert len(model._fitted().history.rows["X"].bags) <= 40
     assert len(pickle.loads(pickle.dumps(model))._fitted().history.rows["X"].bags) == 10
