@@ -1,4 +1,4 @@
-/* The search for one split of a tree, among TRIALS random ones that are tried side by side. */
+/* The searches for one split of a tree, among TRIALS random ones that are tried side by side. */
 #include <math.h>
 
 #include "_vectors.h"
@@ -10,14 +10,17 @@ enum { LEAF = 2 };    /* the fewest rows on either side */
 typedef struct { int32_t column, child; float low, high; } Node;
 
 typedef struct {
-    ptrdiff_t width, classes;
-    const float *table;     /* rows × width; trial j of a node reads the column first + j */
+    ptrdiff_t n, width, classes;
+    const float *table;     /* n × width */
     const uint8_t *is_code; /* for each column */
-    const ptrdiff_t *y;
-    const float *weights;
-    float *inside;          /* room for classes × TRIALS, and */
-    float *totals;          /* for classes */
+    const ptrdiff_t *y;     /* for `best_split` alone, which has a weight for each row */
+    const float *weights;   /* `best_step` has 2 × classes × n: gradients, and then curvatures */
+    float *inside;          /* room for 2 × classes × TRIALS, and */
+    float *totals;          /* for 2 × classes */
 } Rows;
+
+/* Trial j keeps the rows with low[j] ≤ row[first + j] ≤ high[j]. */
+typedef struct { ptrdiff_t first; float low[TRIALS], high[TRIALS]; } Trials;
 
 /* Wellons's integer hash "lowbias32". */
 INLINE uint32_t scramble(uint32_t x) {
@@ -26,19 +29,12 @@ INLINE uint32_t scramble(uint32_t x) {
     return x ^ x >> 16;
 }
 
-/* The trial that most lowers the Gini impurity of these members; its column is −1 if none does.
- *
- * A trial takes the values a and b of two members. It keeps what equals a, for a code or if b does,
- * and else what lies on a's side of a random point between them. So signs and names do not matter.
- * With the weights I_c of class c inside, and T_c in all, it gains
- *
- *     Σ_c (I_c − T_c·I/T)² · (1/I + 1/(T − I))
- */
-WIDEST Node best_split(Rows r, const int32_t *members, int32_t count, uint32_t seed) {
-    const ptrdiff_t first = scramble(seed) % (uint32_t)(r.width - TRIALS + 1);
-    const uint32_t pool = at_most(count, TRIALS); /* members come in a random order */
-    const float *table = r.table + first;
-    float low[TRIALS], high[TRIALS], size[TRIALS], weight[TRIALS], gain[TRIALS], total = 0;
+/* A trial takes the values a and b of two of the `pool` first members, which come in a random order.
+ * It keeps what equals a, for a code or if b does, and else what lies on a's side of a random point
+ * between them. So signs and names do not matter. */
+INLINE Trials draw_trials(Rows r, const int32_t *members, uint32_t pool, uint32_t seed) {
+    Trials t = {scramble(seed) % (uint32_t)(r.width - TRIALS + 1)};
+    const float *table = r.table + t.first;
     float a[TRIALS], b[TRIALS];
     uint32_t bits[TRIALS];
     SIMD_FOR(j, TRIALS) bits[j] = scramble(seed + 1 + j);
@@ -48,12 +44,28 @@ WIDEST Node best_split(Rows r, const int32_t *members, int32_t count, uint32_t s
     }
     SIMD_FOR(j, TRIALS) {
         const float way = ((int32_t)(bits[j] >> 24) + 0.5f) / 256;
-        const float step = r.is_code[first + j] ? 0 : b[j] - a[j], cut = a[j] + way * step;
-        low[j] = step > 0 ? -INFINITY : cut;
-        high[j] = step < 0 ? INFINITY : cut;
-        size[j] = weight[j] = gain[j] = 0;
+        const float step = r.is_code[t.first + j] ? 0 : b[j] - a[j], cut = a[j] + way * step;
+        t.low[j] = step > 0 ? -INFINITY : cut;
+        t.high[j] = step < 0 ? INFINITY : cut;
     }
+    return t;
+}
 
+INLINE int best_trial(const float *gain) {
+    int best = 0;
+    for (int j = 1; j < TRIALS; j++) best = gain[j] > gain[best] ? j : best;
+    return best;
+}
+
+/* The trial that most lowers the Gini impurity of these members; its column is −1 if none does.
+ * With the weights I_c of class c inside, and T_c in all, it gains
+ *
+ *     Σ_c (I_c − T_c·I/T)² · (1/I + 1/(T − I))
+ */
+WIDEST Node best_split(Rows r, const int32_t *members, int32_t count, uint32_t seed) {
+    const Trials t = draw_trials(r, members, at_most(count, TRIALS), seed);
+    const float *table = r.table + t.first;
+    float size[TRIALS] = {0}, weight[TRIALS] = {0}, gain[TRIALS] = {0}, total = 0;
     memset(r.inside, 0, r.classes * TRIALS * sizeof(float));
     memset(r.totals, 0, r.classes * sizeof(float));
     for (const int32_t *i = members; i < members + count; i++) {
@@ -61,7 +73,7 @@ WIDEST Node best_split(Rows r, const int32_t *members, int32_t count, uint32_t s
         float *of_class = r.inside + r.y[*i] * TRIALS;
         r.totals[r.y[*i]] += w;
         SIMD_FOR(j, TRIALS) {
-            const float is_inside = (low[j] <= row[j]) & (row[j] <= high[j]) ? 1 : 0;
+            const float is_inside = (t.low[j] <= row[j]) & (row[j] <= t.high[j]) ? 1 : 0;
             size[j] += is_inside;
             of_class[j] += is_inside * w;
         }
@@ -83,7 +95,47 @@ WIDEST Node best_split(Rows r, const int32_t *members, int32_t count, uint32_t s
         const float scaled = gain[j] / (weight[j] * (total - weight[j]));
         gain[j] = is_sound ? scaled : 0;
     }
-    int best = 0;
-    for (int j = 1; j < TRIALS; j++) best = gain[j] > gain[best] ? j : best;
-    return (Node){gain[best] > 0 ? first + best : -1, 0, low[best], high[best]};
+    const int best = best_trial(gain);
+    return (Node){gain[best] > 0 ? t.first + best : -1, 0, t.low[best], t.high[best]};
+}
+
+/* The trial across which the logits should most differ. For each class, with the sums G of the
+ * gradients and H of the curvatures, and the share s = H_inside / H:
+ *
+ *     excess = G_inside − s·G          Newton's step  δ = excess / (s·(1 − s)·H + ridge)
+ *
+ * `*gain` becomes Σ_c δ·excess, and `steps` 2 × classes: (1 − s)·δ inside, and −s·δ outside. */
+WIDEST Node best_step(Rows r, const int32_t *members, int32_t count, uint32_t seed, float ridge,
+                      float *gain, float *steps) {
+    const uint32_t pool = at_most(count, TRIALS), from = scramble(~seed) % (count - pool + 1);
+    const Trials t = draw_trials(r, members + from, pool, seed);
+    float *G = r.inside, *H = r.inside + r.classes * TRIALS, gains[TRIALS] = {0};
+    memset(r.inside, 0, 2 * r.classes * TRIALS * sizeof(float));
+    memset(r.totals, 0, 2 * r.classes * sizeof(float));
+    for (const int32_t *i = members; i < members + count; i++) {
+        const float *row = r.table + t.first + *i * r.width;
+        float is_inside[TRIALS];
+        SIMD_FOR(j, TRIALS) is_inside[j] = (t.low[j] <= row[j]) & (row[j] <= t.high[j]) ? 1 : 0;
+        for (ptrdiff_t k = 0; k < 2 * r.classes; k++) {
+            const float value = r.weights[k * r.n + *i];
+            r.totals[k] += value;
+            SIMD_FOR(j, TRIALS) r.inside[k * TRIALS + j] += is_inside[j] * value;
+        }
+    }
+
+    for (ptrdiff_t c = 0; c < r.classes; c++) { /* G and H become δ and s */
+        const float all = r.totals[c], curvature = r.totals[r.classes + c] + 1e-9f;
+        SIMD_FOR(j, TRIALS) {
+            const float s = H[c * TRIALS + j] / curvature, excess = G[c * TRIALS + j] - s * all;
+            const float delta = excess / (s * (1 - s) * curvature + ridge);
+            G[c * TRIALS + j] = delta, H[c * TRIALS + j] = s, gains[j] += delta * excess;
+        }
+    }
+    const int best = best_trial(gains);
+    for (ptrdiff_t c = 0; c < r.classes; c++) {
+        steps[c] = (1 - H[c * TRIALS + best]) * G[c * TRIALS + best];
+        steps[r.classes + c] = -H[c * TRIALS + best] * G[c * TRIALS + best];
+    }
+    *gain = gains[best];
+    return (Node){t.first + best, 0, t.low[best], t.high[best]};
 }

@@ -1,7 +1,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._arrays import Array, Floats
+from .._arrays import Array, Floats, Singles
 
 TRIALS: int
 NODE: np.dtype[np.void]
@@ -16,6 +16,15 @@ def grow(
     sizes: ArrayLike,
     seed: int,
 ) -> Array: ...
+def grow_steps(
+    table: ArrayLike,
+    is_code: ArrayLike,
+    derivatives: ArrayLike,
+    depth: int,
+    fewest: int,
+    ridge: float,
+    seed: int,
+) -> tuple[Array, Singles, Singles]: ...
 def descend(rows: ArrayLike, nodes: Array, trees: int) -> Array: ...
 def tally(leaves: ArrayLike, counts: Floats, y: ArrayLike, weights: ArrayLike) -> None: ...
 def vote(leaves: ArrayLike, counts: ArrayLike, y: ArrayLike, weights: ArrayLike) -> Floats: ...

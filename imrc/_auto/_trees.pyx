@@ -1,6 +1,6 @@
 # cython: language_level=3, boundscheck=False, wraparound=False, cdivision=True
 # cython: initializedcheck=False, auto_pickle=False
-"""The loops of AutoIMRC's forest, with their arguments checked. Each has a twin in `_reference`.
+"""The loops of AutoIMRC's trees, with their arguments checked. Each has a twin in `_reference`.
 
 All trees are one array of `NODE`s, whose first ones are the roots. A leaf is its own child.
 """
@@ -20,7 +20,7 @@ cdef extern from "_trees.h" nogil:
         int32_t column, child
         float low, high
     ctypedef struct Rows:
-        Py_ssize_t width, classes
+        Py_ssize_t n, width, classes
         const float *table
         const uint8_t *is_code
         const Py_ssize_t *y
@@ -29,6 +29,9 @@ cdef extern from "_trees.h" nogil:
         float *totals
     uint32_t scramble(uint32_t x)
     Node best_split(Rows r, const int32_t *members, int32_t count, uint32_t seed)
+    Node best_step(
+        Rows r, const int32_t *members, int32_t count, uint32_t seed, float ridge, float *gain,
+        float *steps)
 
 
 cdef enum:
@@ -39,13 +42,27 @@ TRIALS = N_TRIALS
 NODE = np.dtype([("column", "i4"), ("child", "i4"), ("low", "f4"), ("high", "f4")])
 
 
+cdef int32_t partition(
+    Rows r, Node split, int32_t *members, int32_t count, int32_t *spare,
+) noexcept nogil:
+    """Put the members inside the split first, and count them. Both sides keep their order."""
+    cdef int32_t i, inside = 0, member
+    cdef float value
+    for i in range(count):
+        member = members[i]
+        value = r.table[member * r.width + split.column]
+        members[inside] = spare[i - inside] = member
+        inside += (split.low <= value) & (value <= split.high)
+    memcpy(members + inside, spare, (count - inside) * sizeof(int32_t))
+    return inside
+
+
 cdef int32_t branch(
     Rows r, Node *nodes, int32_t node, int32_t free, int32_t *members, int32_t count,
     int32_t *spare, uint32_t seed, int depth,
 ) noexcept nogil:
     """Grow `node` from its members, with further nodes from `free` on. Returns the next free."""
-    cdef int32_t i, inside = 0, is_inside, member
-    cdef float value
+    cdef int32_t i, inside
     nodes[node] = Node(0, node, -INFINITY, INFINITY)
     for i in range(1, count):
         if r.y[members[i]] != r.y[members[0]]:
@@ -59,13 +76,7 @@ cdef int32_t branch(
         return free
     split.child = free
     nodes[node] = split
-    for i in range(count):  # those inside come first, and both sides keep their order
-        member = members[i]
-        value = r.table[member * r.width + split.column]
-        is_inside = (split.low <= value) & (value <= split.high)
-        members[inside] = spare[i - inside] = member
-        inside += is_inside
-    memcpy(members + inside, spare, (count - inside) * sizeof(int32_t))
+    inside = partition(r, split, members, count, spare)
     free = branch(
         r, nodes, split.child, free + 2, members, inside, spare, scramble(seed - 1), depth + 1)
     return branch(
@@ -73,12 +84,17 @@ cdef int32_t branch(
         scramble(seed - 2), depth + 1)
 
 
+def _checked(table):
+    table = shaped(table, "table", (None, None), np.float32)
+    if table.shape[1] < N_TRIALS or not len(table):
+        raise ValueError(f"table must have a row, and {N_TRIALS} columns or more")
+    return table
+
+
 def grow(table, is_code, y, weights, Py_ssize_t classes, starts, sizes, uint32_t seed):
     """The nodes of trees that each learn `sizes` rows from their `starts` on, round the end."""
-    cdef const float[:, ::1] cells = shaped(table, "table", (None, None), np.float32)
+    cdef const float[:, ::1] cells = _checked(table)
     cdef Py_ssize_t n = cells.shape[0], width = cells.shape[1], trees = len(starts), tree, i
-    if width < N_TRIALS or not n:
-        raise ValueError(f"table must have a row, and {N_TRIALS} columns or more")
     cdef const uint8_t[::1] codes = shaped(is_code, "is_code", (width,), np.uint8)
     cdef const Py_ssize_t[::1] labels = indices(y, "y", n, classes)
     cdef const float[::1] w = shaped(weights, "weights", (n,), np.float32)
@@ -90,7 +106,7 @@ def grow(table, is_code, y, weights, Py_ssize_t classes, starts, sizes, uint32_t
     result = np.empty(trees + np.sum(sizes, dtype=np.intp), NODE)  # a leaf has two rows or more
     cdef Node[::1] nodes = result
     cdef Rows r = Rows(
-        width, classes, &cells[0, 0], &codes[0], &labels[0], &w[0], &inside[0], &totals[0])
+        n, width, classes, &cells[0, 0], &codes[0], &labels[0], &w[0], &inside[0], &totals[0])
     cdef int32_t free = trees
     with nogil:
         for tree in range(trees):
@@ -100,6 +116,49 @@ def grow(table, is_code, y, weights, Py_ssize_t classes, starts, sizes, uint32_t
                 r, &nodes[0], tree, free, &members[0, 0], size[tree], &members[1, 0],
                 scramble(seed + tree), 0)
     return result[:free].copy()
+
+
+def grow_steps(table, is_code, derivatives, int depth, int fewest, float ridge, uint32_t seed):
+    """One tree of Newton steps, level by level, that splits each node of `fewest` rows or more.
+
+    `derivatives` are 2 × classes × rows. It returns the nodes, the gain of the split that made
+    each, and nodes × classes of steps from their parents, as `best_step` in _trees.h has them.
+    """
+    cdef const float[:, ::1] cells = _checked(table)
+    cdef Py_ssize_t n = cells.shape[0], width = cells.shape[1], node = 0, free = 1
+    if not (0 <= depth <= DEEPEST and fewest > 0):
+        raise ValueError(f"depth must lie from 0 to {DEEPEST}, and fewest above 0")
+    cdef const uint8_t[::1] codes = shaped(is_code, "is_code", (width,), np.uint8)
+    cdef const float[:, :, ::1] d = shaped(derivatives, "derivatives", (2, None, n), np.float32)
+    cdef Py_ssize_t classes = d.shape[1], room = 2 << depth
+    cdef float[:, ::1] sums = np.empty((2, 2 * classes * N_TRIALS), np.float32)
+    cdef float[:, ::1] steps = np.zeros((room, classes), np.float32)
+    cdef float[::1] gains = np.zeros(room, np.float32)
+    cdef int32_t[::1] members = np.arange(n, dtype=np.int32), spare = np.empty(n, np.int32)
+    # Each node's first member, their count, and its level.
+    cdef int32_t[:, ::1] spans = np.zeros((room, 3), np.int32)
+    cdef int32_t first, count, inside, level
+    result = np.empty(room, NODE)
+    cdef Node[::1] nodes = result
+    cdef Rows r = Rows(
+        n, width, classes, &cells[0, 0], &codes[0], NULL, &d[0, 0, 0], &sums[0, 0], &sums[1, 0])
+    spans[0, 1] = n
+    with nogil:
+        while node < free:
+            first, count, level = spans[node, 0], spans[node, 1], spans[node, 2]
+            nodes[node] = Node(0, node, -INFINITY, INFINITY)
+            if level < depth and count >= fewest:
+                nodes[node] = best_step(
+                    r, &members[first], count, scramble(seed + node), ridge, &gains[free],
+                    &steps[free, 0])
+                nodes[node].child, gains[free + 1] = free, gains[free]
+                inside = partition(r, nodes[node], &members[first], count, &spare[0])
+                spans[free, 0], spans[free + 1, 0] = first, first + inside
+                spans[free, 1], spans[free + 1, 1] = inside, count - inside
+                spans[free, 2] = spans[free + 1, 2] = level + 1
+                free += 2
+            node += 1
+    return result[:free], gains.base[:free], steps.base[:free]
 
 
 def descend(rows, const Node[::1] nodes, Py_ssize_t trees):

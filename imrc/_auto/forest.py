@@ -11,11 +11,11 @@ from typing import Self
 
 import numpy as np
 
-from .._arrays import Array, Floats, Indices, Singles, in_blocks
-from .._system import each
+from .._arrays import Array, Floats
 from . import _trees
 from .sample import BAGGING, Sample, indicators
 from .scales import Points
+from .trees import Trees, cells_of, shuffle_columns
 
 _TREES = 48  # 200 gained about .0003 of skill
 # A bag has half of the rows, so that each row is tested on half of the trees. But it has at most so
@@ -25,14 +25,13 @@ _BAG_SHARE, _BAG_ROWS, _BAG_CELLS = 0.5, 4000, 100_000
 # flatter a forest, which follows time poorly, so they move the weight only this part of the way.
 _PRIOR_ROWS, _TRUST = 40, 0.5
 _LEAST_WEIGHT = 1e-3  # unit weights; a lighter row would be lost in the rounding of a leaf's sum
-_ROWS_AT_ONCE = 4096  # that descend together, and so stay in the cache from tree to tree
 
 
 @dataclass(frozen=True, eq=False)
 class Forest:
     """Tree k's bag has the rows up to `grown` with a lot within `bag` above its origin."""
 
-    nodes: Array
+    trees: Trees
     counts: Floats  # nodes × classes, which are 0 but in the leaves
     shares: Floats  # of the classes
     grown: float  # the time of the latest task then
@@ -40,8 +39,8 @@ class Forest:
     weight: float = 0.0  # beside the kernel, which has the rest of 1
 
     @classmethod
-    def grow(cls, sample: Sample, shares: Floats, tested: Indices) -> tuple[Self, Floats]:
-        """Also the `leave_one_out` scores of the rows at the positions `tested`."""
+    def grow(cls, sample: Sample, shares: Floats) -> tuple[Self, Floats]:
+        """Also the rows' `leave_one_out` scores."""
         lots, grown = sample.lots(BAGGING), float(sample.times[-1])
         bag = min(_BAG_SHARE, min(_BAG_ROWS, _BAG_CELLS // len(shares)) / len(sample))
         order, origins = np.argsort(lots), _origins(bag)
@@ -49,20 +48,16 @@ class Forest:
         starts, stops = twice_round.searchsorted([origins, origins + bag])
         order = order[: stops[-1]]  # the rows of any bag
 
-        # A node tries some neighbouring columns, so they are shuffled, and repeated round the end.
-        cells, numbers = _cells(sample.points, grown), len(sample.scales.numbers)
-        width = cells.shape[1]
-        shuffled = np.argsort(sample.lots(BAGGING, keys=np.arange(width)))
-        columns = shuffled[np.arange(width + _trees.TRIALS - 1) % width]
-        is_code = (numbers <= columns) & (columns < width - 1)
-        rows = cells[order].take(columns, axis=1), is_code, sample.y[order], _weights(sample)[order]
+        cells, weights = cells_of(sample.points, grown), _weights(sample)
+        columns, is_code = shuffle_columns(sample, cells.shape[1])
+        rows = cells[order].take(columns, axis=1), is_code, sample.y[order], weights[order]
         seed = sample.settings.random_state * _TREES % 2**32
         nodes = _trees.grow(*rows, len(shares), starts, stops - starts, seed)
         nodes["column"] = columns[nodes["column"]]
 
-        forest = cls(nodes, np.zeros((len(nodes), len(shares))), shares, grown, bag)
-        _trees.tally(leaves := forest._leaves(cells), forest.counts, sample.y, _weights(sample))
-        return forest, forest._vote_without(sample[tested], leaves.take(tested, axis=1))
+        forest = cls(Trees(nodes, _TREES), np.zeros((len(nodes), len(shares))), shares, grown, bag)
+        _trees.tally(leaves := forest.trees.leaves(cells), forest.counts, sample.y, weights)
+        return forest, forest._vote_without(sample, lots, leaves)
 
     def weighed(self, prior: float, by_kernel: Floats, own: Floats, sample: Sample) -> Self:
         """Toward the weight whose `blend` of these held-out scores has the least squared error."""
@@ -77,64 +72,46 @@ class Forest:
 
     def extend(self, sample: Sample) -> Self:
         """With these rows counted in their leaves."""
-        counts, leaves = self.counts.copy(), self._leaves(_cells(sample.points, self.grown))
-        _trees.tally(leaves, counts, sample.y, _weights(sample))
+        counts = self.counts.copy()
+        _trees.tally(self._leaves(sample.points), counts, sample.y, _weights(sample))
         return replace(self, counts=counts)
 
     def scores(self, points: Points) -> Floats:
         """Rows × classes."""
-        leaves, nobody = self._leaves(_cells(points, self.grown)), np.zeros(len(points), np.intp)
-        return _trees.vote(leaves, self.counts, nobody, nobody) - self.shares
+        nobody = np.zeros(len(points), np.intp)
+        return _trees.vote(self._leaves(points), self.counts, nobody, nobody) - self.shares
 
     def leave_one_out(self, sample: Sample) -> Floats:
         """The scores of rows that it has counted, by the trees whose bags lack them."""
-        return self._vote_without(sample, self._leaves(_cells(sample.points, self.grown)))
+        return self._vote_without(sample, sample.lots(BAGGING), self._leaves(sample.points))
 
-    def _vote_without(self, sample: Sample, leaves: Array) -> Floats:
-        lots, origins = sample.lots(BAGGING), _origins(self.bag)[:, None]
+    def _vote_without(self, sample: Sample, lots: Floats, leaves: Array) -> Floats:
+        origins = _origins(self.bag)[:, None]
         in_bag = (origins <= lots) & (lots < origins + self.bag) | (lots + 1 < origins + self.bag)
         leaves |= -(in_bag & (sample.times <= self.grown)).view(np.int8)  # −1 abstains
         return _trees.vote(leaves, self.counts, sample.y, _weights(sample)) - self.shares
 
     def attribute(self, points: Points) -> Floats:
         """Rows × dimensions × classes: how the splits on each moved a row's shares."""
-        (parents, changes), at = self._steps, self._leaves(_cells(points, self.grown)).ravel()
-        row = np.tile(np.arange(len(points)), _TREES)
-        terms = np.zeros((len(points), points.coordinates.shape[1] + 1, len(self.shares)))
-        while (below := at >= _TREES).any():
-            at, row = at[below], row[below]
-            np.add.at(terms, (row, self.nodes["column"][parents[at]]), changes[at])
-            at = parents[at]
+        terms = self.trees.attribute(cells_of(points, self.grown), self._steps)
         return terms[:, :-1] / _TREES  # the last is time, which is no column
 
     @cached_property
-    def _steps(self) -> tuple[Indices, Floats]:
-        """Each node's parent, and nodes × classes: its shares less those of its parent."""
-        children, parents = self.nodes["child"], np.arange(len(self.nodes))
-        levels, counts, nodes = [], self.counts.copy(), np.arange(_TREES)
-        while len(splits := nodes[children[nodes] != nodes]):
-            nodes = np.append(children[splits], children[splits] + 1)
-            parents[nodes] = np.tile(splits, 2)
-            levels.append(splits)
-        for splits in reversed(levels):
+    def _steps(self) -> Floats:
+        """Nodes × classes: each one's shares, less those of its parent."""
+        children, counts = self.trees.nodes["child"], self.counts.copy()
+        for splits in reversed(self.trees.splits):
             counts[splits] = counts[children[splits]] + counts[children[splits] + 1]
         shares = counts / counts.sum(axis=1, keepdims=True)
-        return parents, shares - shares[parents]
+        return shares - shares[self.trees.parents]
 
-    def _leaves(self, cells: Singles) -> Array:
-        """Trees × rows."""
-        blocks = in_blocks(cells, _ROWS_AT_ONCE)
-        return np.hstack(each(lambda block: _trees.descend(block, self.nodes, _TREES), blocks))
+    def _leaves(self, points: Points) -> Array:
+        return self.trees.leaves(cells_of(points, self.grown))
 
 
 def _origins(bag: float) -> Floats:
     """Of the bags among the lots, round a circle of length 1: evenly, or small ones end to end."""
     return np.arange(_TREES, dtype=np.float64) * min(bag, 1 / _TREES)
-
-
-def _cells(points: Points, origin: float) -> Singles:
-    """Rows × dimensions, and then the time."""
-    return np.concatenate([points.coordinates, points.times[:, None] - origin], 1, dtype=np.float32)
 
 
 def _weights(sample: Sample) -> Floats:

@@ -20,10 +20,11 @@ from .._arrays import Array, Buffers, Floats, Indices, softmax
 from .._data.history import History
 from .._model.state import Layout, Method, State
 from .kernel import LINEAR, MEMORIES, TERMS, Tuning
+from .neighbourhood import MOST_NEAR, Neighbourhood
 from .posterior import count_inducing
 from .rule import Borrowing, KernelRule, Link
 from .sample import Sample, Settings, most_rows
-from .solve import MOST_NEAR, Neighbourhood, Solve
+from .solve import Solve
 from .tuning import tune
 
 STEADY, BREAK, RETURN = range(3)  # a task's mark
@@ -37,9 +38,6 @@ _ALL_WRONG, _FEWEST_ALL_WRONG = -2.4, 10  # ten rows cannot pass −3, even if a
 # rows that a lasting rule is as good as learned. So a task costs the same on any length of stream.
 _TASKS, _ROWS = 100, 4000
 _GROWTH = 0.6  # the share of new rows that calls for a new tuning; 1 lost .002 of skill
-# The share of its rows that may have come since a solve was rebuilt. Trees, scales and calibration
-# go stale where the rule drifts: waiting for a third lost .002 of skill.
-_NEW_SHARE = 1 / 6
 _FEWEST_AFTER_FORGETTING = 200  # rows between tunings, however few tasks are held
 # Once tasks are forgotten, a solve of more rows than this leaves out up to an eighth of the tasks,
 # the oldest. It then stays right until those are gone, where else every task would rebuild it.
@@ -86,8 +84,7 @@ class AutoLearner(Method):
             return self._retune(history, STEADY)
         held, last = state.history, len(history) - 1
         rebuilt = int(held.keys.searchsorted(self.epochs["key"][-1]))
-        unbuilt = int(held.sizes(rebuilt + 1, state.last).sum())  # the rows since that rebuild
-        untuned = int(self.epochs["untuned"][-1]) + unbuilt
+        untuned = int(self.epochs["untuned"][-1] + held.sizes(rebuilt + 1, state.last).sum())
         if since <= held.keys[-1]:
             added = max(len(history.rows) - len(held.rows), 0)
             return self._learn_late(state, history, since, untuned + added)
@@ -97,9 +94,7 @@ class AutoLearner(Method):
         is_new = mark != STEADY or solve.basis.kernel.scales.misses(batch.X)
         if is_new or self._is_stale(history, untuned, held.forgotten):
             return self._retune(history, mark)
-        spanned = history.sizes(max(last - solve.tasks, 0), last).sum()
-        is_fresh = unbuilt + len(batch.y) < _NEW_SHARE * spanned
-        if is_fresh and self._can_extend(solve, history, last):
+        if self._can_extend(solve, history, last):
             extended = solve.extend(history, last, self.settings)
             return replace(self, solve=extended, earlier=(last - 1, solve))
         method = self._start_epoch(history, mark, untuned, self._tuning(history, last))
@@ -267,10 +262,10 @@ class AutoLearner(Method):
     def rule(self, state: State, position: int, using: str, steps: int) -> KernelRule:
         history, tasks = state.history, self._tasks_for(state, position, using)
         solve, time = self._solve_of(state, tasks, using), float(history.times[position]) + steps
-        source = solve if steps else Neighbourhood(solve, history, tasks, self.settings, position)
+        near = None if steps else Neighbourhood(solve, history, tasks, self.settings, position)
         link, borrowing = Link(solve, history, tasks), state.remembered(self._borrowing, tasks)
-        kernel, forest = solve.basis.kernel, source.forest
-        return KernelRule(kernel, *source.expand(), time, forest, link, position, borrowing)
+        kernel, forest = solve.basis.kernel, (near or solve.stack).forest
+        return KernelRule(kernel, *(near or solve).expand(), time, forest, link, position, borrowing)
 
     def held_out(self, state: State, position: int) -> tuple[Indices, Floats]:
         return state.remembered(self._leave_out, position)
@@ -319,8 +314,8 @@ class AutoLearner(Method):
                 for (term, kind), share in np.ndenumerate(shares)
                 if share
             },
-            "forest": solve.forest.weight if solve.forest else 0.0,
-            "sharpness": solve.calibration.sharpness,
+            "forest": solve.stack.forest.weight if solve.stack.forest else 0.0,
+            "sharpness": solve.stack.calibration.sharpness,
         }
 
     def _borrowing(self, state: State, tasks: range) -> Borrowing:

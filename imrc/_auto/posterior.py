@@ -131,6 +131,7 @@ class Basis:
         return gram, moments
 
 
+MOST_LEVERAGE = 0.999  # it is below 1 but for rounding
 MOST_PENDING = 200  # rows; about where carrying them costs as much as a new factor
 
 
@@ -169,6 +170,14 @@ class Weights:
             out[:, :updated] -= (rows[:, :updated] @ self.updates.T) @ self.updates
         return out
 
+    def leverage(self, design: Design) -> Singles:
+        """φ P φᵀ / noise for each of these rows, as a column."""
+        features, factored = design.features, len(self.factor)
+        variances = _squares(self.factor.whiten(features[:, :factored]))
+        if len(self.updates):  # of the latest rows, which had all features
+            variances += _squares(features[:, factored:]) - _squares(features @ self.updates.T)
+        return variances * design.scale**2
+
     def add_rows(self, features: Singles, targets: Singles) -> Self:
         """With a few rows, as pending ones. P loses (Φ P)ᵀ S⁻¹ (Φ P), where S = I + Φ P Φᵀ."""
         pending, moments = stack(self.pending, features), targets.T @ features
@@ -185,3 +194,7 @@ class Weights:
             gram[:waiting, :waiting] += self.pending.T @ self.pending
         moments[:, : self.moments.shape[1]] += self.moments
         return self.solve(gram, moments)
+
+
+def _squares(rows: Singles) -> Singles:
+    return np.einsum("ij,ij->i", rows, rows)[:, None]

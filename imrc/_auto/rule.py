@@ -111,10 +111,11 @@ class Link:
     """
 
     def __init__(self, solve: Solve, history: History, tasks: range) -> None:
-        self.calibration, self._labels = solve.calibration, len(history.classes.labels)
+        self.calibration, self._labels = solve.stack.calibration, len(history.classes.labels)
+        self.boosting = solve.stack.boosting
         self._known = history.classes.columns[history.present(tasks[-1])]
         self._unknown = -np.log(2 + len(solve.learned))
-        self._words = list(zip(solve.words, self.calibration.word_slopes, strict=True))
+        self._words = list(zip(solve.stack.words, self.calibration.word_slopes, strict=True))
 
     @cached_property
     def words(self) -> list[WordScores]:
@@ -126,8 +127,12 @@ class Link:
         """What they add for rows that were learned, each without itself."""
         return sum(self.widen(slope * one.leave_one_out(sample)) for one, slope in self._words)
 
-    def apply(self, scores: Floats) -> Floats:
-        return self.widen(self.calibration.logits(scores), self._unknown)
+    def apply(self, scores: Floats, rows: Points | None = None) -> Floats:
+        """Given the `rows` that have these scores, with what boosting adds for them."""
+        logits = self.calibration.logits(scores)
+        if self.boosting and rows is not None:
+            logits += self.boosting.logits(rows, logits)
+        return self.widen(logits, self._unknown)
 
     def widen(self, logits: Floats, others: float = 0.0) -> Floats:
         """Centred over their last axis, which becomes that of the labels."""
@@ -174,9 +179,9 @@ class KernelRule(Rule):
     def words(self) -> list[WordScores]:
         return self.link.words
 
-    def raw_scores(self, X: Any) -> Floats:
+    def raw_scores(self, X: Any, rows: Points | None = None) -> Floats:
         """Rows × known classes, before the link."""
-        rows = self._measure(X)
+        rows = self._measure(X) if rows is None else rows
         if self.kernel.is_sparse:
             return rows.values @ self._slopes.T + self._constant
         when = np.zeros(len(X), np.intp)
@@ -200,7 +205,8 @@ class KernelRule(Rule):
 
     def _expanded(self, X: Floats) -> Floats:
         step = max(_CELLS_AT_ONCE // X.shape[1], 64)  # the compiled loop takes 64 rows at a time
-        scores = self.link.apply(np.concatenate(list(map(self.raw_scores, in_blocks(X, step)))))
+        measured = ((block, self._measure(block)) for block in in_blocks(X, step))
+        scores = np.concatenate([self.link.apply(self.raw_scores(*b), b[1]) for b in measured])
         return sum((words.scores(X) for words in self.words), scores)
 
     def _probabilities(self, scores: Floats) -> Floats:

@@ -13,7 +13,7 @@ from .._system import each
 from .scales import DenseScales, Points, Scales, SparseScales
 
 # What lots are drawn for. Tuning takes further ones, from the last on.
-SAMPLING, BAGGING, INDUCING, CALIBRATING, TUNING = range(5)
+BOOSTING, DITHERING, SAMPLING, BAGGING, INDUCING, CALIBRATING, TUNING = range(-2, 5)
 
 # A solve learns all rows, since 150,000 of a million lost .008 of skill. But it stops at so many
 # rows or cells, which take under a minute and about a gigabyte, or for very wide rows at so few.
