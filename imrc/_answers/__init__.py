@@ -6,6 +6,8 @@ import numpy as np
 
 from .._arguments import confidence_level
 from .._arrays import Array
+from .._model.ledger import ranks
+from .._model.rule import Rule
 from .._system import allowing
 from . import bounds, explain
 from .bounds import Summary
@@ -52,13 +54,17 @@ class Answering(Predicting):
         1 − `confidence` of the labels in the long run, under any drift. A set always has the most
         probable class. `task` is one label, or one for each row.
         """
-        state, confidence = self._fitted(), confidence_level(confidence)
-        rows = state.mapped(X)
-        members = np.empty((rows.shape[0], len(state.history.classes.labels)), bool)
-        with allowing(self.n_jobs):
-            for place, some in state.places(task, len(members)):
-                members[some] = state.label_sets(place, rows[some], confidence)
-        return members
+        state = self._fitted()
+        least = state.least_rank(confidence_level(confidence))
+
+        def members(rule: Rule, rows: Any) -> Array:
+            sets = np.full((rows.shape[0], len(state.history.classes.labels)), least == 0)
+            if least and len(sets):
+                present, beliefs = state.beliefs(state.last, rule.scores(rows))
+                sets[:, present] = ranks(beliefs) >= least
+            return sets
+
+        return self._answers(state, members, X, task)
 
     def check(self, X: Any, task: Any = None) -> Check:
         """Before their labels come: are these rows of one task like the rows that were learned?

@@ -185,7 +185,7 @@ def _judge_columns(
     for j, column in tallies.items():
         kind = "number" if is_mapped else columns.kind(j)
         if kind == "category":
-            judge(j, column_signs(column, periods, partial(_show_level, columns.levels[j]), True))
+            judge(j, column_signs(column, periods, partial(_show_level, columns.texts(j)), True))
         elif kind in ("number", "date"):
             judge(j, column_signs(column, periods, _show_date if kind == "date" else _show_number))
         elif j in columns.hashed:
@@ -208,8 +208,8 @@ def _show_number(value: float) -> str:
     return f"{value:,.0f}" if 1e4 <= abs(value) < 1e15 else f"{value:.4g}"
 
 
-def _show_level(codes: Mapping[str, int], value: float) -> str:
-    return next(repr(level) for level, code in codes.items() if code == value)
+def _show_level(texts: Mapping[int, str], value: float) -> str:
+    return repr(texts[int(value)])
 
 
 def _show_date(years_since_2000: float) -> str:

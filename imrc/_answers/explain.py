@@ -196,11 +196,8 @@ def _shapley_values(state: State, rule: Rule, rows: Floats) -> tuple[Floats, Flo
     orders += [order[::-1] for order in orders]
 
     assert features.filling is not None  # as with every transformer
-    typical = features.filling.means.copy()  # and of each category, the commonest level
-    for column in features.columns.categories:
-        codes = np.empty(0) if features.sample is None else features.sample[:, column]
-        codes = codes[codes >= 0].astype(np.intp)
-        typical[column] = np.bincount(codes).argmax() if len(codes) else np.nan
+    typical, categories = features.filling.means.copy(), features.columns.categories
+    typical[categories] = features.commonest_levels()[categories]
 
     base = rule.scores(features.mapped(typical[None], state.width)).repeat(len(rows), axis=0)
     values = np.zeros((*rows.shape, base.shape[1]))

@@ -101,6 +101,10 @@ class Columns:
         """The positions of the columns whose cells are bags."""
         return tuple(sorted(j for j, kind in self.kinds.items() if kind in HASHED))
 
+    def texts(self, column: int) -> dict[int, str]:
+        """A category's levels by their codes."""
+        return {code: text for text, code in self.levels[column].items()}
+
     def check_width(self, width: int) -> None:
         if width != self.width:
             raise InputError(f"X has {width} features, but the model was fitted on {self.width}")
@@ -148,12 +152,6 @@ class Columns:
         kinds = {j: kind for j, kind in kinds.items() if kind != "number"}
         return Reading(self if kinds == self.kinds else replace(self, kinds=kinds), X, texts)
 
-    def code(self, X: Floats, texts: Mapping[int, list[str]]) -> None:
-        """Give rows of a `Reading` the codes of the known levels, in place."""
-        for j in texts.keys() - self.hashed:
-            codes = self._codes(j, texts[j]) if j in self.levels else {}
-            X[:, j] = _recoded(X[:, j], [codes.get(text, np.nan) for text in texts[j]])
-
     def hash(self, X: Floats, texts: Mapping[int, Any]) -> Floats:
         """X with bags in the hashed columns, in place. A cell there is a bag already, a position
         in `texts`, or without those a number.
@@ -192,28 +190,26 @@ class Columns:
 
     def rehash(self, before: Self, X: Floats) -> Floats:
         """A copy of rows that were held by the columns `before` some turned."""
-        turned = before.levels.keys() - self.levels.keys()
-        texts = {j: {code: text for text, code in before.levels[j].items()} for j in turned}
-        return self.hash(X.copy(), texts)
+        return self.hash(X.copy(), {j: before.texts(j) for j in self.hashed if j in before.levels})
 
-    def coding(self, X: Floats, texts: Mapping[int, list[str]]) -> Self:
+    def coding(self, X: Floats, texts: Mapping[int, list[str]], grows: bool) -> Self:
         """With the new levels in one task's rows of a `Reading`, whose cells get their codes.
 
-        New levels take the lowest free codes, in sorted order.
+        New levels take the lowest free codes, in sorted order. Unless it `grows` they stay unknown.
         """
         grown = {}
         for j in texts.keys() - self.hashed:
             at, table = _positions(X[:, j]), np.zeros(len(texts[j]) + 1)
             table[at] = 1
             used = table[:-1].nonzero()[0]
-            codes = self._codes(j, [texts[j][i] for i in used.tolist()], apart=True)
-            if new := [text for text, code in codes.items() if code == UNKNOWN_LEVEL]:
+            codes = self._codes(j, [texts[j][i] for i in used.tolist()], apart=grows)
+            if grows and (new := [text for text in codes if codes[text] == UNKNOWN_LEVEL]):
                 known = self.levels.get(j, {})
                 free = filterfalse(set(known.values()).__contains__, count())
                 added = {text: next(free) for text in new}
                 grown[j], codes = {**known, **added}, codes | added
             table[used], table[-1] = list(codes.values()), np.nan
-            X[:, j] = table[at]
+            X[:, j] = table[at] if grows or j in self.levels else np.nan
         if not grown:
             return self
         kinds = {**self.kinds, **dict.fromkeys(grown, "category")}
@@ -223,9 +219,9 @@ class Columns:
         """Held rows as they were read, by columns that know no level. X is changed in place."""
         texts = {j: sorted(levels) for j, levels in self.levels.items()}
         for j, own in texts.items():
-            positions = np.zeros(max(self.levels[j].values(), default=0) + 1)
-            positions[[self.levels[j][text] for text in own]] = np.arange(len(own))
-            X[:, j] = _recoded(X[:, j], positions)
+            table = np.full(max(self.levels[j].values(), default=0) + 2, np.nan)
+            table[[self.levels[j][text] for text in own]] = np.arange(len(own))
+            X[:, j] = table[_positions(X[:, j])]
         is_empty = is_blank(X).all(axis=0) if isinstance(X, np.ndarray) else False
         empty = dict.fromkeys([*texts, *np.flatnonzero(is_empty).tolist()], "empty")
         return Reading(replace(self, kinds={**self.kinds, **empty}, levels={}), X, texts)
@@ -355,11 +351,6 @@ class _Reader:
         return cell_error(values[ids[row]], row, self.position, self.names, why)
 
 
-def _recoded(cells: Floats, codes: Any) -> Floats:
-    """`codes[cell]` for each cell that is no gap."""
-    return np.append(codes, np.nan)[_positions(cells)]
-
-
 def _positions(cells: Floats) -> Indices:
-    """With −1 for a gap."""
+    """Whole cells as indices, with −1 for a gap."""
     return np.fmax(cells, -1).astype(np.intp)

@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -123,10 +123,7 @@ class Features:
 
         A transformer has no use for a level that its first task lacked, so none is kept.
         """
-        if self.filling is not None:
-            self.columns.code(X, texts)
-            return self
-        columns = self.columns.coding(X, texts)
+        columns = self.columns.coding(X, texts, grows=self.filling is None)
         return self if columns is self.columns else replace(self, columns=columns)
 
     def sampling(self, X: Any) -> Self:
@@ -134,6 +131,15 @@ class Features:
         if self.filling is None:
             return self
         return replace(self, sample=without_bags(X[spread(len(X), _SAMPLE_ROWS)]))
+
+    def commonest_levels(self) -> Floats:
+        """A row with the code of each category's commonest level in the sample, and else gaps."""
+        row = np.full(self.width, np.nan)
+        for column in self.columns.categories:
+            codes = np.empty(0) if self.sample is None else self.sample[:, column]
+            if len(known := codes[codes >= 0].astype(np.intp)):
+                row[column] = np.bincount(known).argmax()
+        return row
 
     def mapped(self, rows: Any, width: int | None = None) -> Any:
         """ψ of checked rows, which must have `width` columns if that is known."""
@@ -156,6 +162,7 @@ def _is_fitted(transformer: Any) -> bool:
     return any(name.endswith("_") and not name.startswith("_") for name in names)
 
 
+@dataclass(kw_only=True, eq=False)
 class RandomFourierFeatures:
     """Random features whose inner products approach the kernel exp(−‖x − x'‖² / 2σ²).
 
@@ -171,19 +178,12 @@ class RandomFourierFeatures:
     (30, 50)
     """
 
-    def __init__(
-        self, *, n_components: int = 200, bandwidth: float | str = "auto", random_state: int = 0
-    ) -> None:
-        self.n_components = n_components
-        self.bandwidth = bandwidth
-        self.random_state = random_state
-
-    def __repr__(self) -> str:
-        settings = ", ".join(f"{name}={value!r}" for name, value in self.get_params().items())
-        return f"RandomFourierFeatures({settings})"
+    n_components: int = 200
+    bandwidth: float | str = "auto"
+    random_state: int = 0
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in ("n_components", "bandwidth", "random_state")}
+        return {field.name: getattr(self, field.name) for field in fields(self)}
 
     def set_params(self, **settings: Any) -> Self:
         if unknown := settings.keys() - self.get_params().keys():

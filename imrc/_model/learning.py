@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .._arrays import Array, Indices
+from .._arrays import Array, Floats, Indices
 from .._data.classes import Classes
 from .._data.columns import Columns
 from .._data.features import Features
@@ -30,12 +30,10 @@ def start(method: Method, lesson: Lesson, policy: Policy, transformer: Any = Non
     if transformer is not None:
         features, batch = _task_rows(features, lesson, *lesson.tasks[0])
         # Later rows are hidden by the transformer, so these alone can show what is to be hashed.
-        columns = features.columns.turning(lesson.features.columns, [batch.X], lesson.undeclared)
-        _tell_turned(features.columns, columns, lesson)
-        batch = batch._replace(X=columns.rehash(features.columns, batch.X))
-        features = replace(features, columns=columns)
-        features = features.transforming(transformer, batch.X, lesson.classes.labels[batch.y])
-        width = features.mapped(batch.X[:1]).shape[1]
+        columns = _turning(features.columns, lesson.features.columns, [batch.X], lesson)
+        X, y = columns.rehash(features.columns, batch.X), lesson.classes.labels[batch.y]
+        features = replace(features, columns=columns).transforming(transformer, X, y)
+        width = features.mapped(X[:1]).shape[1]
     history = History.empty(lesson.axis, lesson.classes, width, features.sparse)
     state = State(features, history, TrackRecord(), method)
     return learn(state, lesson._replace(features=features), policy)
@@ -128,9 +126,8 @@ def _turned(
     if state.features.transformer is not None or not lesson.undeclared:
         return None
     parts = [history.rows["X"][-_ROWS_JUDGED:], *(batch.X for batch in new)]
-    if (columns := old.turning(before, parts, lesson.undeclared)) is old:
+    if (columns := _turning(old, before, parts, lesson)) is old:
         return None
-    _tell_turned(old, columns, lesson)
     batches = [
         in_order(batch._replace(X=columns.rehash(old, batch.X)), columns.categories)
         for batch in (*map(history.batch, range(len(history))), *new)
@@ -145,8 +142,9 @@ def _turned(
     return state
 
 
-def _tell_turned(old: Columns, columns: Columns, lesson: Lesson) -> None:
-    """Of identifiers; and of a text whose values repeat in the lesson, as a category's do."""
+def _turning(old: Columns, before: Columns, parts: list[Floats], lesson: Lesson) -> Columns:
+    """`Columns.turning`, which warns of identifiers, and of a text whose values go on to repeat."""
+    columns = old.turning(before, parts, lesson.undeclared)
     remedy = "to learn each value as a level, give it a categorical type, or in a file --keep it"
     for j in sorted({*columns.hashed} - {*old.hashed}):
         cells, label = lesson.rows.X[:, j], columns.labels[j]
@@ -159,6 +157,7 @@ def _tell_turned(old: Columns, columns: Columns, lesson: Lesson) -> None:
                 continue
             took = "was taken for free text by its first rows, though its values repeat"
         warn(UserWarning(f"column {label!r} {took}; {remedy}"))
+    return columns
 
 
 def _of_kinds(history: History, columns: Columns) -> History:

@@ -116,25 +116,26 @@ class Rule(ABC):
         """The rows that have such gaps, and for those rows × columns booleans."""
         if not isinstance(X, np.ndarray) or not has_gaps(X):
             return np.empty(0, np.intp), np.empty((0, 0), bool)
-        gaps = np.isnan(X) & self._seldom_empty
+        gaps = np.isnan(X) & self.seldom_empty
         rows = np.flatnonzero(gaps.any(axis=1))
         return rows, gaps[rows]
 
     def _averaged(self, X: Floats, gaps: Array) -> Floats:
-        step, means = _CELLS_AT_ONCE // self._stand_ins.size + 1, []
+        step, means = _CELLS_AT_ONCE // self.stand_ins.size + 1, []
         for at in range(0, len(X), step):
-            rows = np.where(gaps[at : at + step, None], self._stand_ins, X[at : at + step, None])
+            rows = np.where(gaps[at : at + step, None], self.stand_ins, X[at : at + step, None])
             probabilities = self._probabilities(self._scores(rows.reshape(-1, X.shape[1])))
             means.append(probabilities.reshape(*rows.shape[:2], -1).mean(axis=1))
         return np.concatenate(means)
 
     @cached_property
-    def _seldom_empty(self) -> Array:
+    def seldom_empty(self) -> Array:
+        """For each column, whether a gap there takes the `stand_ins` in turn."""
         gaps = np.isnan(self._learned_rows).sum(axis=0)
         return gaps < np.minimum(self._fewest_gaps, len(self._learned_rows))
 
     @cached_property
-    def _stand_ins(self) -> Floats:
+    def stand_ins(self) -> Floats:
         """_STAND_INS × columns: each column's quantiles, shuffled so that no two rise together."""
         ordered = np.sort(self._learned_rows, axis=0)  # gaps sort last
         shares = (np.arange(_STAND_INS)[:, None] + 0.5) / _STAND_INS

@@ -12,7 +12,6 @@ from .._data.features import Features
 from .._data.frames import is_single
 from .._data.history import History
 from .decision import Decision, Preference
-from .ledger import ranks
 from .rule import Rule
 from .track import TrackRecord
 
@@ -152,18 +151,13 @@ class State:
         present = self.history.classes.columns[self.history.present(position)]
         return present, softmax(scores[:, present])
 
-    def label_sets(self, place: Place, X: Any, confidence: float) -> Array:
-        """Mapped rows × labels, true for the members of each row's set, as `ledger` has them."""
-        history, (position, steps) = self.history, place
-        threshold = self.track.ledger.threshold(confidence, len(history.present(-1)))
+    def least_rank(self, confidence: float) -> int:
+        """From which on a label is in a row's prediction set, as `ledger` has them."""
         # By Good and Turing's estimate, a row is of a new class as often as a class had one row.
-        if np.sum(np.bincount(history.rows["y"]) == 1) > (1 - confidence) * len(history.rows):
-            threshold = 0
-        members = np.full((X.shape[0], len(history.classes.labels)), threshold == 0)
-        if threshold and X.shape[0]:
-            present, beliefs = self.beliefs(self.last, self.rule(position, "all", steps).scores(X))
-            members[:, present] = ranks(beliefs) >= threshold
-        return members
+        y = self.history.rows["y"]
+        if np.sum(np.bincount(y) == 1) > (1 - confidence) * len(y):
+            return 0
+        return self.track.ledger.threshold(confidence, len(self.history.present(-1)))
 
     def decision(self, preference: Preference) -> Decision:
         return preference.decision(self.history.classes, self.track.class_totals)

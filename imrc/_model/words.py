@@ -104,9 +104,8 @@ class WordCounts:
         row, word = words.among(self.hashes)
         row, word = row[self.rows[word] > 2], word[self.rows[word] > 2]
         others = np.maximum(self.totals.sum() - weights[row], 1e-9)  # one row may outweigh all
-        share = ((self.counts.sum(axis=0)[word] - weights[row]) / others).clip(
-            0, 1
-        )  # with the word
+        with_word = self.counts.sum(axis=0)[word] - weights[row]
+        share = (with_word / others).clip(0, 1)
         scores = np.empty((len(weights), len(self.totals)))
         for c, (counts, total) in enumerate(zip(self.counts, self.totals, strict=True)):
             own = (weights * (sample.y == c))[row]

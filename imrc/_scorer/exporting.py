@@ -67,15 +67,11 @@ def _without_sample(features: Features) -> Features:
     """A transformer's reasons ask its sample only for each category's commonest level."""
     if features.filling is None:
         return features
-    sample = np.empty((0, features.width)) if features.sample is None else features.sample
-    columns, row = features.columns, np.full((1, features.width), np.nan)
+    columns = features.columns
     if named := [columns.labels[j] for j in columns.categories]:
         kept = f"the scoring file names every level of {listed(named)}, however rare"
         warn(UserWarning(f"{kept}, since the transformer takes them all"))
-    for j in columns.categories:
-        codes = sample[:, j]
-        row[0, j] = np.bincount(codes[codes >= 0].astype(np.intp), minlength=1).argmax()
-    return replace(features, sample=row)
+    return replace(features, sample=features.commonest_levels()[None])
 
 
 def _without_traces(metadata: dict[str, Any]) -> dict[str, Any]:

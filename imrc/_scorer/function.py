@@ -140,17 +140,12 @@ class Vocabulary:
 
 @dataclass(frozen=True, eq=False)
 class Function(Rule):
-    """The parts by name, and what `Rule` asks about gaps.
-
-    Attributes:
-        possible: For each label, whether it can get a probability.
-        averaged: For each column, whether a gap there takes the `stand_ins` in turn.
-    """
+    """The parts by name, which labels are `possible`, and what `Rule` would learn of gaps."""
 
     parts: dict[str, Part]
     given_chances: Chances
     possible: Array
-    averaged: Array
+    seldom_empty: Array
     stand_ins: Floats
 
     @property
@@ -178,12 +173,4 @@ class Function(Rule):
 
     @property
     def _learned_rows(self) -> Floats:
-        return self.stand_ins
-
-    @cached_property
-    def _seldom_empty(self) -> Array:
-        return self.averaged
-
-    @cached_property
-    def _stand_ins(self) -> Floats:
         return self.stand_ins

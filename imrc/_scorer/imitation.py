@@ -35,8 +35,8 @@ _SCORE_LOSS = 0.003  # the log loss hardly sees improbable classes, whose order 
 
 
 def imitate(rule: Rule, history: History, position: int, outline: Outline) -> Function:
-    random, origin, averaged = np.random.default_rng(0), outline.origin(), rule._seldom_empty
-    words, stand_ins = rule.words, outline.blurred(without_bags(rule._stand_ins), snap=True)
+    random, origin, averaged = np.random.default_rng(0), outline.origin(), rule.seldom_empty
+    words, stand_ins = rule.words, outline.blurred(without_bags(rule.stand_ins), snap=True)
     others: dict[str, Part] = {"words": _vocabulary(words, history)} if words else {}
 
     def ask(X: Floats) -> Floats:

@@ -78,7 +78,7 @@ def encode(
     }
     found: dict[str, Any] = {
         "chances.possible": function.possible,
-        "gaps.averaged": function.averaged,
+        "gaps.averaged": function.seldom_empty,
         "gaps.stand_ins": function.stand_ins,
         "decision.factors": decision.factors,
         "decision.thresholds": decision.thresholds,
@@ -90,9 +90,8 @@ def encode(
     for name, array in found.items():
         if array is not None:
             kind = _LAYOUT[name][0]
-            arrays[name] = np.asarray(
-                array, {"integer": "int32", "cell": "float64"}.get(kind, kind)
-            )
+            dtype = {"integer": "int32", "cell": "float64"}.get(kind, kind)
+            arrays[name] = np.asarray(array, dtype)
     return Contents(content, arrays | ({} if labels.dtype == object else {"labels": labels}))
 
 
@@ -101,10 +100,8 @@ def decode(
 ) -> tuple[Features, int, Array, Function, Decision, Facts]:
     """What `encode` took, and second the width. `transformer` is the user's, if it was omitted."""
     content, arrays = contents
-    columns, sparse = (
-        schema._decode_columns(content["columns"], content["every"]),
-        content["sparse"],
-    )
+    columns = schema._decode_columns(content["columns"], content["every"])
+    sparse = content["sparse"]
     _require(columns.width <= (MOST_SPARSE_FEATURES if sparse else MOST_FEATURES), "columns")
     _require(content["every"] in (None, *EVERY), "columns")
     listed = content["labels"]

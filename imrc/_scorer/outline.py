@@ -44,7 +44,7 @@ class Outline:
         """The model's, with the kept levels under their new codes."""
         levels = dict(columns.levels)
         for j, kept in self.levels.items():
-            texts = {code: text for text, code in levels[j].items()}
+            texts = columns.texts(j)
             levels[j] = {texts[old]: new for new, old in enumerate(kept.tolist())}
         return replace(columns, levels=levels)
 
