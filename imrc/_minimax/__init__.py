@@ -85,9 +85,9 @@ class MinimaxTaskModel(TaskModel):
         nats. Those distributions lie on `rows`, so it is no bound on new rows: see `error_bound`.
         The published variant's set may be empty. Then this is NaN, with a warning that says why.
         """
-        if not programs.is_empty(*self._set, self._problem.marginal):
+        X, tau, _, lambda_, marginal, _ = self._problem
+        if not programs.is_empty(X, tau, lambda_, marginal):
             return self.objective
-        X, tau, _ = self._set
         warn(
             EmptyUncertaintySetWarning(
                 f"minimax_risk is NaN for task {self.task}: no distribution on its {len(X):,} "
@@ -110,7 +110,7 @@ class MinimaxTaskModel(TaskModel):
             rule: "randomized" (`predict_proba`), "argmax" (`predict`), or any function that
                 takes `rows` and gives a label, or a probability per class, for each.
         """
-        X = self._problem.X
+        X, tau, _, lambda_, marginal, _ = self._problem
         scores = self._rule.feature_scores(X)
         if callable(rule):
             chances = self._chances(rule(X.copy()))
@@ -118,17 +118,11 @@ class MinimaxTaskModel(TaskModel):
             chances = self._chances(self.classes_[core.best_class(scores)])
         else:
             chances = self._rule.randomised(scores)
-        return programs.error_range(
-            *self._set, chances[:, self._rule.columns], self._problem.marginal
-        )
+        return programs.error_range(X, tau, lambda_, chances[:, self._rule.columns], marginal)
 
     @cached_property
     def _problem(self) -> Problem:
         return self._rule.problem
-
-    @property
-    def _set(self) -> tuple[Floats, Floats, Floats]:
-        return self._problem.X, self._problem.tau, self._problem.lambda_
 
     def _chances(self, answers: Any) -> Floats:
         shape = (len(self._problem.X), len(self.classes_))

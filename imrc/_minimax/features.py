@@ -5,7 +5,9 @@ variant carries its moments on, so it only ever adds features at the end (`after
 then stay valid as the table grows: a feature that came later is zero there, with no variance.
 """
 
-from typing import Any, NamedTuple, Self
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 
@@ -22,7 +24,8 @@ _MOST_CELLS, _FEWEST_LEVELS = 50_000_000, 20
 _ROUNDING = 1e-13
 
 
-class FeatureMap(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class FeatureMap:
     """What each feature is. All four have an entry for each.
 
     Attributes:
@@ -46,6 +49,15 @@ class FeatureMap(NamedTuple):
         return len(self.column)
 
     @property
+    def source(self) -> Indices:
+        """For each feature, the user's column that it comes from."""
+        return self.column
+
+    @property
+    def parts(self) -> tuple[Indices, Indices, Floats, Floats]:
+        return self.column, self.level, self.centre, self.scale
+
+    @cached_property
     def factor(self) -> Floats:
         """1 / scale, and 0 for a constant."""
         return 1 / np.where(self.scale > 0, self.scale, np.inf)
@@ -67,7 +79,7 @@ class FeatureMap(NamedTuple):
         features -= means
         centre, scale = found.centre + means, np.sqrt(weights @ np.square(features))
         scale[scale <= _ROUNDING * np.abs(centre)] = 0
-        mapping = found._replace(centre=centre, scale=scale)
+        mapping = replace(found, centre=centre, scale=scale)
         features *= mapping.factor
         return mapping, features
 
@@ -78,7 +90,7 @@ class FeatureMap(NamedTuple):
         largest root mean square in any task so far. Moments are tracked before that division,
         which changes the minimax problem only in how well the solver does on it.
         """
-        column, level, centre, scale = self._with_features_of(X, categorical)
+        column, level, centre, scale = self._with_features_of(X, categorical).parts
         number = level == NUMBER
         spread = np.sqrt(known_means((X[:, column[number]] - centre[number]) ** 2))
         spread[spread <= _ROUNDING * np.abs(centre[number])] = 0
@@ -117,7 +129,7 @@ class FeatureMap(NamedTuple):
         new: list[tuple[Any, ...]] = [(numbers, NUMBER, known_means(X[:, numbers]), 0.0)]
         new += [(self._lacking(GAP, np.any(gaps, axis=0)), GAP, 0.0, 1.0)]
         new += [(j, self._new_levels(j, X[:, j], most), 0.0, 1.0) for j in categories]
-        parts = [self, *(np.broadcast_arrays(*features) for features in new)]
+        parts = [self.parts, *(np.broadcast_arrays(*features) for features in new)]
         return type(self)(*map(np.concatenate, zip(*parts, strict=True)))
 
     def _lacking(self, level: int, wanted: Array) -> Indices:
@@ -133,50 +145,37 @@ class FeatureMap(NamedTuple):
         return levels[~np.isin(levels, known)][: max(most - len(known), 0)]
 
 
-class WithWords(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class WithWords(FeatureMap):
     """The features of a table that has gained, for each hashed column, its words' class scores."""
 
-    table: FeatureMap
     words: list[WordScores]
-    source: Indices  # for each column of that table, the user's column that it comes from
+    origins: Indices  # for each column of that table, the user's column that it comes from
 
     @property
-    def width(self) -> int:
-        return self.table.width
-
-    @property
-    def column(self) -> Indices:
-        return self.source[self.table.column]
+    def source(self) -> Indices:
+        return self.origins[self.column]
 
     def centred(self, X: Floats) -> Floats:
-        return self.table.centred(np.hstack([X, *(one.scores(X) for one in self.words)]))
-
-    def scaled(self, centred: Floats) -> Floats:
-        return self.table.scaled(centred)
+        return super().centred(np.hstack([X, *(one.scores(X) for one in self.words)]))
 
     def in_table_units(self, coef: Floats, intercept: Floats) -> None:
         return None
 
-    def parts(self, coef: Floats) -> list[WordScores]:
+    def word_scores(self, coef: Floats) -> list[WordScores]:
         """What the words add to scores that have these coefficients, labels × features."""
-        slopes, is_number = (coef * self.table.factor).T, self.table.level == NUMBER
+        slopes, is_number = (coef * self.factor).T, self.level == NUMBER
         return [
-            one._replace(coef=one.coef @ slopes[is_number & (self.column == one.column)])
+            one._replace(coef=one.coef @ slopes[is_number & (self.source == one.column)])
             for one in self.words
         ]
 
 
-class AsGiven(NamedTuple):
+class AsGiven(FeatureMap):
     """The published method's own features: a table's numbers, neither shifted nor scaled."""
 
-    width: int
-
-    @property
-    def column(self) -> Indices:
-        return np.arange(self.width)
-
-    def units(self, width: int) -> float:
-        return 1.0
+    def __init__(self, width: int) -> None:
+        super().__init__(np.arange(width), np.full(width, NUMBER), np.zeros(width), np.ones(width))
 
     def after(self, X: Floats, categorical: Array) -> Self:
         return self
@@ -186,9 +185,6 @@ class AsGiven(NamedTuple):
 
     def scaled(self, centred: Floats) -> Floats:
         return centred
-
-    def in_table_units(self, coef: Floats, intercept: Floats) -> tuple[Floats, Floats]:
-        return coef, intercept
 
 
 def known_means(X: Floats) -> Floats:

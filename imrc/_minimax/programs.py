@@ -78,9 +78,6 @@ def error_range(
 
     Both are NaN where U is empty.
     """
-    rule = np.asarray(rule, dtype=np.float64)
-    if rule.shape != (len(X), len(tau)):
-        raise ValueError(f"rule must have shape {(len(X), len(tau))}, not {rule.shape}")
     U = _feasible_set(X, tau, lambda_, marginal)
     if U is None:
         return np.nan, np.nan
@@ -127,12 +124,6 @@ class _Solution(NamedTuple):
 
 
 def _scaled_set(X: Floats, tau: Floats, lambda_: Floats) -> _Set:
-    X, tau, lambda_ = (np.asarray(array, dtype=np.float64) for array in (X, tau, lambda_))
-    if X.ndim != 2 or not len(X) or not tau.shape == lambda_.shape == (len(tau), X.shape[1] + 1):
-        raise ValueError(
-            "X must be (rows, d), and tau and lambda_ (classes, d + 1), "
-            f"not {X.shape}, {tau.shape} and {lambda_.shape}"
-        )
     rows = np.column_stack([np.ones(len(X)), X])
     low, high = rows.min(axis=0), rows.max(axis=0)
 

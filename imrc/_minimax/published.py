@@ -21,6 +21,9 @@ from .rule import INSTABILITY, MinimaxRule, Problem, Settings, contributions, cr
 
 _LAMBDA0, _WINDOW = 1.0, 2  # the authors' own
 _MATRIX = "records", "codes", "moments"
+# The saved arrays, in the order of the fields of `Record` and of `FeatureMap`.
+_OF_RECORD = "mean", "tau", "s", "ess", "mu", "objective"
+_OF_MAP = "column", "level", "centre", "scale"
 
 
 class Estimate(NamedTuple):
@@ -47,7 +50,7 @@ class Record:
     ess: float
     mu: Floats
     objective: float
-    feature_map: FeatureMap | AsGiven
+    feature_map: FeatureMap
 
     def forward(self, shape: tuple[int, int]) -> Estimate:
         return Estimate(_resized(self.tau, shape), _resized(self.s, shape), self.ess)
@@ -79,7 +82,7 @@ class PublishedRule(MinimaxRule):
 class _Task:
     """A task's rows, as its moments and its minimax problem take them."""
 
-    def __init__(self, history: History, batch: Batch, feature_map: FeatureMap | AsGiven) -> None:
+    def __init__(self, history: History, batch: Batch, feature_map: FeatureMap) -> None:
         self.history, self.batch, self.feature_map = history, batch, feature_map
         self.position = int(history.keys.searchsorted(batch.key))
         self.X = filled(feature_map.centred(batch.X))
@@ -171,7 +174,7 @@ class Published(Method):
         self, earlier: Array, history: History, batch: Batch
     ) -> tuple[Record, MinimaxRule]:
         """The record and the rule of a batch that follows these records."""
-        feature_map: FeatureMap | AsGiven = AsGiven(batch.X.shape[1])
+        feature_map: FeatureMap = AsGiven(batch.X.shape[1])
         if len(earlier):
             feature_map = earlier[-1].feature_map
         elif history.categorical.any() or self.settings.features == "standardized":
@@ -182,9 +185,8 @@ class Published(Method):
         mu = np.zeros(shape)
         if len(earlier):
             before, mu = earlier[-1].forward(shape), _resized(earlier[-1].mu, shape).copy()
-            d2 = self._changes(
-                [record.mean for record in earlier[-self.window :]] + [own.tau], shape
-            )[-1]
+            means = [record.mean for record in earlier[-self.window :]]
+            d2 = self._changes([*means, own.tau], shape)[-1]
             tau, s = _fuse(own, before, d2)
             forward = Estimate(tau, s, own.ess + task.carried(before.ess, own, d2))
         problem = task.problem(forward, self.lambda0)
@@ -201,37 +203,32 @@ class Published(Method):
     # Answers
 
     def rule(self, state: State, position: int, using: str, steps: int) -> MinimaxRule:
-        record, task, shape = (
-            self._record(state, position),
-            self._task(state, position),
-            self._shape(state),
-        )
-        estimate, start = record.forward(shape), _resized(record.mu, shape)[task.part]
+        record, task = self._record(state, position), self._task(state, position)
+        shape, objective = self._shape(state), None
+        estimate, mu = record.forward(shape), _resized(record.mu, shape)[task.part]
         if steps:  # a random walk stays where it is in the mean, and each step adds d² to its error
             (own,), (d2,) = self._ahead(state, position, position)
             ess = task.carried(record.ess, own, steps * d2)
             estimate = Estimate(estimate.tau, estimate.s + steps * d2, ess)
         elif using == "single":
-            estimate, start = task.own(shape), np.zeros_like(start)
+            estimate, mu = task.own(shape), np.zeros_like(mu)
         elif using == "all" and self.settings.backward_steps != 0:
             estimate = self._smoothed(state, position)
         else:
-            return task.rule(
-                task.problem(estimate, self.lambda0), start, record.objective, record.ess
-            )
+            objective = record.objective  # forward learning has solved this one
         problem = task.problem(estimate, self.lambda0)
-        return task.rule(problem, *problem.solve(self.settings, start), estimate.ess)
+        if objective is None:
+            mu, objective = problem.solve(self.settings, mu)
+        return task.rule(problem, mu, objective, estimate.ess)
 
     def _smoothed(self, state: State, position: int) -> Estimate:
         """The forward estimate holds all that the earlier tasks tell, so it stands in for them."""
         own, d2 = self._ahead(state, position, self.settings.last_seen_by(position, state.last))
-        forward = self._record(state, position).forward(self._shape(state))
+        forward = self._record(state, position).forward(shape := self._shape(state))
         taus, errors, _ = zip(forward, *own[1:], strict=True)
         tau, s = core.smooth(*(np.reshape(part, (len(own), -1)) for part in (taus, errors, d2)))
         from_later = _backward_ess(self._task(state, position), own, d2)[0] - own[0].ess
-        return Estimate(
-            tau[0].reshape(d2[0].shape), s[0].reshape(d2[0].shape), forward.ess + from_later
-        )
+        return Estimate(tau[0].reshape(shape), s[0].reshape(shape), forward.ess + from_later)
 
     def held_out(self, state: State, position: int) -> tuple[Indices, Floats]:
         return state.remembered_for_good(_cross_fit, position)
@@ -244,9 +241,8 @@ class Published(Method):
             rows[position::-1] = contributions(own[position::-1], np.array(forward))
         if using == "all":
             last = self.settings.last_seen_by(position, state.last)
-            backward = _backward_ess(
-                self._task(state, position), *self._ahead(state, position, last)
-            )
+            later, d2 = self._ahead(state, position, last)
+            backward = _backward_ess(self._task(state, position), later, d2)
             rows[position : last + 1] = contributions(own[position : last + 1], backward)
         return rows
 
@@ -263,11 +259,9 @@ class Published(Method):
     def _ahead(self, state: State, first: int, last: int) -> tuple[list[Estimate], Floats]:
         """The own estimates and d² of the tasks from `first` to `last`."""
         shape, start = self._shape(state), max(self._index(state, first) - self.window, 0)
-        means = [
-            record.mean for record in self.records["record"][start : self._index(state, last) + 1]
-        ]
+        records = self.records["record"][start : self._index(state, last) + 1]
         own = [self._task(state, j).own(shape) for j in range(first, last + 1)]
-        return own, self._changes(means, shape)[-len(own) :]
+        return own, self._changes([record.mean for record in records], shape)[-len(own) :]
 
     def _task(self, state: State, position: int) -> _Task:
         history = state.history
@@ -290,9 +284,7 @@ class Published(Method):
 
     def bytes_needed(self, history: History, largest: int, rows: int, tasks: int) -> int:
         classes, width = len(history.classes.labels), len(history.categorical)
-        features = max(
-            [width, *(record.feature_map.width for record in self.records["record"][-1:])]
-        )
+        features = max(width, self.records["record"][-1].feature_map.width if self.records else 0)
         records = classes * (features + 1) * (2 + 8 * tasks)  # 4 matrices, and their copies to save
         solver = largest * (3 * classes + 4 * features)  # the largest task's scores and features
         return 8 * (records + solver + 2 * rows * width)
@@ -300,35 +292,21 @@ class Published(Method):
     def saved(self) -> dict[str, Array]:
         """Each field of the records, with zeros for what a task lacks."""
         records = self.records["record"]
-        fields = {
-            name: [vars(record)[name] for record in records] for name in list(self.layout)[:6]
-        }
-        if not self._is_as_given:
-            for name in ("width", *FeatureMap._fields):
-                fields[name] = [getattr(record.feature_map, name) for record in records]
-        shapes = {
-            name: np.max([np.shape(one) for one in all_], axis=0) for name, all_ in fields.items()
-        }
-        return {
-            n: np.array([_resized(np.asarray(one), tuple(shapes[n])) for one in fields[n]])
-            for n in fields
-        }
+        saved = {name: _padded([getattr(one, name) for one in records]) for name in _OF_RECORD}
+        for name in () if self._is_as_given else ("width", *_OF_MAP):
+            saved[name] = _padded([getattr(one.feature_map, name) for one in records])
+        return saved
 
     def restored(self, history: History, arrays: dict[str, Array]) -> Self:
-        count, _, moments = arrays["mu"].shape
-        maps: list[Any] = [AsGiven(len(history.categorical))] * count
-        if "width" in arrays:
-            parts = [arrays[name] for name in FeatureMap._fields]
-            maps = [
-                FeatureMap(*(part[j, :n] for part in parts)) for j, n in enumerate(arrays["width"])
-            ]
+        (count, _, moments), has_maps = arrays["mu"].shape, "width" in arrays
+        maps: list[FeatureMap] = [AsGiven(len(history.categorical))] * count
+        for j, width in enumerate(arrays.get("width", ())):
+            maps[j] = FeatureMap(*(arrays[name][j, :width] for name in _OF_MAP))
         widths = [one.width for one in maps]
         grow = widths == sorted(widths) and widths[-1] < moments
-        if not (
-            grow and len(history) <= count and ("width" in arrays or not history.categorical.any())
-        ):
+        if not grow or count < len(history) or (history.categorical.any() and not has_maps):
             raise ValueError("it is damaged: there is a fault in its records")
-        columns = [arrays[name] for name in ("mean", "tau", "s", "ess", "mu", "objective")]
+        columns = [arrays[name] for name in _OF_RECORD]
         records = np.array([Record(*fields) for fields in zip(*columns, maps, strict=True)])
         return replace(self, records=Buffers({"record": records}))
 
@@ -363,9 +341,13 @@ def _resized(array: Array, shape: tuple[int, ...]) -> Array:
     """With zeros added at the end of each axis, or taken from there."""
     if array.shape == shape:
         return array
-    resized, shared = (
-        np.zeros(shape, array.dtype),
-        tuple(map(slice, np.minimum(array.shape, shape))),
-    )
+    resized = np.zeros(shape, array.dtype)
+    shared = tuple(map(slice, np.minimum(array.shape, shape)))
     resized[shared] = array[shared]
     return resized
+
+
+def _padded(arrays: list[Any]) -> Array:
+    """As one array, each with zeros up to the largest shape."""
+    shape = tuple(np.max([np.shape(one) for one in arrays], axis=0))
+    return np.array([_resized(np.asarray(one), shape) for one in arrays])

@@ -46,9 +46,7 @@ class Pool(NamedTuple):
     def ess(self) -> float:
         return float(1 / (1 / self.weights.sum() + self.ahead))
 
-    def posed(
-        self, lambda0: float | None, loss: str
-    ) -> tuple[FeatureMap | WithWords, Problem, float]:
+    def posed(self, lambda0: float | None, loss: str) -> tuple[FeatureMap, Problem, float]:
         """The features, the problem on them, and its λ0."""
         kept = slice(None) if self.weights.all() else self.weights > 0
         rows = self.weights.sum()
@@ -67,7 +65,7 @@ class Pool(NamedTuple):
             widths = np.full(tau.shape[1], lambda0)
         return feature_map, Problem(X, tau, s, widths * np.sqrt(s), marginal, loss), lambda0
 
-    def _standardising(self, marginal: Floats) -> tuple[FeatureMap | WithWords, Floats]:
+    def _standardising(self, marginal: Floats) -> tuple[FeatureMap, Floats]:
         """A row's words are scored without it, or they would give its label away."""
         if not self.hashed:
             return FeatureMap.standardising(self.X, self.categorical, marginal)
@@ -75,7 +73,7 @@ class Pool(NamedTuple):
         X = np.hstack([self.X, *(one.leave_one_out(self) for one in counts)])
         source = np.append(np.arange(self.X.shape[1]), np.repeat(self.hashed, self.classes))
         table, X = FeatureMap.standardising(X, self.categorical[source], marginal)
-        return WithWords(table, [one.effects() for one in counts], source), X
+        return WithWords(*table.parts, [one.effects() for one in counts], source), X
 
 
 def _widths_for(X: Floats, marginal: Floats, tau: Floats) -> tuple[float, Floats]:
@@ -200,6 +198,5 @@ def _pool(history: History, position: int, loan: pooling.Loan) -> Pool:
     y = np.searchsorted(present, history.rows["y"][span])
     exists = present.take(y, mode="clip") == history.rows["y"][span]
     weights = pooling.row_weights(history, loan.first, loan.rows) * exists
-    return Pool(
-        history.rows["X"][span], y, weights, len(present), history.categorical, 0.0, history.hashed
-    )
+    X = history.rows["X"][span]
+    return Pool(X, y, weights, len(present), history.categorical, 0.0, history.hashed)

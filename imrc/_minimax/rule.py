@@ -98,7 +98,7 @@ class MinimaxRule(Rule):
     ess: float
     columns: Indices
     labels: int
-    feature_map: FeatureMap | WithWords | AsGiven
+    feature_map: FeatureMap
 
     @property
     @abstractmethod
@@ -123,7 +123,7 @@ class MinimaxRule(Rule):
     @property
     def words(self) -> list[WordScores]:
         features = self.feature_map
-        return features.parts(self._weights[0]) if isinstance(features, WithWords) else []
+        return features.word_scores(self._weights[0]) if isinstance(features, WithWords) else []
 
     def _scores(self, X: Floats) -> Floats:
         if isinstance(self.feature_map, AsGiven):
@@ -137,7 +137,7 @@ class MinimaxRule(Rule):
 
     def _reasons(self, X: Floats) -> tuple[Floats, Floats]:
         """The scores of the task's mean row, and what each column adds to them in each row."""
-        coef, columns = self._weights[0], self.feature_map.column
+        coef, columns = self._weights[0], self.feature_map.source
         deviations = np.concatenate(list(self._features(X))) - self.mean_row
         values = np.zeros((*X.shape, self.labels))
         for some in groups(columns):

@@ -110,11 +110,3 @@ def test_with_no_information_the_risk_is_that_of_guessing():
     X, tau, _ = own_set(np.arange(30.0)[:, None], np.arange(30))
     risk = programs.solve_exact(X, tau, np.full_like(tau, 1e300))[1]
     assert_allclose(risk, 29 / 30, rtol=0, atol=1e-9)
-
-
-def test_bad_shapes_are_refused():
-    X, tau, lambda_ = own_set(*two_blobs(6))
-    with pytest.raises(ValueError, match=r"not \(6, 2\), \(2, 4\) and \(2, 4\)"):
-        programs.is_empty(X[:, 1:], tau, lambda_)
-    with pytest.raises(ValueError, match=r"rule must have shape \(6, 2\)"):
-        programs.error_range(X, tau, lambda_, np.ones((2, 6)))
