@@ -77,23 +77,15 @@ class _ByName(NamedTuple):
 
     def refit(self, batches: Sequence[_Batch], *categories: int) -> "_ByName":
         """A new model of rows that this one has taken, perhaps with more categories."""
-        model, categories = (
-            type(self.model)(**self.model.get_params()),
-            self.categories + categories,
-        )
-        fresh = _ByName(model, self.columns, self.blank, (), categories)
-        # The first batch may lack a class that has a weight or a threshold.
-        classes = (
-            self.classes if isinstance(model.class_weight or model.threshold, Mapping) else None
-        )
+        model = type(self.model)(**self.model.get_params())
+        fresh = _ByName(model, self.columns, self.blank, (), self.categories + categories)
+        names_classes = isinstance(model.class_weight or model.threshold, Mapping)
         try:
-            for batch in batches:
-                fresh = fresh._extend(batch, classes)
+            for batch in batches:  # the first may lack a class that has a weight or a threshold
+                fresh = fresh._extend(batch, self.classes if names_classes else None)
         except InputError as error:
-            if self.columns.get(error.column) in (None, *categories):
-                raise InputError(
-                    f"the rows that are held cannot be learned again: {error}"
-                ) from None
+            if self.columns.get(error.column) in (None, *fresh.categories):
+                raise InputError(f"the held rows cannot be learned again: {error}") from None
             # The rows that made this column a category have been forgotten.
             return self.refit(batches, *categories, self.columns[error.column])
         return fresh
@@ -231,10 +223,9 @@ class Classifier(base.MiniBatchClassifier):
                 raise InputError("give a row_id with every row of a task, or with none")
             self._labelled, self._task = task is not None, self._task if task is None else task
             row = _Example(x, y, self._task, w, row_id)
-            others = (
-                self._waiting if row_id is None else _without(self._waiting, {_spelling(row_id)})
-            )
-            self._waiting = (*others, row)
+            if row_id is not None:
+                self._waiting = _without(self._waiting, {_spelling(row_id)})
+            self._waiting += (row,)
             # Now is the time to refuse the row, so an unusual one is learned by a copy first.
             is_new = opens_task and all(rows[0].task != task for rows in self._learned.batches)
             if is_new or not self._draft.is_routine(row):
@@ -316,9 +307,8 @@ class Classifier(base.MiniBatchClassifier):
         shares = dict.fromkeys(self._draft.classes, 0.0)
         if self.model_ is None:
             total = sum(row.w for row in self._waiting)
-            return [{y: sum(r.w for r in self._waiting if r.y == y) / total for y in shares}] * len(
-                queries
-            )
+            shares = {y: sum(r.w for r in self._waiting if r.y == y) / total for y in shares}
+            return [dict(shares) for _ in queries]
         answers, classes = self._ask("predict_proba", queries), self._learned.classes
         return [shares | dict(zip(classes, answer, strict=True)) for answer in answers]
 

@@ -22,7 +22,7 @@ try:
     from sklearn.base import BaseEstimator, ClassifierMixin
     from sklearn.metrics import accuracy_score
     from sklearn.model_selection import BaseCrossValidator
-    from sklearn.utils import check_array, check_X_y
+    from sklearn.utils import _safe_indexing, check_array, check_X_y
     from sklearn.utils.multiclass import check_classification_targets
     from sklearn.utils.validation import check_is_fitted, validate_data
 except ImportError as error:
@@ -156,7 +156,7 @@ class _Classifier(ClassifierMixin, BaseEstimator):
         warn(UserWarning(_TESTED_BEFORE_TRAINING))
         answers = ask(rows, task=self.model_.tasks_[0])
         if len(later := np.flatnonzero(~early)):
-            answers[later] = ask(_take(rows, later), task=_take(task, later))
+            answers[later] = ask(_safe_indexing(rows, later), task=_safe_indexing(task, later))
         return answers
 
     def _task_name(self) -> Any:
@@ -309,14 +309,6 @@ def _tasks_of_records(records: list[Any], name: Any, task: Any) -> Any:
     if lacking := [row for row, record in enumerate(records) if name not in record]:
         raise InputError(f"X lacks the task_column {name!r} in row ", Row(lacking[0]), column=name)
     return [record[name] for record in records]
-
-
-def _take(values: Any, rows: Indices) -> Any:
-    if hasattr(values, "to_pylist"):  # Arrow
-        return values.take(rows)
-    if isinstance(values, list | tuple):
-        return [values[row] for row in rows]
-    return getattr(values, "iloc", values)[rows]
 
 
 def _features_and_tasks(X: Any, column: str | int | None, task: Any) -> tuple[Any, Any]:

@@ -177,6 +177,9 @@ class AsGiven(FeatureMap):
     def __init__(self, width: int) -> None:
         super().__init__(np.arange(width), np.full(width, NUMBER), np.zeros(width), np.ones(width))
 
+    def units(self, width: int) -> Any:
+        return 1.0
+
     def after(self, X: Floats, categorical: Array) -> Self:
         return self
 
