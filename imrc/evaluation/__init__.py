@@ -368,8 +368,9 @@ def _describe_table(data: SortedTable, models: list[Any], seed: int) -> Result:
     movement = drift.pop("movement")
     shares = [list(model.importance().values()) for model in models if hasattr(model, "importance")]
     importance = dict(enumerate(np.mean(shares, axis=0).tolist())) if shares else {}
-    # A category with a few rows to a level may name people or devices.
-    categories = [] if data.grouped else [(v, len(v.levels)) for v in data.variables if v.levels]
+    # A category that most rows fill, with a few rows to a level, may name people or devices.
+    filled = [] if data.grouped else [v for v in data.variables if v.empty.mean() < 0.5]
+    categories = [(v, len(v.levels)) for v in filled if v.levels]
     return drift | {
         "rows": len(data.y),
         "classes": list(map(str, data.labels)),

@@ -210,6 +210,7 @@ def test_a_column_of_subjects_gets_a_hint_until_it_is_named():
     rng, subject = np.random.default_rng(0), np.arange(400) // 8
     x, y = rng.normal(size=50)[subject] + rng.normal(0, 0.1, 400), (rng.random(400) < 0.5)
     table = pd.DataFrame({"x": x, "patient": [f"p{number}" for number in subject]})
+    table.insert(0, "remark", [f"r{row % 9}" if row % 10 == 0 else None for row in range(400)])
     careless, careful = (
         compare(IMRC(max_iter=50), table, y, subject // 10, groups=g) for g in (None, subject)
     )
