@@ -8,9 +8,8 @@ import sys
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, is_dataclass, replace
-from importlib import import_module
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import numpy as np
 import polars as pl
@@ -28,6 +27,9 @@ from .._files.rows import Choices, Labelled
 from .._system import replacing
 from . import output as out
 from .output import say
+
+if TYPE_CHECKING:  # it loads on first use, since only two commands need it
+    import imrc.evaluation
 
 # For each argument, what help calls its value and says of it. Type and default are the command's.
 _HELP = {
@@ -195,7 +197,7 @@ def evaluate(
     with out.telling() as notices:
         table = rows.read_first(data, options, choices, group)
         recipe = table.recipe
-        result = _evaluation().compare(
+        result = imrc.evaluation.compare(
             settings.estimator(table),
             table.X[:, [column.kind != "empty" for column in recipe.columns]],
             table.y,
@@ -231,16 +233,12 @@ def fit(
         table = rows.read_first(data, options, choices)
         model = settings.estimator(table)
         some = spread(len(table.y), 50_000)  # enough to show a leak
-        _warn_of_leaks(_evaluation().find_leaks(table.X[some], table.y[some]))
+        _warn_of_leaks(imrc.evaluation.find_leaks(table.X[some], table.y[some]))
         with out.sole_writer(output):
             learning.learn_first(model, table, out.progress)
             model.set_params(allow_far_tasks=False).save(output)
         _tell_threshold(model)
     say(f"wrote {output}: {counted(len(table.y), 'row')} in {counted(len(model.tasks_), 'period')}")
-
-
-def _evaluation() -> Any:
-    return import_module("imrc.evaluation")  # it is slow to load, and two commands need it
 
 
 def _warn_of_leaks(names: Sequence[object]) -> None:

@@ -2,9 +2,12 @@
 
 formats   bytes → a `File` of cells as they were saved
 values    cells → numbers, or the names of categories
-times     cells → dates, and dates → periods
+times     cells → dates
+periods   dates → tasks
 recipe    what each column is to a model; it is saved with the model
 rows      a whole file → rows to learn from or to ask about
+learning  those rows → a model that has learned them
+query     those rows → their periods and bounds
 """
 
 import os

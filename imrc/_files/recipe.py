@@ -14,7 +14,8 @@ from .._data.values import LARGEST_VALUE, MISSING, PERHAPS_MISSING
 from .._errors import InputError, Option, counted, listed, quoted
 from . import Model
 from .file import GAPS, SAMPLE, File, blank, doubt, is_simple, name_key, note
-from .times import Periods, read_times
+from .periods import Periods
+from .times import read_times
 from .values import (
     PERHAPS_MULTIPLES,
     Numbers,
@@ -267,14 +268,18 @@ def _are_codes(raw: pl.Series, numbers: Numbers, whole: bool) -> bool:
 
 
 def _numbering(name: str, values: Array) -> str | None:
-    """Whether whole numbers count or name the rows instead of measuring them."""
-    distinct = len(np.unique(values))
-    all_differ, dense = distinct == len(values), np.ptp(values) < 1.1 * distinct
+    """Whether whole numbers count or name the rows instead of measuring them.
+
+    A whole file shows more than a model's first task does. A counter's name, or a range without
+    holes, stands in for the name of an id. Under such a name, counting up is enough.
+    """
+    named, dense = re.search(_COUNTER_NAME, name_key(name)), np.ptp(values) < 1.1 * len(values)
     counting = len(values) > 1 and np.mean(np.diff(values) == 1) > 0.9
-    named = re.search(_COUNTER_NAME, name_key(name)) or (counting and is_id_name(name))
-    if (all_differ and distinct > _FEW and (dense or named)) or (named and counting):
+    if counting and (named or is_id_name(name)):
         return "row numbers"
-    return "identifiers" if are_id_numbers(name, values) else None
+    if are_id_numbers("id" if named or dense else name, values):
+        return "row numbers" if named or dense else "identifiers"
+    return None
 
 
 def _category_text(file: File, name: str, known: list[str]) -> pl.Series:

@@ -17,8 +17,9 @@ from .._errors import InputError, Option, counted, listed, quoted
 from . import Model
 from .file import File, ReadOptions, doubt, name_key, note
 from .formats import open_file
+from .periods import Periods, first_periods
 from .recipe import ColumnRecipe, Recipe, describe, label_text, read_labels, recipe_of
-from .times import Periods, choose_periods, make_periods, read_times, row_periods
+from .times import read_times
 from .values import as_categories, match_spellings, read_numbers
 
 _MOST_PERIODS = 20_000  # more come from a slip in the choice of a period
@@ -109,8 +110,12 @@ def read_first(
     if np.all(data.y == data.y[0]):
         found = f"holds only {quoted(data.y[0])}; a classifier needs two classes or more"
         raise file.fault(str(label), None, found)
-    recipe.periods = _first_periods(data.times, choices.every, timed=time is not None)
-    task = replace(recipe.periods, starts=[]).extend(data.times)
+    recipe.periods = periods = first_periods(data.times, choices.every, timed=time is not None)
+    task = replace(periods, starts=[]).extend(data.times)
+    if not choices.every:
+        sizes = np.unique(task, return_counts=True)[1]
+        count, usual = counted(len(sizes), "period"), counted(int(np.median(sizes)), "row")
+        note(f"chose one period for every {periods}: {count} of typically {usual}", see="every")
     first = np.flatnonzero(task == task[data.times.argmin()])
     data.X = _first_columns(file, recipe, drop | set(roles), keep, first)
     recipe.habits = file.habits
@@ -254,18 +259,6 @@ def to_array(values: pl.Series) -> Array:
         return values.to_numpy()
     names = values.unique()
     return names.to_numpy().astype(str)[values.cast(pl.Enum(names)).to_physical().to_numpy()]
-
-
-def _first_periods(times: Array, every: str | None, timed: bool) -> Periods:
-    if every and not timed and not every.isdecimal():
-        raise InputError(Option("every", every), " needs dates; name them with ", Option("time"))
-    if every:
-        return make_periods(every.lower(), times)
-    periods = choose_periods(times) if timed else row_periods(len(times), dated=False)
-    sizes = np.unique(replace(periods, starts=[]).extend(times), return_counts=True)[1]
-    made = f"{counted(len(sizes), 'period')} of typically {counted(int(np.median(sizes)), 'row')}"
-    note(f"chose one period for every {periods}: {made}", see="every")
-    return periods
 
 
 def _first_columns(

@@ -15,6 +15,10 @@ WORDS = ["late", "kind", "cold", "quick", "dear", "lost", "good"]
     ("name", "values", "reason"),
     [
         ("n", rng.permutation(N) + 1, "row numbers"),
+        ("n", rng.permutation(N).clip(2), "row numbers"),  # a few rows came twice
+        ("Unnamed: 0", 3 * np.arange(N), "row numbers"),
+        ("Sample Number", np.arange(N) % 100, "row numbers"),
+        ("hour", np.arange(N) % 24, None),
         ("customerId", rng.integers(10**6, size=N), "identifiers"),
         ("ref", [f"A-{i * 7}" for i in range(N)], "identifiers"),
         ("name", [f"n{i % 60}" for i in range(N)], None),

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from imrc import InputError
-from imrc._files.times import Periods, choose_periods, make_periods
+from imrc._files.periods import Periods, first_periods
 
 
 def days(count, rows_a_day):
@@ -22,7 +22,7 @@ def days(count, rows_a_day):
 )
 def test_every(every, names):
     times = np.array(["2023-12-31T23:59", "2024-01-01", "2024-05-19"], "M8[us]")
-    periods = make_periods(every, times)
+    periods = first_periods(times, every)
     assert [periods.name(task) for task in periods.extend(times)] == names
 
 
@@ -41,12 +41,12 @@ def test_every(every, names):
     ],
 )
 def test_the_period_chosen(times, expected):
-    assert str(choose_periods(times)) == expected
+    assert str(first_periods(times, None)) == expected
 
 
 def test_years_cannot_be_cut_into_months():
     with pytest.raises(InputError, match="are years, which cannot be grouped by every='month'"):
-        make_periods("month", np.array([2020.0, 2021.0]))
+        first_periods(np.array([2020.0, 2021.0]), "month")
 
 
 def test_periods_of_rows_fill_up_and_take_late_rows():

@@ -20,7 +20,6 @@ from pyarrow import parquet
 from imrc import InputError
 from imrc._files import formats
 from imrc._files.file import FileWarning
-from imrc._files.formats import named_cells
 from imrc._files.times import read_times
 from imrc._files.values import read_numbers
 
@@ -224,6 +223,12 @@ def test_cells_of_a_workbook_mean_what_they_would_in_csv(table):
     np.testing.assert_array_equal(read_numbers(read, "x").values, [8.25e-12, np.nan, 0.5])
 
 
+def test_an_empty_column_of_a_workbook_draws_no_stray_message(table, caplog):
+    read = table(workbook(data=[["t", "spare", "y"], [1, None, 0.5], [2, None, 1.5]]))
+    assert read.cells.rows() == [(1, None, 0.5), (2, None, 1.5)]
+    assert not caplog.records
+
+
 @pytest.mark.parametrize("zone", ["+05:30", "Asia/Tokyo", "-08:00"])
 def test_a_stored_time_with_a_zone_is_read_by_its_local_clock(table, zone):
     local = pd.Series(pd.to_datetime(["2024-02-01 02:00", "2024-02-29 23:00"]))
@@ -260,8 +265,7 @@ def test_a_row_of_units_is_no_data(table):
     assert table("t,y,x,z\n,a,kg,$\n1,a,2,3\n2,b,4.5,6\n").rows.tolist() == [2, 3, 4]
 
 
-def test_named_cells_of_a_small_file(saved, notices):
-    path = saved("Images\nClass;File;Year\ncat; a.png ;1\n\ndog\n")
-    found = list(named_cells(path, ["file", "class"]))
-    assert "too few cells in 1 row (first: row 5)" in str(notices[-1])
-    assert found == [(f"{path}, row 3", ["a.png", "cat"]), (f"{path}, row 5", ["", "dog"])]
+def test_a_short_row_is_filled_and_a_single_cell_skipped(table, notices):
+    assert table("t,y,x\n1,a,2\n\n2,b\nSource: the till\n").cells.row(2) == ("2", "b", None)
+    assert "skipped row 5, a single cell" in str(notices[0])
+    assert "too few cells in 1 row (first: row 4)" in str(notices[1])
