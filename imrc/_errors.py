@@ -1,5 +1,6 @@
 """What the package tells its user: errors, warnings and notices, and the words that they share."""
 
+import re
 import sys
 import warnings
 from collections.abc import Callable, Iterator, Sequence
@@ -116,3 +117,9 @@ def listed(values: Sequence[Any], most: int = 6, show: Callable[[Any], str] = qu
 def counted(count: int, noun: str) -> str:
     plural = noun + ("es" if noun.endswith("s") else "s")
     return f"{count:,} {noun if count == 1 else plural}"
+
+
+def printable(text: str) -> str:
+    """`text` on one line, with nothing in it that a terminal would obey."""
+    control = r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
+    return re.sub(control, lambda match: ascii(match[0])[1:-1], text)

@@ -25,7 +25,7 @@ from rich.table import Column, Table
 import imrc
 
 from .._arrays import groups
-from .._errors import InputError, Message, Option, collecting, counted, listed
+from .._errors import InputError, Message, Option, collecting, counted, listed, printable
 from .._files import Model
 from .._files.file import FileNote, as_text, name_key, note
 from .._files.learning import count_rows
@@ -47,12 +47,6 @@ def flag(option: Option) -> str:
 
 def worded(message: object) -> str:
     return message.worded(option=flag) if isinstance(message, Message) else str(message)
-
-
-def printable(text: str) -> str:
-    """`text` on one line, with nothing in it that a terminal would obey."""
-    control = r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]"
-    return re.sub(control, lambda match: ascii(match[0])[1:-1], text)
 
 
 def say(text: str) -> None:

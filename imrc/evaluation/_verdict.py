@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .._errors import counted, listed, quoted
+from .._errors import counted, listed, printable, quoted
 from ._figures import Interval, Scores
 
 Result = dict[str, Any]  # what `to_dict` gives, before its columns and figures become plain JSON
@@ -263,19 +263,19 @@ def scope(result: Result) -> str:
 
 
 def as_text(result: Result) -> str:
-    blocks = [_printable(scope(result))]
+    blocks = [printable(scope(result))]
     wrapper = textwrap.TextWrapper(100, initial_indent="  ", subsequent_indent="    ")
     for key, answer in result["verdict"].items():
-        headline, *reasons = map(_printable, answer)
+        headline, *reasons = map(printable, answer)
         blocks.append("\n".join([f"{QUESTIONS[key]} {headline}", *map(wrapper.fill, reasons)]))
     return "\n\n".join([*blocks, *(tabulate(*table) for table in tables(result).items())])
 
 
 def tabulate(title: str, rows: list[list[str]]) -> str:
-    rows = [list(map(_printable, row)) for row in rows]
+    rows = [list(map(printable, row)) for row in rows]
     first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
     lines = ["  ".join([row[0].ljust(first), *map(str.rjust, row[1:], widths)]) for row in rows]
-    return "\n".join([_printable(title), *lines])
+    return "\n".join([printable(title), *lines])
 
 
 def _names(columns: Sequence[Any]) -> str:
@@ -290,8 +290,3 @@ def _range(figure: Interval, form: str = ".1%") -> str:
     """Such as "0.71 (0.68 to 0.74)"."""
     texts = (format(number, f"z{form}") for number in figure)
     return "–" if math.isnan(figure.value) else "{} ({} to {})".format(*texts)
-
-
-def _printable(text: str) -> str:
-    """With control characters spelled out, so that a user's text cannot steer a terminal."""
-    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
