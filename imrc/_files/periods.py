@@ -78,8 +78,10 @@ class Periods:
         return first, np.where(values <= self.end, np.maximum(last, 1), 0)
 
     def name(self, task: Any) -> str:
+        if isinstance(task, float):
+            return f"{task:.15g}"
         if not self.every:
-            return f"{task:.15g}" if isinstance(task, float) else str(task)
+            return re.sub(r"T00[:.0]*$", "", str(task)) if self.dated else str(task)  # no midnight
         if self.unit == "quarter":
             year, month = divmod(int(np.datetime64(task, "M").astype(np.int64)), 12)
             return f"{1970 + year}-Q{month // 3 + 1}"

@@ -2,6 +2,7 @@
 
 import copy
 import re
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
@@ -119,7 +120,10 @@ class ColumnRecipe:
             what = "new categories" if learn else "categories that the model does not know"
             tell = doubt if rows > len(file) / 2 else note
             tell(f"column {quoted(own)} has {what} in {counted(rows, 'row')}: {listed(new)}")
-            if learn and hashed_kind(own, self.levels, np.ones(len(self.levels), int)) == "text":
+        if new and known and learn:
+            # Levels that could pass for identifiers before were kept on purpose, or seen to repeat.
+            was, now = (_hashed_kind(own, pl.Series(list(some))) for some in (known, self.levels))
+            if now == "text" or (now and not was):
                 return values.cast(pl.String)  # so the model judges by how often they come
         return values
 
@@ -154,10 +158,7 @@ class Recipe:
             del column["levels"]
 
     def period_names(self, model: Model) -> list[str]:
-        if self.label:
-            return list(map(self.periods.name, model.tasks_))
-        history = model._fitted().history
-        return list(map(history.axis.name, history.keys))
+        return list(map(self.periods.name, model.tasks_))
 
 
 def recipe_of(model: Model) -> Recipe:
@@ -234,8 +235,11 @@ def describe(
     if not len(distinct := text.drop_nulls().unique()):
         return "empty"
     sample = text.drop_nulls().head(SAMPLE)
-    if not forced and sample.str.contains(_DATE).sum() > 0.9 * len(sample):
-        return "dates"
+    if sample.str.contains(_DATE).sum() > 0.9 * len(sample):
+        if not forced:
+            return "dates"
+        with suppress(InputError):  # what cannot be read as dates for sure is a category
+            return (column := ColumnRecipe(name, "date")), column.read(file, name, keep_case, True)
     if (kind := _hashed_kind(name, text)) == "identifier" and not forced:
         return "identifiers"
     if kind is None and first is not None and not forced and is_id_name(name):

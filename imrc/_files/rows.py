@@ -93,7 +93,8 @@ def read_first(
     given = {role: getattr(choices, role) for role in ("label", "time", "weight", "row_id")}
     file = open_file(path, [*given.values(), group], options, {})
     roles: dict[str, str] = {}  # by column
-    for role, name in (given | {"group": group}).items():
+    is_id = file.get(group) == file.get(choices.row_id)  # a subject's id may well be its rows'
+    for role, name in (given | {"group": None if is_id else group}).items():
         if name is not None and (other := roles.setdefault(_find(file, name, role), role)) != role:
             raise InputError(Option(other), " and ", Option(role), f" both name {quoted(name)}")
     drop, keep = _named(file, choices.drop, "drop"), _named(file, choices.keep, "keep")

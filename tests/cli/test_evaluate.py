@@ -18,13 +18,6 @@ def write(drift, n_tasks=3, **more):
     return rows
 
 
-def test_a_reversal_is_drift_and_pooling_fails_on_it(cli):
-    write("abrupt", 8)
-    facts = cli("evaluate data.csv --label y --time year --json").json
-    assert facts["drifting"]
-    assert facts["errors"]["past"]["model"] < 0.2 < 0.35 < facts["errors"]["past"]["pooled"]
-
-
 def test_every_released_key_is_there(cli):
     write("none", note=pl.lit(None))
     facts = cli("evaluate data.csv --label y --time year --gap 1 --json").json

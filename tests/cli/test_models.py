@@ -183,7 +183,7 @@ def test_weights_reach_the_model(cli, frame):
     frame.with_columns(w=pl.when(outcome="left").then(9).otherwise(1)).write_csv("all.csv")
 
     def left(flags):
-        assert cli(f"fit all.csv {ROLES} {flags} -o m.imrc").status == 0
+        assert cli(f"fit all.csv {ROLES} --every year {flags} -o m.imrc").status == 0
         rows = pl.DataFrame(cli("predict m.imrc all.csv").rows)
         return (rows["prediction"] == "left").mean(), rows["probability_left"].cast(float).mean()
 

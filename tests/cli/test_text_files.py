@@ -49,6 +49,18 @@ def test_a_category_may_turn_out_to_be_text_in_a_later_file(cli):
     assert cli("inspect m.imrc --json").json["columns"] == [{"name": "note", "kind": "text"}]
 
 
+@pytest.mark.parametrize(
+    ("first", "flags", "kind"), [(60, "", "identifier"), (120, "--keep who", "category")]
+)
+def test_identifiers_may_show_in_a_later_file_unless_they_were_kept(cli, first, flags, kind):
+    table = tickets(150, 0).select("y", "t", who=pl.format("c{}", pl.int_range(150)))
+    table[:first].write_csv("first.csv")
+    table[first:].write_csv("next.csv")
+    assert cli(f"fit first.csv --label y --time t --method minimax {flags} -o m.imrc").status == 0
+    assert cli("update m.imrc next.csv").status == 0
+    assert cli("inspect m.imrc --json").json["columns"] == [{"name": "who", "kind": kind}]
+
+
 def test_values_that_repeat_in_a_file_are_levels_though_each_period_has_them_once(cli):
     table = tickets(120, 0).select("y", "note", county=pl.format("c{}", pl.int_range(120)))
     pl.concat(table.with_columns(t=t) for t in range(3)).write_csv("panel.csv")

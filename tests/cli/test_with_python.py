@@ -46,6 +46,15 @@ def test_a_model_from_python_predicts_and_is_updated(cli, frame, estimator):
     np.testing.assert_allclose(found, model.predict_proba(frame[COLUMNS]), rtol=0, atol=1e-9)
 
 
+def test_periods_keep_their_names_after_the_first_update(cli, frame):
+    frame = frame.with_columns(pl.col("date").dt.truncate("1y").cast(pl.Datetime))
+    old = frame[:120]
+    imrc.IMRC().fit(old[COLUMNS], old["outcome"], task=old["date"]).save("m.imrc")
+    frame[120:].write_csv("new.csv")
+    assert cli("update m.imrc new.csv --label outcome --time date").err.endswith(" 2024-01-01\n")
+    assert "forgot 60 rows" in cli("forget m.imrc --period 2022-01-01").err
+
+
 def test_rows_without_a_time_go_to_the_latest_of_ordered_categories(cli):
     season = pd.Categorical(np.repeat(["spring", "autumn"], 40), ["spring", "autumn"], ordered=True)
     X = pd.DataFrame({"x": np.resize([-1.0, 1.0, -2.0, 2.0], 80)})

@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 
 from imrc import InputError
+from imrc._files.file import ReadOptions
+from imrc._files.rows import Choices, read_first
 
 N = 300
 rng = np.random.default_rng(0)
@@ -43,6 +45,24 @@ def test_drop_and_keep_overrule_the_choice(dataset):
     columns = {**BASE, "n": np.arange(N), "u": BASE["x"], "v, w": BASE["x"], "z": BASE["x"]}
     data, _ = dataset(columns, drop=["U,x", "v, w"], keep=["n"])
     assert data.X.columns == ["n", "z"]
+
+
+@pytest.mark.parametrize(
+    ("cells", "kind"),
+    [(["1990-01-05", "1985-06-07"], "date"), (["01/02/1990", "03/04/1985"], "category")],
+)
+def test_dates_that_are_kept_are_dates_unless_they_have_two_readings(dataset, cells, kind):
+    data, _ = dataset({**BASE, "born": np.resize(cells, N)}, keep=["born"])
+    assert data.recipe.columns[0].kind == kind
+    assert data.X["born"].dtype.is_temporal() == (kind == "date")
+
+
+def test_the_column_of_ids_may_name_the_subjects_too(saved):
+    path = saved({**BASE, "who": np.arange(N) % 30})
+    data = read_first(path, ReadOptions(), Choices("y", "t", row_id="who"), group="WHO")
+    assert (data.X.columns, len(set(data.subjects))) == (["x"], 30)
+    with pytest.raises(InputError, match="no column 'whom' for group="):
+        read_first(path, ReadOptions(), Choices("y", "t"), group="whom")
 
 
 @pytest.mark.parametrize(
