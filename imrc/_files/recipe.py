@@ -2,6 +2,7 @@
 
 import copy
 import re
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
@@ -14,7 +15,8 @@ from .._data.values import LARGEST_VALUE, MISSING, PERHAPS_MISSING
 from .._errors import InputError, Option, counted, listed, quoted
 from . import Model
 from .file import GAPS, SAMPLE, File, blank, doubt, is_simple, name_key, note
-from .times import Periods, read_times
+from .periods import Periods
+from .times import read_times
 from .values import (
     PERHAPS_MULTIPLES,
     Numbers,
@@ -118,7 +120,10 @@ class ColumnRecipe:
             what = "new categories" if learn else "categories that the model does not know"
             tell = doubt if rows > len(file) / 2 else note
             tell(f"column {quoted(own)} has {what} in {counted(rows, 'row')}: {listed(new)}")
-            if learn and hashed_kind(own, self.levels, np.ones(len(self.levels), int)) == "text":
+        if new and known and learn:
+            # Levels that could pass for identifiers before were kept on purpose, or seen to repeat.
+            was, now = (_hashed_kind(own, pl.Series(list(some))) for some in (known, self.levels))
+            if now == "text" or (now and not was):
                 return values.cast(pl.String)  # so the model judges by how often they come
         return values
 
@@ -153,10 +158,7 @@ class Recipe:
             del column["levels"]
 
     def period_names(self, model: Model) -> list[str]:
-        if self.label:
-            return list(map(self.periods.name, model.tasks_))
-        history = model._fitted().history
-        return list(map(history.axis.name, history.keys))
+        return list(map(self.periods.name, model.tasks_))
 
 
 def recipe_of(model: Model) -> Recipe:
@@ -233,8 +235,11 @@ def describe(
     if not len(distinct := text.drop_nulls().unique()):
         return "empty"
     sample = text.drop_nulls().head(SAMPLE)
-    if not forced and sample.str.contains(_DATE).sum() > 0.9 * len(sample):
-        return "dates"
+    if sample.str.contains(_DATE).sum() > 0.9 * len(sample):
+        if not forced:
+            return "dates"
+        with suppress(InputError):  # what cannot be read as dates for sure is a category
+            return (column := ColumnRecipe(name, "date")), column.read(file, name, keep_case, True)
     if (kind := _hashed_kind(name, text)) == "identifier" and not forced:
         return "identifiers"
     if kind is None and first is not None and not forced and is_id_name(name):
@@ -267,14 +272,18 @@ def _are_codes(raw: pl.Series, numbers: Numbers, whole: bool) -> bool:
 
 
 def _numbering(name: str, values: Array) -> str | None:
-    """Whether whole numbers count or name the rows instead of measuring them."""
-    distinct = len(np.unique(values))
-    all_differ, dense = distinct == len(values), np.ptp(values) < 1.1 * distinct
+    """Whether whole numbers count or name the rows instead of measuring them.
+
+    A whole file shows more than a model's first task does. A counter's name, or a range without
+    holes, stands in for the name of an id. Under such a name, counting up is enough.
+    """
+    named, dense = re.search(_COUNTER_NAME, name_key(name)), np.ptp(values) < 1.1 * len(values)
     counting = len(values) > 1 and np.mean(np.diff(values) == 1) > 0.9
-    named = re.search(_COUNTER_NAME, name_key(name)) or (counting and is_id_name(name))
-    if (all_differ and distinct > _FEW and (dense or named)) or (named and counting):
+    if counting and (named or is_id_name(name)):
         return "row numbers"
-    return "identifiers" if are_id_numbers(name, values) else None
+    if are_id_numbers("id" if named or dense else name, values):
+        return "row numbers" if named or dense else "identifiers"
+    return None
 
 
 def _category_text(file: File, name: str, known: list[str]) -> pl.Series:
