@@ -22,7 +22,7 @@ from .sample import BOOSTING, DITHERING, Sample
 from .scales import Points
 from .trees import Trees, cells_of, shuffle_columns
 
-_FEWEST_ROWS = 300  # below this, luck hides any gain
+FEWEST_ROWS = 200  # below this, luck hides any gain
 _RATE, _RIDGE, _FEWEST_TO_SPLIT = 0.3, 2.0, 20
 _CHANCE = 3.5
 _WORTHWHILE, _PATIENCE, _MOST_TREES = 4.0, 3, 400
@@ -39,21 +39,21 @@ class Boosting:
     trees: Trees
     steps: Singles  # nodes × classes, from each one's parent
     sums: Singles  # of the steps from the root to each node
-    grown: float  # the time of the latest task then
+    since: float  # the time of the first row that it learned
 
     @classmethod
-    def grow(cls, sample: Sample, logits: Floats, by_words: Floats | float) -> Self | None:
-        """From held-out logits of rows × classes, to which `by_words` is added. None if no gain."""
-        (count, classes), grown = logits.shape, float(sample.times[-1])
-        if count < _FEWEST_ROWS or classes < 2:
+    def grow(cls, sample: Sample, logits: Floats, added: Floats | float) -> Self | None:
+        """From held-out logits of rows × classes, to which `added` is added. None if no gain."""
+        (count, classes), since = logits.shape, float(sample.times[0])
+        if count < FEWEST_ROWS or classes < 2:
             return None
         dither = _DITHER * (2 * sample.lots(DITHERING)[:, None] - 1) * (-1) ** np.arange(classes)
-        cells = cells_of(sample.points, grown, _centred(logits) + dither)
+        cells = cells_of(sample.points, since, _centred(logits) + dither)
         columns, is_code = shuffle_columns(sample, cells.shape[1])
         order = np.argsort(sample.lots(BOOSTING))[: _MOST_CELLS // len(columns)]
         table, weights = cells[order].take(columns, axis=1), sample.worths[order].astype(np.float32)
         # Classes come first here, since NumPy reduces quickly only along a long axis.
-        logits = _centred(logits + by_words)[order].T.astype(np.float32, order="C")
+        logits = _centred(logits + added)[order].T.astype(np.float32, order="C")
         truth = sample.y[order] == np.arange(classes)[:, None]
 
         bags = min(math.ceil(len(order) / min(_BAG_ROWS, _BAG_CELLS // classes)), _MOST_BAGS)
@@ -87,16 +87,16 @@ class Boosting:
         order = np.append(roots, np.delete(np.arange(len(nodes)), roots))
         nodes["child"] = np.argsort(order)[nodes["child"] + roots.repeat(sizes)]
         nodes["column"] = columns[nodes["column"]]
-        return cls(Trees(nodes[order], len(roots)), steps[order], sums[order], grown)
+        return cls(Trees(nodes[order], len(roots)), steps[order], sums[order], since)
 
     def logits(self, points: Points, logits: Floats) -> Floats:
         """What it adds to these, rows × classes."""
-        leaves = self.trees.leaves(cells_of(points, self.grown, _centred(logits)))
+        leaves = self.trees.leaves(cells_of(points, self.since, _centred(logits)))
         return self.sums.take(leaves, axis=0).sum(axis=0, dtype=np.float64)
 
     def attribute(self, points: Points, logits: Floats) -> Floats:
         """Rows × dimensions × classes: what the splits on each have added."""
-        terms = self.trees.attribute(cells_of(points, self.grown, _centred(logits)), self.steps)
+        terms = self.trees.attribute(cells_of(points, self.since, _centred(logits)), self.steps)
         return terms[:, : points.coordinates.shape[1]]
 
 

@@ -54,7 +54,7 @@ def differentiate(kernel: Kernel, tuning: Tuning, block: Block) -> Gradient:
     return Gradient(by_logs._replace(noise=by_noise * np.exp(tuning.logs.noise)), by_lag)
 
 
-_ROWS, _BLOCKS = 400, 2  # two such blocks cost a quarter of one of 800
+_ROWS, _BLOCKS = 256, 2  # two such blocks cost a quarter of one of 800
 _MOST_POWER = 2.0  # of the blocks' likelihood, so that the luck of one draw does not decide
 _FEW_RARE_ROWS = 20  # are outliers to a normal likelihood, so with this many its power is halved
 _MOST_CELLS = 4_000_000  # of a block; very wide tables get shorter ones

@@ -112,7 +112,7 @@ class Link:
 
     def __init__(self, solve: Solve, history: History, tasks: range) -> None:
         self.calibration, self._labels = solve.stack.calibration, len(history.classes.labels)
-        self.boosting = solve.stack.boosting
+        self._stack = solve.stack
         self._known = history.classes.columns[history.present(tasks[-1])]
         self._unknown = -np.log(2 + len(solve.learned))
         self._words = list(zip(solve.stack.words, self.calibration.word_slopes, strict=True))
@@ -130,8 +130,8 @@ class Link:
     def apply(self, scores: Floats, rows: Points | None = None) -> Floats:
         """Given the `rows` that have these scores, with what boosting adds for them."""
         logits = self.calibration.logits(scores)
-        if self.boosting and rows is not None:
-            logits += self.boosting.logits(rows, logits)
+        if rows is not None and len(rows):
+            logits += sum(one.logits(rows, logits) for one in self._stack.boosts_at(rows.times[0]))
         return self.widen(logits, self._unknown)
 
     def widen(self, logits: Floats, others: float = 0.0) -> Floats:

@@ -6,9 +6,10 @@ from typing import Self
 
 import numpy as np
 
-from .._arrays import Indices, Singles
+from .._arrays import Floats, Indices, Singles
 from .._data.history import History
 from .._system import each
+from .boosting import FEWEST_ROWS
 from .kernel import Kernel, Tuning
 from .posterior import MOST_LEVERAGE, MOST_PENDING, ROOM, ROWS_AT_ONCE, Basis, Weights
 from .sample import INDUCING, Sample, Settings, indicators
@@ -30,14 +31,14 @@ class Solve:
     weights: Weights
     tasks: int  # how many it spans, up to the latest that it has learned
     learned: Indices  # its rows, counted from the first row of those tasks
-    held_out: Singles  # rows × classes: the process's scores without each, when it was learned
+    held_out: Floats  # rows × classes: the process's scores without each, when it was learned
     stack: Stack
 
     @classmethod
     def build(cls, sample: Sample, tuning: Tuning) -> Self:
         basis = Basis.choose(Kernel.from_tuning(tuning, sample).override(sample.settings), sample)
         weights, held_out = _learn(basis, sample, None)
-        stack = Stack.fit(sample, basis, held_out.astype(np.float64), tuning)
+        stack = Stack.fit(sample, held_out, basis, tuning)
         learned = sample.rows - sample.history.span(sample.tasks[0], sample.tasks[0]).start
         return cls(tuning, basis, weights, len(sample.tasks), learned, held_out, stack)
 
@@ -61,9 +62,17 @@ class Solve:
         first = history.span(tasks[0], position).start
         learned = np.concatenate([self.learned, sample.rows - first])
         held_out = np.concatenate([self.held_out, held_out])
-        if not (stack := self.stack.extend(sample, len(learned))):
-            sample = Sample(history, tasks, settings, first + learned, like=basis)
-            stack = Stack.fit(sample, basis, held_out.astype(np.float64), self.tuning)
+
+        def rows_from(start: int) -> tuple[Sample, Floats]:
+            rows = Sample(history, tasks, settings, first + learned[start:], like=basis)
+            return rows, held_out[start:]
+
+        if self.stack.is_stale(len(learned)):
+            stack = Stack.fit(*rows_from(0), basis, self.tuning)
+        else:
+            stack = self.stack.extend(sample)
+            if len(learned) - stack.rows >= FEWEST_ROWS:
+                stack = stack.boost_recent(*rows_from(stack.rows))
         return type(self)(self.tuning, basis, weights, len(tasks), learned, held_out, stack)
 
     def expand(self) -> tuple[Points, Singles]:
@@ -77,7 +86,7 @@ class Solve:
         return rows if self.basis.is_exact else min(rows, share)
 
 
-def _learn(basis: Basis, sample: Sample, before: Weights | None) -> tuple[Weights, Singles]:
+def _learn(basis: Basis, sample: Sample, before: Weights | None) -> tuple[Weights, Floats]:
     """The weights with these rows, and rows × classes of scores by the weights without each.
 
     Without a row, its residual is divided by 1 − its leverage φ P φᵀ / noise. That costs as much as
@@ -96,7 +105,7 @@ def _learn(basis: Basis, sample: Sample, before: Weights | None) -> tuple[Weight
         weights = before.add_sums(*basis.accumulate([*older, *designs]))
 
     targets, leverage = indicators(sample.y, basis.shares), np.empty((len(sample), 1), np.float32)
-    scores = np.empty(targets.shape, np.float32)
+    scores = np.empty(targets.shape)
     scores[tested] = np.concatenate([one.features @ weights.mean.T for one in designs])
     leverage[tested] = np.concatenate(each(weights.leverage, designs))
     if older:

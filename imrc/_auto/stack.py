@@ -5,7 +5,7 @@ not. Those scores say how to combine them, and the boosted trees start from the 
 """
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -37,40 +37,59 @@ def latest_rows(sample: Sample) -> Indices:
 
 @dataclass(frozen=True, eq=False)
 class Stack:
+    """Its methods take rows with the process's held-out `scores` of them."""
+
     forest: Forest | None
     words: tuple[WordCounts, ...]  # for each hashed column
     calibration: Calibration
-    boosting: Boosting | None
     rows: int  # that it was fitted on
+    boosting: Boosting | None = None  # of those rows
+    recent: Boosting | None = None  # of the rows since, which no other tree can split off by time
 
     @classmethod
-    def fit(cls, sample: Sample, basis: Basis, scores: Floats, tuning: Tuning) -> Self:
-        """From the process's held-out `scores` of these rows."""
+    def fit(cls, sample: Sample, scores: Floats, basis: Basis, tuning: Tuning) -> Self:
         shares, tested = basis.shares, latest_rows(sample)
-        latest, forest, boosting = sample[tested], None, None
+        latest, forest = sample[tested], None
         if tuning.forest:
             forest, by_forest = Forest.grow(sample, shares)
             forest = forest.weighed(tuning.forest, scores[tested], by_forest[tested], latest)
             scores = forest.blend(scores, by_forest)
         hashed = sample.history.hashed
         words = tuple(WordCounts.of(j, sample, len(shares), basis.unit_weight) for j in hashed)
-        by_words = [one.leave_one_out(sample) for one in words]
+        by_words = [one.leave_one_out(latest) for one in words]
         calibration = Calibration(
-            shares,
-            basis.kernel.is_linear,
-            scores[tested],
-            latest.y,
-            latest.frequencies,
-            [one[tested] for one in by_words],
+            shares, basis.kernel.is_linear, scores[tested], latest.y, latest.frequencies, by_words
         )
-        if tuning.forest:
-            added = sum(map(np.multiply, calibration.word_slopes, by_words))
-            boosting = Boosting.grow(sample, calibration.logits(scores), added)
-        return cls(forest, words, calibration, boosting, len(sample))
+        stack = cls(forest, words, calibration, len(sample))
+        return replace(stack, boosting=stack._boost(sample, scores)) if forest else stack
 
-    def extend(self, sample: Sample, rows: int) -> Self | None:
-        """With a new task's rows counted, which makes so many `rows`. None if it is then stale."""
-        if rows - self.rows >= _NEW_SHARE * rows or any(w.has_doubled for w in self.words):
-            return None
+    def is_stale(self, rows: int) -> bool:
+        """Whether it should be fitted anew, now that the solve has so many."""
+        return rows - self.rows >= _NEW_SHARE * rows or any(w.has_doubled for w in self.words)
+
+    def extend(self, sample: Sample) -> Self:
+        """With a new task's rows counted."""
         words = tuple(one.extend(sample) for one in self.words)
         return replace(self, forest=self.forest and self.forest.extend(sample), words=words)
+
+    def boost_recent(self, sample: Sample, scores: Floats) -> Self:
+        """From all rows that it has counted since it was fitted."""
+        if not self.forest:
+            return self
+        scores = self.forest.blend(scores, self.forest.leave_one_out(sample))
+        return replace(self, recent=self._boost(sample, scores))
+
+    def words_left_out(self, sample: Sample) -> Any:
+        """What they add to the logits of rows that were counted, each without itself."""
+        slopes = self.calibration.word_slopes
+        return sum(s * one.leave_one_out(sample) for s, one in zip(slopes, self.words, strict=True))
+
+    def boosts_at(self, time: float) -> list[Boosting]:
+        is_recent = self.recent and time >= self.recent.since
+        return [one for one in (self.boosting, is_recent and self.recent) if one]
+
+    def _boost(self, sample: Sample, scores: Floats) -> Boosting | None:
+        logits, added = self.calibration.logits(scores), self.words_left_out(sample)
+        if self.boosting:
+            added = added + self.boosting.logits(sample.points, logits)
+        return Boosting.grow(sample, logits, added)
