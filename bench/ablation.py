@@ -13,7 +13,7 @@ from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
 from imrc import AutoIMRC
-from imrc._auto import prior
+from imrc._auto import hindsight, prior
 
 from . import cache
 from .dated import VIEWS, DatedTable, draw, read_table, table_names
@@ -35,16 +35,24 @@ class Without(NamedTuple):
 PARTS = {
     "Nothing: another seed": Without({}, {"random_state": 1}),
     "Time": Without({}, {"drift": 0}),
-    "The forest": Without({"tuning._FOREST_WEIGHT": 0}),
+    "The forest": Without(
+        {
+            "tuning._FOREST_WEIGHT": _NONE,
+            "forest._TRUST": 0,
+            "hindsight._PRIOR": (np.inf, *hindsight._PRIOR[1:]),
+        }
+    ),
     "The forest's fitted weight": Without({"forest._TRUST": 0}),
-    "Frequent rebuilds": Without({"learner._NEW_SHARE": 1}),
+    "Boosted trees": Without({"stack.FEWEST_ROWS": np.inf}),
+    "Hindsight": Without({"hindsight._PRIOR": (np.inf,) * 3}),
+    "Frequent refits": Without({"stack._NEW_SHARE": 1}),
     "The narrow kernel": Without({"prior._TERM_VARIANCES": (*prior._TERM_VARIANCES[:3], _NONE)}),
     "The trend": Without({"prior._MEMORY_SHARES": (1, _NONE, *prior._MEMORY_SHARES[2:])}),
     "Relevances": Without({"prior._DEVIATIONS": prior._DEVIATIONS._replace(relevances=_NONE)}),
     "The prior's richness": Without({"prior._MOST_RICHNESS": 1}),
     "Each row's own noise": Without({"likelihood._COMMON_SHARE": np.inf}),
     "Fitted calibration": Without({"calibration._NEWTON_STEPS": 0}),
-    "The near rows": Without({"solve._LARGEST_TASK": 0}),
+    "The near rows": Without({"neighbourhood._LARGEST_TASK": 0}),
     "Inducing points for levels": Without({"posterior._MOST_LEVELS": 0}),
     "Blocks of few levels": Without({"likelihood._MOST_CATEGORIES": 0}),
     "A lower rate for many levels": Without({"kernel._SELDOM_RATE": 1}),

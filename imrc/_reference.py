@@ -260,13 +260,8 @@ def grow(
         nodes[node], count = (0, node, -np.inf, np.inf), len(members)
         if count < 2 * _LEAF or depth == _DEEPEST or not np.ptp(y[members]):
             return
-        trials, pool = np.arange(_TRIALS), min(count, _TRIALS)
-        columns = _scramble(seed) % (table.shape[1] - _TRIALS + 1) + trials
-        cells, bits = table[members][:, columns], _scramble(seed + 1 + trials)
-        a, b = (cells[(bits >> shift & 255) * pool >> 8, trials] for shift in (0, 8))
-        step = np.where(is_code[columns], 0, b - a)
-        cut = a + (((bits >> 24) + 0.5) / 256).astype(np.float32) * step
-        low, high = np.where(step > 0, -np.inf, cut), np.where(step < 0, np.inf, cut)
+        columns, low, high = _draw_trials(table, is_code, members[:_TRIALS], seed)
+        cells = table[members][:, columns]
         inside = (low <= cells) & (cells <= high)
         sums = (by_class[members, :, None] * inside[:, None]).cumsum(axis=0)[-1]
         totals = by_class[members].cumsum(axis=0)[-1]
@@ -283,6 +278,54 @@ def grow(
     for tree, (start, size) in enumerate(zip(starts, sizes, strict=True)):
         branch(tree, (start + np.arange(size)) % len(y), _scramble(seed + tree), 0)
     return np.array(nodes, _NODE)
+
+
+def grow_steps(
+    table: Singles,
+    is_code: Array,
+    derivatives: Singles,
+    depth: int,
+    fewest: int,
+    ridge: float,
+    seed: int,
+) -> tuple[Array, Singles, Singles]:
+    """One tree of Newton steps: its nodes, the gains that made them, and their steps."""
+    nodes, gains, steps = [], [0.0], [np.zeros(derivatives.shape[1])]
+    queue = [(np.arange(len(table)), 0)]  # each node's members and level
+    for node, (members, level) in enumerate(queue):
+        if level == depth or len(members) < fewest:
+            nodes.append((0, node, -np.inf, np.inf))
+            continue
+        own_seed = _scramble(seed + node)
+        start = _scramble(~own_seed) % (max(len(members) - _TRIALS, 0) + 1)
+        columns, low, high = _draw_trials(table, is_code, members[start:][:_TRIALS], own_seed)
+        cells, values = table[members][:, columns], derivatives[:, :, members, None]
+        inside = (low <= cells) & (cells <= high)
+        G, H = (values * inside).cumsum(axis=2)[:, :, -1]  # classes × trials
+        all_G, all_H = values.cumsum(axis=2)[:, :, -1]
+        share = H / (all_H + 1e-9)
+        excess = G - share * all_G
+        delta = excess / (share * (1 - share) * (all_H + 1e-9) + ridge)
+        by_trial = (delta * excess).cumsum(axis=0)[-1]
+        best = by_trial.argmax()
+        nodes.append((columns[best], len(queue), low[best], high[best]))
+        queue += [(members[side], level + 1) for side in (inside[:, best], ~inside[:, best])]
+        gains += [by_trial[best]] * 2
+        steps += [((1 - share) * delta)[:, best], (-share * delta)[:, best]]
+    return np.array(nodes, _NODE), np.array(gains, np.float32), np.array(steps, np.float32)
+
+
+def _draw_trials(
+    table: Singles, is_code: Array, pool: Indices, seed: int
+) -> tuple[Indices, Singles, Singles]:
+    """Each one's column, and the least and the most that it keeps, from two rows of the pool."""
+    trials = np.arange(_TRIALS)
+    columns = _scramble(seed) % (table.shape[1] - _TRIALS + 1) + trials
+    bits = _scramble(seed + 1 + trials)
+    a, b = (table[pool[(bits >> shift & 255) * len(pool) >> 8], columns] for shift in (0, 8))
+    step = np.where(is_code[columns], 0, b - a)
+    cut = a + (((bits >> 24) + 0.5) / 256).astype(np.float32) * step
+    return columns, np.where(step > 0, -np.inf, cut), np.where(step < 0, np.inf, cut)
 
 
 def descend(rows: Singles, nodes: Array, trees: int) -> Array:

@@ -1,4 +1,4 @@
-"""`AutoIMRC`: a Gaussian process and a forest over rows and time, on the class indicators.
+"""`AutoIMRC`: a Gaussian process and trees over rows and time, on the class indicators.
 
 Each module imports only those above it:
 
@@ -7,11 +7,15 @@ Each module imports only those above it:
     kernel        their covariance, and its hyperparameters
     factor        Cholesky factors
     posterior     the Gaussian process, which grows task by task
-    forest        randomised trees on the same rows
+    trees, forest, boosting      randomised and boosted trees on the same rows
     calibration   from scores to probabilities
-    solve         all of those together, and leaving one row out
+    stack         those, fitted to the process's held-out scores
+    hindsight     what earlier forecasts teach about the next
+    solve         the process and its stack
+    neighbourhood what one task gains from the rows nearest in time, and leaving one out
     prior, likelihood, tuning    the choice of the hyperparameters
-    rule          one task's classifier
+    borrowing     how much a task's rows count for another
+    link, rule    one task's classifier
     learner       when to extend, rebuild or tune again, and over which tasks
 """
 
@@ -33,18 +37,19 @@ class AutoIMRC(Estimator[TaskModel]):
     Its scores are a ridge regression on the class indicators, with linear and kernel terms whose
     coefficients drift. How much of each term lasts, fades or returns with a season, and which
     columns matter, is chosen by the likelihood of the labels. A forest adds sharp rules.
-    Leave-one-out scores weigh the two, and calibrate the result.
+    Leave-one-out scores weigh the two and calibrate the result, and boosted trees learn what is
+    left. A forecast trusts each part as far as it has lasted before.
 
     Args:
-        features: "auto" has the linear and the kernel terms and the forest, and "linear" or
+        features: "auto" has the linear and the kernel terms and the trees, and "linear" or
             "kernel" keeps one kind. A transformer's output takes the linear term; a copy of it is
             fitted on the first task, unless it is fitted already. Wide sparse rows always take the
             linear term alone.
         drift: "auto", or q: the variance of a coefficient's step per usual gap, as a share of the
             variance within a task. 0 pools all tasks. A number turns off seasons, breaks
-            and the forest.
+            and the trees.
         regularization: "auto", or c: the ridge on the mean loss is c / ESS, for rows scaled to a
-            mean square norm of 1. A number turns off the forest.
+            mean square norm of 1. A number turns off the trees.
         max_support: "auto", or the most inducing points of one solve, up to 6,000.
             "auto" takes up to 1,000, and more for categories of many levels.
         max_tasks: Forget the rows and classifiers of all but this many tasks.

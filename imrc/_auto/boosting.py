@@ -16,20 +16,30 @@ from typing import Self
 
 import numpy as np
 
-from .._arrays import Array, Floats, Singles
+from .._arrays import Array, Floats, Singles, in_blocks
 from . import _trees
 from .sample import BOOSTING, DITHERING, Sample
 from .scales import Points
 from .trees import Trees, cells_of, shuffle_columns
 
 FEWEST_ROWS = 200  # below this, luck hides any gain
-_RATE, _RIDGE, _FEWEST_TO_SPLIT = 0.3, 2.0, 20
-_CHANCE = 3.5
-_WORTHWHILE, _PATIENCE, _MOST_TREES = 4.0, 3, 400
+_RIDGE = 2.0  # on a step, as much as the curvature of eight rows at even odds
+_FEWEST_TO_SPLIT = 20  # rows; the gain of fewer is far from χ²
+# For two classes. The best of 32 trials gains about 5 by luck, but trials overlap, and the rate
+# shrinks each step again. From 2.5 to 5 does as well. Further classes add a mean of 1 each to χ²,
+# and this share of it grows as its deviation does.
+_CHANCE, _SPREADING = 3.5, 0.35
+# It stops after so many trees in a row that each gain less than this beyond chance.
+_PATIENCE, _WORTHWHILE, _MOST_TREES = 3, 4.0, 400
+# A large sample is cut into bags, which the trees take in turn: a tree costs its bag's rows.
 _BAG_ROWS, _BAG_CELLS, _MOST_BAGS = 8000, 100_000, 8
-_MOST_CELLS = 30_000_000
-_ROWS_PER_LEAF, _DEPTHS = 500, (4, 7)
+_MOST_CELLS = 30_000_000  # of the table that they split, which is then 120 MB
+_ROWS_PER_LEAF, _DEPTHS = 500, (4, 7)  # deeper trees fit larger bags
+# Among equal rows, a held-out logit is lowest for the row's own class, so a split on it would read
+# the labels. Noise of this size hides that, and little else.
 _DITHER = 0.25
+_SUMS_AT_ONCE = 2**20  # trees × rows × classes, in 4 MB
+_LARGEST_LOGIT = 60  # single precision overflows at e^88
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,11 +52,9 @@ class Boosting:
     since: float  # the time of the first row that it learned
 
     @classmethod
-    def grow(cls, sample: Sample, logits: Floats, added: Floats | float) -> Self | None:
-        """From held-out logits of rows × classes, to which `added` is added. None if no gain."""
-        (count, classes), since = logits.shape, float(sample.times[0])
-        if count < FEWEST_ROWS or classes < 2:
-            return None
+    def grow(cls, sample: Sample, logits: Floats, added: Floats, rate: float) -> Self:
+        """From held-out `logits` of rows × classes, plus what was `added` to those since."""
+        classes, since = logits.shape[1], float(sample.times[0])
         dither = _DITHER * (2 * sample.lots(DITHERING)[:, None] - 1) * (-1) ** np.arange(classes)
         cells = cells_of(sample.points, since, _centred(logits) + dither)
         columns, is_code = shuffle_columns(sample, cells.shape[1])
@@ -57,30 +65,31 @@ class Boosting:
         truth = sample.y[order] == np.arange(classes)[:, None]
 
         bags = min(math.ceil(len(order) / min(_BAG_ROWS, _BAG_CELLS // classes)), _MOST_BAGS)
-        size = len(order) // bags
+        size, freedom = len(order) // bags, classes - 1
         depth = int(np.clip(np.log2(size / _ROWS_PER_LEAF), *_DEPTHS))
-        freedom = classes - 1
-        chance = freedom - 1 + _CHANCE * (0.65 + 0.35 * math.sqrt(freedom))
-        found, idle = [], 0
-        for tree in range(_MOST_TREES):
+        chance = freedom - 1 + _CHANCE * (1 - _SPREADING + _SPREADING * math.sqrt(freedom))
+        overlap = freedom / classes  # each class takes its own step, but only differences count
+        found: list[tuple[Array, Singles, Singles]] = []
+        idle = 0
+        while idle < _PATIENCE and (tree := len(found)) < _MOST_TREES:
             bag = slice(start := tree % bags * size, start + size)
-            p = np.exp(logits[:, bag])
+            p = np.exp(logits[:, bag].clip(max=_LARGEST_LOGIT))
             p /= p.sum(axis=0)
             derivatives = np.array([truth[:, bag] - p, p - p * p]) * weights[bag]
-            seed = (sample.settings.random_state * _MOST_TREES + tree << 8) % 2**32
+            seed = (sample.settings.random_state * _MOST_TREES + tree << _DEPTHS[1] + 1) % 2**32
             nodes, gains, steps = _trees.grow_steps(
                 table[bag], is_code, derivatives, depth, _FEWEST_TO_SPLIT, _RIDGE, seed
             )
-            gains = np.maximum(gains * (freedom / classes), chance)
-            idle = 0 if np.sum(gains - chance) / 2 > _WORTHWHILE else idle + 1
-            steps *= (_RATE * freedom / classes * (1 - chance / gains))[:, None]
+            gains = np.maximum(overlap * gains, chance)
+            beyond = np.sum(gains - chance) / 2  # a split's gain stands at both of its children
+            idle = 0 if beyond > _WORTHWHILE else idle + 1
+            steps *= (rate * overlap * (1 - chance / gains))[:, None]
             one = Trees(nodes, 1)
             sums = _along_paths(one, steps, depth)
             logits += sums.T.take(one.leaves(table)[0], axis=1)
             found.append((nodes, steps, sums))
-            if idle == _PATIENCE:
-                break
 
+        # All nodes go into one array, with the roots first.
         nodes, steps, sums = map(np.concatenate, zip(*found, strict=True))
         sizes = np.array([len(one[0]) for one in found])
         roots = sizes.cumsum() - sizes
@@ -91,16 +100,19 @@ class Boosting:
 
     def logits(self, points: Points, logits: Floats) -> Floats:
         """What it adds to these, rows × classes."""
-        leaves = self.trees.leaves(cells_of(points, self.since, _centred(logits)))
-        return self.sums.take(leaves, axis=0).sum(axis=0, dtype=np.float64)
+        cells = cells_of(points, self.since, _centred(logits))
+        blocks = in_blocks(cells, _SUMS_AT_ONCE // (self.trees.count * logits.shape[1]) + 1)
+        by_tree = (self.sums.take(self.trees.leaves(block), axis=0) for block in blocks)
+        return np.concatenate([sums.sum(axis=0, dtype=np.float64) for sums in by_tree])
 
     def attribute(self, points: Points, logits: Floats) -> Floats:
-        """Rows × dimensions × classes: what the splits on each have added."""
+        """Rows × dimensions × classes: what the splits on each add, but for time and logits."""
         terms = self.trees.attribute(cells_of(points, self.since, _centred(logits)), self.steps)
         return terms[:, : points.coordinates.shape[1]]
 
 
 def _along_paths(tree: Trees, steps: Singles, depth: int) -> Singles:
+    """Each node's step plus those of its ancestors. A root's is 0."""
     sums, parents = steps, tree.parents
     for _ in range(depth - 1):
         sums = steps + sums[parents]

@@ -65,7 +65,10 @@ class Forest:
         residuals = indicators(sample.y, self.shares) - by_kernel - prior * gaps
         ridge = _PRIOR_ROWS * np.mean(worths @ residuals**2) / len(sample) + 1e-12
         step = np.sum(worths @ (gaps * residuals)) / (np.sum(worths @ gaps**2) + ridge)
-        return replace(self, weight=float(np.clip(prior + _TRUST * step, 0, 1)))
+        return self.with_weight(prior + _TRUST * step)
+
+    def with_weight(self, weight: float) -> Self:
+        return replace(self, weight=float(min(max(weight, 0), 1)))
 
     def blend(self, by_kernel: Floats, own: Floats) -> Floats:
         return by_kernel + self.weight * (own - by_kernel)

@@ -1,8 +1,8 @@
 """When AutoIMRC extends its solve, rebuilds it, or tunes again.
 
 A new task extends the solve before it, and so do more rows of the latest task. Anything else, or a
-solve that has grown by a fifth, starts an *epoch*: the solve is rebuilt, and if the
-rows have grown by 60% the covariance is tuned again first. The solve up to any task follows from
+solve that has no room left, starts an *epoch*, at which the solve is rebuilt. So does a growth of
+the rows by 60%, after which the covariance is tuned again. The solve up to any task follows from
 the rows and the latest epoch before it, so a loaded model goes on exactly as the saved one.
 
 At a *break* the rule reverses, as when labels swap, and no task borrows across it. A rule that
@@ -19,10 +19,13 @@ import numpy as np
 from .._arrays import Array, Buffers, Floats, Indices, softmax
 from .._data.history import History
 from .._model.state import Layout, Method, State
+from .borrowing import Borrowing
+from .hindsight import Dials, Hindsight
 from .kernel import LINEAR, MEMORIES, TERMS, Tuning
+from .link import Link
 from .neighbourhood import MOST_NEAR, Neighbourhood
 from .posterior import count_inducing
-from .rule import Borrowing, KernelRule, Link
+from .rule import KernelRule
 from .sample import Sample, Settings, most_rows
 from .solve import Solve
 from .tuning import tune
@@ -53,7 +56,7 @@ class AutoLearner(Method):
 
     Attributes:
         epochs: For each rebuild the "key" of its task, that task's "mark", the packed "tuning",
-            and in "untuned" the rows that had come since that was chosen.
+            in "untuned" the rows that had come since that was chosen, and the "hindsight".
         solve: Up to the latest task. After late rows or loading it is None, and is worked out when
             it is asked for, since more late rows often come first.
         earlier: A position and the solve up to it, from just before the last change. Further rows
@@ -72,6 +75,7 @@ class AutoLearner(Method):
         "mark": ("integer", ("epochs",), STEADY, RETURN),
         "untuned": ("integer", ("epochs",), 0, 2**62),
         "tuning": ("float32", ("epochs", "hyperparameters"), -1e15, 1e15),
+        "hindsight": ("float64", ("epochs", "sums", "dials"), -1e15, 1e15),
     }
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -81,7 +85,7 @@ class AutoLearner(Method):
 
     def learn(self, state: State, history: History, since: Any, scores: Floats | None) -> Self:
         if not len(self.epochs):
-            return self._retune(history, STEADY)
+            return self._retune(history, STEADY, Hindsight())
         held, last = state.history, len(history) - 1
         rebuilt = int(held.keys.searchsorted(self.epochs["key"][-1]))
         untuned = int(self.epochs["untuned"][-1] + held.sizes(rebuilt + 1, state.last).sum())
@@ -91,20 +95,25 @@ class AutoLearner(Method):
 
         batch, solve = history.batch(last), self._forward(state, state.last)
         mark, untuned = self._mark(state, batch.y, scores), untuned + len(batch.y)
-        is_new = mark != STEADY or solve.basis.kernel.scales.misses(batch.X)
-        if is_new or self._is_stale(history, untuned, held.forgotten):
-            return self._retune(history, mark)
-        if self._can_extend(solve, history, last):
+        if mark != STEADY:
+            return self._retune(history, mark, Hindsight())
+        is_stale = self._is_stale(history, untuned, held.forgotten)
+        is_stale = is_stale or solve.basis.kernel.scales.misses(batch.X)
+        if not is_stale and self._can_extend(solve, history, last):
             extended = solve.extend(history, last, self.settings)
             return replace(self, solve=extended, earlier=(last - 1, solve))
-        method = self._start_epoch(history, mark, untuned, self._tuning(history, last))
+        new_rows = Sample.take(history, range(last, last + 1), self.settings, like=solve.basis)
+        hindsight = solve.hindsight_after(new_rows)
+        if is_stale:
+            return self._retune(history, mark, hindsight)
+        method = self._start_epoch(history, mark, untuned, self._tuning(history, last), hindsight)
         return replace(method, solve=method._grow(history, last))
 
     def _learn_late(self, state: State, history: History, since: Any, untuned: int) -> Self:
         held, last, earlier = state.history, len(history) - 1, None
         mark, position = self._marks(held)[-1], int(held.keys.searchsorted(since)) - 1
         if self._is_stale(history, untuned, held.forgotten):
-            return self._retune(history, mark)
+            return self._retune(history, mark, self._latest_hindsight(state))
         if position >= 0 and (held.forgotten, _spared(held)) == (
             history.forgotten,
             _spared(history),
@@ -112,8 +121,14 @@ class AutoLearner(Method):
             earlier = position, self._forward(state, position)  # the late rows leave it as it is
             if position == last - 1 and self._can_extend(earlier[1], history, last):
                 return replace(self, solve=None, earlier=earlier)
-        method = self._start_epoch(history, mark, untuned, self._tuning(history, last))
-        return replace(method, earlier=earlier)
+        carried = self._tuning(history, last), self._latest_hindsight(state)
+        return replace(self._start_epoch(history, mark, untuned, *carried), earlier=earlier)
+
+    def _latest_hindsight(self, state: State) -> Hindsight:
+        """Late rows leave it as it is. After other late rows, it needs no solve."""
+        if self.epochs["key"][-1] == state.history.keys[-1]:
+            return Hindsight(self.epochs["hindsight"][-1])
+        return self._forward(state, state.last).hindsight
 
     def before(self, state: State, position: int) -> Self:
         if position <= 0:
@@ -157,21 +172,25 @@ class AutoLearner(Method):
         first = self._window(history, int(history.keys.searchsorted(key))).start
         return solve.tasks == position - first and solve.can_extend(history, position)
 
-    def _retune(self, history: History, mark: int) -> Self:
+    def _retune(self, history: History, mark: int, hindsight: Hindsight) -> Self:
         marks = np.append(self._marks(history)[:-1], mark)
         sample = Sample.take(history, self._window(history, len(history) - 1, marks), self.settings)
         last = self._tuning(history, -1) if len(self.epochs) else None
         tuning = tune(sample, last, thorough=mark == RETURN)
-        method = self._start_epoch(history, mark, 0, tuning)
-        return replace(method, solve=Solve.build(sample, tuning))
+        method = self._start_epoch(history, mark, 0, tuning, hindsight)
+        return replace(method, solve=Solve.build(sample, tuning, hindsight))
 
-    def _start_epoch(self, history: History, mark: int, untuned: int, tuning: Tuning) -> Self:
+    def _start_epoch(
+        self, history: History, mark: int, untuned: int, tuning: Tuning, hindsight: Hindsight
+    ) -> Self:
         """At the latest task, and with no solve yet."""
         epochs, key = self.epochs, history.keys[-1]
         if len(epochs):  # one epoch a task, and none whose tasks are all forgotten
             stop = int(epochs["key"].searchsorted(key))
             epochs = epochs.sliced(min(self._epoch(history, 0), stop), stop)
-        epochs = epochs.appended(key=key, mark=int(mark), untuned=untuned, tuning=tuning.pack())
+        epochs = epochs.appended(
+            key=key, mark=int(mark), untuned=untuned, tuning=tuning.pack(), hindsight=hindsight.sums
+        )
         return type(self)(self.settings, epochs)
 
     # What the epochs say of a task
@@ -228,7 +247,8 @@ class AutoLearner(Method):
 
     def _solve(self, history: History, tasks: range) -> Solve:
         sample = Sample.take(history, tasks, self.settings)
-        return Solve.build(sample, self._tuning(history, tasks[-1]))
+        hindsight = Hindsight(self.epochs["hindsight"][self._epoch(history, tasks[-1])])
+        return Solve.build(sample, self._tuning(history, tasks[-1]), hindsight)
 
     def _stretch(self, state: State, tasks: range) -> Solve:
         return self._solve(state.history, tasks)
@@ -252,7 +272,7 @@ class AutoLearner(Method):
     def _solve_of(self, state: State, tasks: range, using: str) -> Solve:
         if using == "single":
             sample = Sample.take(state.history, tasks, self.settings)
-            return Solve.build(sample, tune(sample))
+            return Solve.build(sample, tune(sample), Hindsight())
         if using == "forward" or tasks == self._tasks_for(state, state.last, "forward"):
             return self._forward(state, tasks[-1])
         return state.remembered(self._stretch, tasks)
@@ -262,10 +282,15 @@ class AutoLearner(Method):
     def rule(self, state: State, position: int, using: str, steps: int) -> KernelRule:
         history, tasks = state.history, self._tasks_for(state, position, using)
         solve, time = self._solve_of(state, tasks, using), float(history.times[position]) + steps
-        near = None if steps else Neighbourhood(solve, history, tasks, self.settings, position)
-        link, borrowing = Link(solve, history, tasks), state.remembered(self._borrowing, tasks)
-        kernel, forest = solve.basis.kernel, (near or solve.stack).forest
-        return KernelRule(kernel, *(near or solve).expand(), time, forest, link, position, borrowing)
+        if steps:
+            dials, expansion, forest = solve.hindsight.dials, solve.expansion, solve.stack.forest
+            forest = forest and forest.with_weight(forest.weight + dials.forest)
+        else:
+            near = Neighbourhood(solve, history, tasks, self.settings, position)
+            dials, expansion, forest = Dials(), near.expand(), near.forest
+        link = Link(solve, history, tasks, dials)
+        borrowing = state.remembered(self._borrowing, tasks)
+        return KernelRule(solve.basis.kernel, *expansion, time, forest, link, position, borrowing)
 
     def held_out(self, state: State, position: int) -> tuple[Indices, Floats]:
         return state.remembered(self._leave_out, position)
@@ -277,10 +302,10 @@ class AutoLearner(Method):
         if not len(near.own) or len(solve.learned) < _FEWEST_LEFT_OUT:
             return np.empty(0, np.intp), np.empty((0, len(history.classes.labels)))
         rows = near.sample.rows[near.own] - history.span(position, position).start
-        link = Link(solve, history, tasks)
-        return rows, softmax(
-            link.apply(near.leave_one_out()) + link.left_out(near.sample[near.own])
-        )
+        # Boosted trees cannot leave a row out. They seldom do harm, so this errs toward caution.
+        link = Link(solve, history, tasks, Dials())
+        by_words = link.widen(solve.stack.words_left_out(near.sample[near.own]))
+        return rows, softmax(link.apply(near.leave_one_out()) + by_words)
 
     def row_weights(self, state: State, keys: Array, position: int, steps: int) -> Floats:
         """The weights of rows with these task keys in one task's rule."""
@@ -315,6 +340,7 @@ class AutoLearner(Method):
                 if share
             },
             "forest": solve.stack.forest.weight if solve.stack.forest else 0.0,
+            "boosted_trees": sum(one.trees.count for one in solve.stack.boostings_at(np.inf)),
             "sharpness": solve.stack.calibration.sharpness,
         }
 
@@ -343,7 +369,8 @@ class AutoLearner(Method):
         keys, slots = arrays["key"], 0 if history.is_sparse else 2 * len(history.categorical)
         held = keys[keys >= history.keys[0]]
         in_order = len(held) and np.all(keys[1:] > keys[:-1]) and np.isin(held, history.keys).all()
-        if not (in_order and Tuning.are_sound(arrays["tuning"], slots)):
+        are_sound = Tuning.are_sound(arrays["tuning"], slots)
+        if not (in_order and are_sound and Hindsight.are_sound(arrays["hindsight"])):
             raise ValueError("it is damaged: there is a fault in its epochs")
         return type(self)(self.settings, Buffers(arrays))
 

@@ -1,7 +1,5 @@
 """What a solve gains for one task from the rows nearest in time, and leaving one of those out."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from .._arrays import Floats, Singles, spread
@@ -53,12 +51,12 @@ class Neighbourhood:
         self.forest, of_rule = solve.stack.forest, solve.basis.kernel.variances[LINEAR:]
         if self.forest and self.corrects:
             lasting = float(of_rule[:, LASTING].sum() / of_rule.sum())
-            self.forest = replace(self.forest, weight=self.forest.weight * lasting)
+            self.forest = self.forest.with_weight(self.forest.weight * lasting)
 
     def expand(self) -> tuple[Points, Singles]:
-        """As `Solve.expand`, with the near rows as more points."""
+        """As `Solve.expansion`, with the near rows as more points."""
         if not self.corrects:
-            return self.solve.expand()
+            return self.solve.expansion
         basis, mean = self.solve.basis, self.solve.weights.mean
         features, targets, scale = basis.design(self.sample)
         a = self._factorise(features, scale).solve((targets - features @ mean.T).T)

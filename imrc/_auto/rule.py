@@ -1,8 +1,8 @@
-"""One task's classifier: its scores, its reasons, and how much it borrows from other tasks."""
+"""One task's classifier: its scores and its reasons."""
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,133 +12,26 @@ from .._data.history import History
 from .._model.rule import FEWEST_GAPS, ROWS_COMPARED, Rule
 from .._model.words import WordScores
 from . import _kernel
+from .borrowing import Borrowing
 from .forest import Forest
-from .kernel import BROAD, CONSTANT, LINEAR, NARROW, Kernel, Tuning
-from .sample import Sample, Settings
+from .kernel import BROAD, CONSTANT, LINEAR, NARROW, Kernel
+from .link import Link
 from .scales import DenseScales, Points
-from .solve import Solve
-from .tuning import prune_memories
 
-_MOST_MOMENTS = 256  # more tasks than this are pooled with their neighbours, for a cost of 256³
 _CELLS_AT_ONCE = 2**16  # of the rows that are scored together; they stay in the cache
 _PAIRS_AT_ONCE = 2**18  # the same, for an array over rows and others
 _TYPICAL_ROWS, _NEAR_ROWS = 100, 300  # reasons compare a row with the former, from the latter
 _APART = 1e-2  # distances nearer than this would give a slope that is mostly rounding
 
 
-@dataclass(frozen=True, eq=False)
-class Borrowing:
-    """How much the rows of one task count for another, by time alone and never by class.
+class _Typical(NamedTuple):
+    """Means over rows near a task, with which reasons compare a row."""
 
-    Take one of the rule's coefficients, which each row measures with noise. Given all rows, let
-    S(t, t') be its covariance at two times. Its estimate at t gives a row of t' the weight
-    S(t, t') / noise, which is S(t, t') / S(t, t) beside a row of t. Those weights sum to the ESS.
-    """
-
-    history: History
-    tasks: range
-    tuning: Tuning
-    settings: Settings
-
-    @property
-    def drift(self) -> float:
-        """q: the variance of a coefficient's step, over the variance of the noise."""
-        now, later = self._prior(np.zeros(1), np.arange(2.0))[0]
-        return float(2 * (now - later) / self._kernel.noise)
-
-    def borrowed(self, time: float) -> Floats:
-        """What each of the tasks adds to the ESS at a time."""
-        return self.sizes * self._weigh(time, self._times, self._with_tasks)
-
-    def weights(self, time: float, times: Floats) -> Floats:
-        """What a row at each of `times` weighs, from 0 to 1."""
-        distinct, when = np.unique(times, return_inverse=True)
-        chunks = in_blocks(distinct, _PAIRS_AT_ONCE // _MOST_MOMENTS)
-        found = [self._weigh(time, some, self._with_moments(some)) for some in chunks]
-        return np.concatenate(found)[when]
-
-    def _weigh(self, time: float, times: Floats, with_moments: Floats) -> Floats:
-        """S = prior − k(t)ᵀ (K + noise / n)⁻¹ k(t'), where k is the covariance with the moments."""
-        own = self._with_moments(np.array([time]))[0]
-        dual, prior = self._inverse @ own, self._prior(np.array([time]), np.append(times, time))[0]
-        shared, variance = prior[:-1] - with_moments @ dual, prior[-1] - own @ dual
-        return np.clip(shared / variance, 0, 1).round(9)  # so that pooled rows weigh exactly 1
-
-    def _prior(self, times: Floats, others: Floats) -> Floats:
-        variances = self._kernel.variances[LINEAR:].sum(axis=0) / self._kernel.breadth
-        return variances @ self._kernel.memories(times[:, None] - others)
-
-    def _with_moments(self, times: Floats) -> Floats:
-        return self._prior(times, self._moments[0])
-
-    @cached_property
-    def _kernel(self) -> Kernel:
-        """With only as much drift as the user has fixed, or the rows bear out."""
-        sample = Sample.take(self.history, self.tasks, self.settings)
-        kernel = Kernel.from_tuning(self.tuning, sample).override(self.settings)
-        return prune_memories(kernel, sample) if self.settings.drift == "auto" else kernel
-
-    @cached_property
-    def sizes(self) -> Floats:
-        return self.history.effective_sizes(self.tasks[0], self.tasks[-1])
-
-    @property
-    def _times(self) -> Floats:
-        return self.history.times[self.tasks.start : self.tasks.stop]
-
-    @cached_property
-    def _moments(self) -> tuple[Array, Array]:
-        """The times at which rows are taken to have come, and how many came at each."""
-        count = len(self.tasks)
-        moment = np.arange(count) * min(count, _MOST_MOMENTS) // count
-        rows = np.bincount(moment, self.sizes)
-        return np.bincount(moment, self.sizes * self._times) / rows, rows
-
-    @cached_property
-    def _with_tasks(self) -> Floats:
-        return self._with_moments(self._times)
-
-    @cached_property
-    def _inverse(self) -> Array:
-        times, rows = self._moments
-        return np.linalg.inv(self._with_moments(times) + np.diag(self._kernel.noise / rows))
-
-
-class Link:
-    """From the scores of the known classes to log probabilities of all labels, up to a constant.
-
-    The known classes' average zero. Any other label is never predicted, and never impossible.
-    """
-
-    def __init__(self, solve: Solve, history: History, tasks: range) -> None:
-        self.calibration, self._labels = solve.stack.calibration, len(history.classes.labels)
-        self._stack = solve.stack
-        self._known = history.classes.columns[history.present(tasks[-1])]
-        self._unknown = -np.log(2 + len(solve.learned))
-        self._words = list(zip(solve.stack.words, self.calibration.word_slopes, strict=True))
-
-    @cached_property
-    def words(self) -> list[WordScores]:
-        """What each hashed column adds to the result of `apply`."""
-        effects = [(one.effects(), slope) for one, slope in self._words]
-        return [one._replace(coef=self.widen(slope * one.coef)) for one, slope in effects]
-
-    def left_out(self, sample: Sample) -> Any:
-        """What they add for rows that were learned, each without itself."""
-        return sum(self.widen(slope * one.leave_one_out(sample)) for one, slope in self._words)
-
-    def apply(self, scores: Floats, rows: Points | None = None) -> Floats:
-        """Given the `rows` that have these scores, with what boosting adds for them."""
-        logits = self.calibration.logits(scores)
-        if rows is not None and len(rows):
-            logits += sum(one.logits(rows, logits) for one in self._stack.boosts_at(rows.times[0]))
-        return self.widen(logits, self._unknown)
-
-    def widen(self, logits: Floats, others: float = 0.0) -> Floats:
-        """Centred over their last axis, which becomes that of the labels."""
-        wide = np.full((*logits.shape[:-1], self._labels), others)
-        wide[..., self._known] = logits - logits.mean(axis=-1, keepdims=True)
-        return wide
+    scores: Floats  # of `raw_scores`
+    distances: Singles  # of `_distances`
+    terms: Floats  # of `_attribute`
+    boosts: Floats  # of `Link.attribute`
+    base: Floats  # the logits of such a row
 
 
 @dataclass(frozen=True, eq=False)
@@ -172,7 +65,7 @@ class KernelRule(Rule):
             middle = np.zeros((1, scales.width))
             middle[0, scales.numbers] = scales.centre
             intercept = self.raw_scores(middle) - middle @ coef.T
-        slopes = self.link.calibration.slopes(np.zeros(len(coef)), np.ones(len(coef)))
+        slopes = self.link.slopes(np.zeros(len(coef)), np.ones(len(coef)))
         return self.link.widen(coef.T * slopes).T.copy(), self.link.apply(intercept)[0]
 
     @property
@@ -218,32 +111,37 @@ class KernelRule(Rule):
         if self.kernel.is_sparse and self.linear:  # a typical sparse row is empty
             coef, intercept = self.linear
             return np.tile(intercept, (X.shape[0], 1)), X.toarray()[:, :, None] * coef.T
-        typical_scores, typical_distances, typical_terms = self._typical
+        typical, rows = self._typical, self._measure(X)
+        terms = self._attribute(X, typical.distances) - typical.terms
+        # Each class's reasons are stretched by its link's slope between the two scores.
+        change = terms.sum(axis=1)
+        terms *= self.link.slopes(typical.scores, change)[:, None]
+        terms += self.link.attribute(typical.scores + change, rows) - typical.boosts
         values = np.zeros((len(X), scales.width, len(self.dual)))
-        terms = self._attribute(X, typical_distances) - typical_terms
         np.add.at(values.swapaxes(0, 1), scales.slots % scales.width, terms.swapaxes(0, 1))
-        # Each class's reasons are stretched by its calibration's slope between the two scores.
-        slopes = self.link.calibration.slopes(typical_scores, values.sum(axis=1))
-        values = self.link.widen(values * slopes[:, None])
-        base = np.tile(self.link.apply(typical_scores), (len(X), 1))
+        values, base = self.link.widen(values), np.tile(typical.base, (len(X), 1))
         for words in self.words:  # a typical text says nothing
             values[:, words.column] = words.scores(X)
-        # Single precision leaves about 1e-5, which the largest reasons take to make the sum exact.
+        # What is left is rounding, and the boosted trees' splits on time and on the logits, which
+        # follow from all columns. The reasons share it by their sizes, and so their sum is exact.
         sizes = np.abs(values) + 1e-300
-        rounding = self._scores(X) - base - values.sum(axis=1)
-        return base, values + rounding[:, None] * (sizes / sizes.sum(axis=1, keepdims=True))
+        rest = self._scores(X) - base - values.sum(axis=1)
+        return base, values + rest[:, None] * (sizes / sizes.sum(axis=1, keepdims=True))
 
     @cached_property
-    def _typical(self) -> tuple[Floats, Singles, Floats]:
-        """The means of `raw_scores`, `_distances` and `_attribute` over rows near the task."""
+    def _typical(self) -> _Typical:
         history, own, held = self._spans
         first = min(own.start, max(own.stop - _NEAR_ROWS, held.start))
         X = history.rows["X"][first + spread(own.stop - first, _TYPICAL_ROWS)]
         distances: Any = sum(self._distances(rows).sum(axis=0) for rows in self._chunks(X)) / len(X)
-        return (
-            self.raw_scores(X).mean(axis=0),
+        link, rows, scores = self.link, self._measure(X), self.raw_scores(X)
+        boosted = np.mean(link.apply(scores, rows) - link.apply(scores), axis=0)
+        return _Typical(
+            scores.mean(axis=0),
             distances,
             self._attribute(X, distances).mean(axis=0),
+            link.attribute(scores, rows).mean(axis=0),
+            link.apply(scores.mean(axis=0)) + boosted,
         )
 
     def _attribute(self, X: Floats, typical: Singles) -> Floats:

@@ -2,14 +2,16 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 
-from .._arrays import Floats, Indices, Singles
+from .._arrays import Floats, Indices, Singles, spread
 from .._data.history import History
 from .._system import each
 from .boosting import FEWEST_ROWS
+from .hindsight import TESTED_ROWS, Hindsight
 from .kernel import Kernel, Tuning
 from .posterior import MOST_LEVERAGE, MOST_PENDING, ROOM, ROWS_AT_ONCE, Basis, Weights
 from .sample import INDUCING, Sample, Settings, indicators
@@ -33,14 +35,15 @@ class Solve:
     learned: Indices  # its rows, counted from the first row of those tasks
     held_out: Floats  # rows × classes: the process's scores without each, when it was learned
     stack: Stack
+    hindsight: Hindsight  # on the forecasts of its tasks, and of earlier ones
 
     @classmethod
-    def build(cls, sample: Sample, tuning: Tuning) -> Self:
+    def build(cls, sample: Sample, tuning: Tuning, hindsight: Hindsight) -> Self:
         basis = Basis.choose(Kernel.from_tuning(tuning, sample).override(sample.settings), sample)
         weights, held_out = _learn(basis, sample, None)
         stack = Stack.fit(sample, held_out, basis, tuning)
         learned = sample.rows - sample.history.span(sample.tasks[0], sample.tasks[0]).start
-        return cls(tuning, basis, weights, len(sample.tasks), learned, held_out, stack)
+        return cls(tuning, basis, weights, len(sample.tasks), learned, held_out, stack, hindsight)
 
     def can_extend(self, history: History, position: int) -> bool:
         """Whether the next task brings no new class, and there is room for its inducing points."""
@@ -72,10 +75,22 @@ class Solve:
         else:
             stack = self.stack.extend(sample)
             if len(learned) - stack.rows >= FEWEST_ROWS:
-                stack = stack.boost_recent(*rows_from(stack.rows))
-        return type(self)(self.tuning, basis, weights, len(tasks), learned, held_out, stack)
+                stack = stack.boost_recent(*rows_from(stack.rows), self.tuning)
+        parts = basis, weights, len(tasks), learned, held_out, stack, self.hindsight_after(sample)
+        return type(self)(self.tuning, *parts)
 
-    def expand(self) -> tuple[Points, Singles]:
+    def hindsight_after(self, sample: Sample) -> Hindsight:
+        """Once it has forecast the rows of the next task, which are taken `like` its basis."""
+        if not self.tuning.boosting or len(sample.codes) != len(self.basis.shares):
+            return self.hindsight
+        if len(sample) > TESTED_ROWS:
+            sample = sample[spread(len(sample), TESTED_ROWS)]
+        points, dual = self.expansion
+        scores = self.basis.kernel.between(sample.points, points) @ dual.T
+        return self.hindsight.after(self.stack, sample, scores)
+
+    @cached_property
+    def expansion(self) -> tuple[Points, Singles]:
         """Points z and classes × points of α, such that the scores are Σ α·cov(x, z)."""
         return self.basis.points, self.basis.factor.unwhiten(self.weights.mean)
 

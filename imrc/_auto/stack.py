@@ -5,18 +5,20 @@ not. Those scores say how to combine them, and the boosted trees start from the 
 """
 
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from functools import cached_property
+from typing import Self
 
 import numpy as np
 
 from .._arrays import Floats, Indices
-from .._model.words import WordCounts
-from .boosting import Boosting
+from .._model.words import WordCounts, WordScores
+from .boosting import FEWEST_ROWS, Boosting
 from .calibration import Calibration
 from .forest import Forest
 from .kernel import Tuning
 from .posterior import Basis
 from .sample import CALIBRATING, Sample
+from .scales import Points
 
 # Calibration takes the latest rows: enough for a class of 1%, and fewer if classes are many.
 _CALIBRATION_ROWS, _CALIBRATION_CELLS = 3000, 60_000
@@ -61,7 +63,7 @@ class Stack:
             shares, basis.kernel.is_linear, scores[tested], latest.y, latest.frequencies, by_words
         )
         stack = cls(forest, words, calibration, len(sample))
-        return replace(stack, boosting=stack._boost(sample, scores)) if forest else stack
+        return replace(stack, boosting=stack._boost(sample, scores, tuning))
 
     def is_stale(self, rows: int) -> bool:
         """Whether it should be fitted anew, now that the solve has so many."""
@@ -72,24 +74,40 @@ class Stack:
         words = tuple(one.extend(sample) for one in self.words)
         return replace(self, forest=self.forest and self.forest.extend(sample), words=words)
 
-    def boost_recent(self, sample: Sample, scores: Floats) -> Self:
+    def boost_recent(self, sample: Sample, scores: Floats, tuning: Tuning) -> Self:
         """From all rows that it has counted since it was fitted."""
         if not self.forest:
             return self
         scores = self.forest.blend(scores, self.forest.leave_one_out(sample))
-        return replace(self, recent=self._boost(sample, scores))
+        return replace(self, recent=self._boost(sample, scores, tuning))
 
-    def words_left_out(self, sample: Sample) -> Any:
-        """What they add to the logits of rows that were counted, each without itself."""
-        slopes = self.calibration.word_slopes
-        return sum(s * one.leave_one_out(sample) for s, one in zip(slopes, self.words, strict=True))
+    def boostings_at(self, time: float) -> list[Boosting]:
+        recent = self.recent if self.recent and time >= self.recent.since else None
+        return [one for one in (self.boosting, recent) if one]
 
-    def boosts_at(self, time: float) -> list[Boosting]:
-        is_recent = self.recent and time >= self.recent.since
-        return [one for one in (self.boosting, is_recent and self.recent) if one]
+    def boosted(self, rows: Points, logits: Floats) -> Floats:
+        """What the boosted trees add to the calibrated `logits` of one task's rows."""
+        boostings = self.boostings_at(rows.times[0]) if len(rows) else []
+        return sum((one.logits(rows, logits) for one in boostings), np.zeros(logits.shape))
 
-    def _boost(self, sample: Sample, scores: Floats) -> Boosting | None:
-        logits, added = self.calibration.logits(scores), self.words_left_out(sample)
+    @cached_property
+    def word_scores(self) -> list[WordScores]:
+        """What each hashed column adds to the logits."""
+        effects = [words.effects() for words in self.words]
+        pairs = zip(effects, self.calibration.word_slopes, strict=True)
+        return [one._replace(coef=slope * one.coef) for one, slope in pairs]
+
+    def words_left_out(self, sample: Sample) -> Floats:
+        """What they all add for rows that were counted, each without itself."""
+        pairs = zip(self.words, self.calibration.word_slopes, strict=True)
+        nothing = np.zeros((len(sample), len(self.calibration.shares)))
+        return sum((slope * words.leave_one_out(sample) for words, slope in pairs), nothing)
+
+    def _boost(self, sample: Sample, blended: Floats, tuning: Tuning) -> Boosting | None:
+        """What is left to learn after all its parts so far."""
+        if not tuning.boosting or len(sample) < FEWEST_ROWS or blended.shape[1] < 2:
+            return None
+        logits, added = self.calibration.logits(blended), self.words_left_out(sample)
         if self.boosting:
-            added = added + self.boosting.logits(sample.points, logits)
-        return Boosting.grow(sample, logits, added)
+            added += self.boosting.logits(sample.points, logits)
+        return Boosting.grow(sample, logits, added, tuning.boosting)

@@ -61,7 +61,7 @@ class Trees:
         return parents
 
     def attribute(self, cells: Singles, steps: Array) -> Floats:
-        """Rows × columns × classes: the sums of the nodes' `steps` that each column's splits took."""
+        """Rows × columns × classes: the sums of the `steps` that each column's splits took."""
         at, row = self.leaves(cells).ravel(), np.tile(np.arange(len(cells)), self.count)
         terms = np.zeros((*cells.shape, steps.shape[1]))
         while (below := at >= self.count).any():

@@ -131,6 +131,15 @@ def _from_4(content: dict[str, Any], arrays: dict[str, Array]) -> Contents:
     return Contents(content, arrays)
 
 
+def _from_5(content: dict[str, Any], arrays: dict[str, Array]) -> Contents:
+    """AutoIMRC had neither boosted trees nor hindsight, and gets them when it is next tuned."""
+    if "record.tuning" in arrays:
+        plain, logs = np.split(arrays["record.tuning"], [6], axis=1)
+        arrays["record.tuning"] = np.hstack([plain, 0 * plain[:, :1], logs])
+        arrays["record.hindsight"] = np.zeros((len(plain), 2, 3))
+    return Contents(content, arrays)
+
+
 def _upgraded_recipe(recipe: dict[str, Any]) -> dict[str, Any]:
     """How the command line read a model's first file.
 
@@ -232,4 +241,5 @@ _STEPS: dict[int, Callable[[dict[str, Any], dict[str, Array]], Contents]] = {
     2: _from_2,
     3: _from_3,
     4: _from_4,
+    5: _from_5,
 }

@@ -1,4 +1,4 @@
-"""The forest's loops against their twins, and the forest against refits."""
+"""The trees' loops against their twins, and what the forest and the boosted trees learn."""
 
 import numpy as np
 import pytest
@@ -45,6 +45,19 @@ def test_each_loop_equals_its_twin(rows, classes, width, random):
     assert_allclose(_trees.vote(*ballots), _reference.vote(*ballots), rtol=0, atol=1e-9)
 
 
+@settings(max_examples=25)
+@given(st.sampled_from([1, 9, 33, 150]), st.integers(2, 4), st.integers(0, 4), randoms)
+def test_a_tree_of_steps_equals_its_twin(rows, classes, depth, random):
+    table, is_code, *_, seed = arguments(random, rows, classes)
+    derivatives = random.normal(size=(2, classes, rows)).astype(np.float32)
+    derivatives[1] **= 2
+    given = table, is_code, derivatives, depth, 12, 2.0, seed
+    (nodes, *numbers), (twins, *others) = _trees.grow_steps(*given), _reference.grow_steps(*given)
+    assert_array_equal(nodes, twins)
+    for ours, theirs in zip(numbers, others, strict=True):
+        assert_allclose(ours, theirs, rtol=1e-4, atol=1e-5)
+
+
 def test_what_would_read_outside_an_array_is_refused():
     table, is_code, y, weights, *rest = given = arguments(np.random.default_rng(0), 30, 2)
     nodes, counts = _trees.grow(*given), np.zeros((2, 2))
@@ -53,6 +66,8 @@ def test_what_would_read_outside_an_array_is_refused():
         (lambda: _trees.grow(table[:, :31], is_code[:31], y, weights, *rest), "32 columns"),
         (lambda: _trees.grow(table, is_code, y + 1, weights, *rest), "y must hold"),
         (lambda: _trees.grow(*given[:5], [0], [31], 0), "sizes must hold"),
+        (lambda: _trees.grow_steps(table, is_code, np.ones((2, 2, 29)), 3, 2, 1, 0), "derivatives"),
+        (lambda: _trees.grow_steps(table, is_code, np.ones((2, 2, 30)), 3, 0, 1, 0), "fewest"),
         (lambda: _trees.descend(table[:, :1], nodes, 3), "columns that exist"),
         (lambda: _trees.descend(table, nodes[:3], 3), "columns that exist"),
         (lambda: _trees.tally(leaves, counts, y, weights), "leaves must lie"),
@@ -67,12 +82,12 @@ def test_a_rows_held_out_scores_do_not_depend_on_its_label():
     X, y = random.normal(size=(120, 3)), random.integers(3, size=120)
     state = AutoIMRC().fit(X, y, task=np.arange(120) // 40)._state
     sample, shares = Sample.take(state.history, range(3), state.method.settings), np.full(3, 1 / 3)
-    forest, held_out = Forest.grow(sample, shares, np.arange(120))
+    forest, held_out = Forest.grow(sample, shares)
     assert_array_equal(forest.leave_one_out(sample), held_out)
     for row in (0, 57, 119):
         changed = sample[np.arange(120)]
         changed.y[row] = (changed.y[row] + 1) % 3
-        scores = Forest.grow(changed, shares, np.arange(120))[1]
+        scores = Forest.grow(changed, shares)[1]
         assert_allclose(scores[row], held_out[row], rtol=0, atol=1e-12)
         assert np.abs(scores - held_out).max() > 0.01
 
@@ -89,3 +104,40 @@ def test_the_forest_finds_a_sharp_corner_and_credits_its_columns():
     assert smooth.summary().choices["forest"] == 0
     effects = np.abs(model.explain(X[600:700]).values).mean(axis=(0, 2))
     assert effects[:3].min() > 5 * effects[3:].max()
+
+
+def without_boosting(monkeypatch):
+    monkeypatch.setattr("imrc._auto.tuning._BOOSTING_RATE", 0)
+    return AutoIMRC()
+
+
+def squared_error(model, X, truth, task=None):
+    return np.mean((model.predict_proba(X, task=task)[:, 1] - truth) ** 2)
+
+
+def test_boosted_trees_learn_what_many_rows_show_and_credit_its_columns(monkeypatch):
+    random = np.random.default_rng(0)
+    X = random.normal(size=(14_000, 10))
+    logits = 1.5 * np.sin(4 * X[:, 0]) + 1.5 * (X[:, 1] > 0) * np.sign(X[:, 2] - 0.5)
+    truth = 1 / (1 + np.exp(-logits))
+    learned = X[:12_000], (random.random(14_000) < truth)[:12_000]
+    model, plain = AutoIMRC().fit(*learned), without_boosting(monkeypatch).fit(*learned)
+    rows = X[12_000:], truth[12_000:]
+    assert squared_error(model, *rows) < 0.8 * squared_error(plain, *rows)
+    assert model.summary().choices["boosted_trees"] > 10
+    assert plain.summary().choices["boosted_trees"] == 0
+
+    reasons = model.explain(X[:100])
+    totals = reasons.base + reasons.values.sum(axis=1)
+    assert_allclose(totals, model.decision_function(X[:100]), rtol=0, atol=1e-9)
+    effects = np.abs(reasons.values).mean(axis=(0, 2))
+    assert effects[:3].min() > 5 * effects[3:].max()
+    assert np.corrcoef(reasons.values[:, 0, 1], np.sin(4 * X[:100, 0]))[0, 1] > 0.9
+
+
+@pytest.mark.parametrize("levels", [2, 6, 20])
+def test_boosted_trees_cannot_read_a_label_from_its_held_out_logit(levels):
+    """Equal rows differ in nothing else. Of noise, the best guess is the classes' shares."""
+    random = np.random.default_rng(0)
+    X, y = random.integers(levels, size=(4000, 2)), random.random(4000) < 0.3
+    assert squared_error(AutoIMRC().fit(X, y), X, 0.3) < 0.03**2

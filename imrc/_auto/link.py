@@ -1,0 +1,52 @@
+"""From the scores of the known classes to log probabilities of all labels, up to a constant."""
+
+from functools import cached_property
+
+import numpy as np
+
+from .._arrays import Floats
+from .._data.history import History
+from .._model.words import WordScores
+from .hindsight import Dials
+from .scales import Points
+from .solve import Solve
+
+
+class Link:
+    """The known classes' average zero. Any other label is never predicted, and never impossible."""
+
+    def __init__(self, solve: Solve, history: History, tasks: range, dials: Dials) -> None:
+        self._stack, self._calibration = solve.stack, solve.stack.calibration
+        self._labels = len(history.classes.labels)
+        self._known = history.classes.columns[history.present(tasks[-1])]
+        self._unknown = -np.log(2 + len(solve.learned))
+        self._sharpness, self._boost = 1 + dials.sharpness, 1 + dials.boost
+
+    @cached_property
+    def words(self) -> list[WordScores]:
+        """What each hashed column adds to the result of `apply`."""
+        return [one._replace(coef=self.widen(one.coef)) for one in self._stack.word_scores]
+
+    def apply(self, scores: Floats, rows: Points | None = None) -> Floats:
+        """Given the `rows` that have these scores, with what the boosted trees add for them."""
+        logits, log_shares = self._calibration.logits(scores), np.log(self._calibration.shares)
+        if rows is not None and (self._stack.boosting or self._stack.recent):
+            logits += self._boost * self._stack.boosted(rows, logits)
+        return self.widen(log_shares + self._sharpness * (logits - log_shares), self._unknown)
+
+    def slopes(self, start: Floats, change: Floats) -> Floats:
+        """Of the known classes' logits between two scores, but for the boosted trees."""
+        return self._sharpness * self._calibration.slopes(start, change)
+
+    def attribute(self, scores: Floats, rows: Points) -> Floats:
+        """Rows × dimensions × known classes: what the boosted trees' splits on each add."""
+        logits, terms = self._calibration.logits(scores), np.zeros((*rows.coordinates.shape, 1))
+        for one in self._stack.boostings_at(rows.times[0]):
+            terms = terms + one.attribute(rows, logits)
+        return self._sharpness * self._boost * terms
+
+    def widen(self, logits: Floats, others: float = 0.0) -> Floats:
+        """Centred over their last axis, which becomes that of the labels."""
+        wide = np.full((*logits.shape[:-1], self._labels), others)
+        wide[..., self._known] = logits - logits.mean(axis=-1, keepdims=True)
+        return wide
