@@ -45,7 +45,7 @@ PARTS = {
     "The forest's fitted weight": Without({"forest._TRUST": 0}),
     "Boosted trees": Without({"stack.FEWEST_ROWS": np.inf}),
     "Hindsight": Without({"hindsight._PRIOR": (np.inf,) * 3}),
-    "Frequent refits": Without({"stack._NEW_SHARE": 1}),
+    "Frequent refits": Without({"tuning._REFIT": 1}),
     "The narrow kernel": Without({"prior._TERM_VARIANCES": (*prior._TERM_VARIANCES[:3], _NONE)}),
     "The trend": Without({"prior._MEMORY_SHARES": (1, _NONE, *prior._MEMORY_SHARES[2:])}),
     "Relevances": Without({"prior._DEVIATIONS": prior._DEVIATIONS._replace(relevances=_NONE)}),

@@ -95,10 +95,8 @@ class AutoLearner(Method):
 
         batch, solve = history.batch(last), self._forward(state, state.last)
         mark, untuned = self._mark(state, batch.y, scores), untuned + len(batch.y)
-        if mark != STEADY:
-            return self._retune(history, mark, Hindsight())
-        is_stale = self._is_stale(history, untuned, held.forgotten)
-        is_stale = is_stale or solve.basis.kernel.scales.misses(batch.X)
+        is_new = mark != STEADY or solve.basis.kernel.scales.misses(batch.X)
+        is_stale = is_new or self._is_stale(history, untuned, held.forgotten)
         if not is_stale and self._can_extend(solve, history, last):
             extended = solve.extend(history, last, self.settings)
             return replace(self, solve=extended, earlier=(last - 1, solve))

@@ -70,7 +70,7 @@ class Solve:
             rows = Sample(history, tasks, settings, first + learned[start:], like=basis)
             return rows, held_out[start:]
 
-        if self.stack.is_stale(len(learned)):
+        if self.stack.is_stale(len(learned), self.tuning):
             stack = Stack.fit(*rows_from(0), basis, self.tuning)
         else:
             stack = self.stack.extend(sample)

@@ -22,9 +22,6 @@ from .scales import Points
 
 # Calibration takes the latest rows: enough for a class of 1%, and fewer if classes are many.
 _CALIBRATION_ROWS, _CALIBRATION_CELLS = 3000, 60_000
-# The share of new rows that calls for a new stack. Trees and calibration go stale where the rule
-# drifts: waiting for a third lost .002 of skill.
-_NEW_SHARE = 1 / 6
 
 
 def latest_rows(sample: Sample) -> Indices:
@@ -65,9 +62,9 @@ class Stack:
         stack = cls(forest, words, calibration, len(sample))
         return replace(stack, boosting=stack._boost(sample, scores, tuning))
 
-    def is_stale(self, rows: int) -> bool:
+    def is_stale(self, rows: int, tuning: Tuning) -> bool:
         """Whether it should be fitted anew, now that the solve has so many."""
-        return rows - self.rows >= _NEW_SHARE * rows or any(w.has_doubled for w in self.words)
+        return rows - self.rows >= tuning.refit * rows or any(w.has_doubled for w in self.words)
 
     def extend(self, sample: Sample) -> Self:
         """With a new task's rows counted."""

@@ -20,6 +20,7 @@ _SEASON_STEP = 2  # by when the rest fits, with steps left to fit a season's var
 _LENGTHS, _TASKS_PER_LENGTH = (15, 2), (6, 45)
 _FOREST_WEIGHT = 0.35  # anything from 0.25 to 0.45 does as well
 _BOOSTING_RATE = 0.3  # a lower one takes more trees to gain no more
+_REFIT = 1 / 6  # trees go stale where the rule drifts: waiting for a third lost .002 of skill
 
 
 def tune(sample: Sample, last: Tuning | None = None, thorough: bool = False) -> Tuning:
@@ -34,6 +35,7 @@ def tune(sample: Sample, last: Tuning | None = None, thorough: bool = False) -> 
         quick,
         _FOREST_WEIGHT * has_forest,
         _BOOSTING_RATE * has_forest,
+        _REFIT,
         last.logs if last else Prior(sample).mean,
     )
     steps = _STEPS_FROM_LAST if last and not thorough else _STEPS_FROM_NOTHING

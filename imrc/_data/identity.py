@@ -44,7 +44,7 @@ class Ids(NamedTuple):
     @classmethod
     def of(cls, row_id: Any, rows: int | None = None) -> Self:
         """7, 7.0, "7" and "007" are one id, since one program saves it as another."""
-        given = vector(row_id, "row_id", rows, local=True)
+        given = vector(row_id, "row_id", rows)
         distinct, which = numbered(as_list(given))
         digests = []
         for position, value in enumerate(distinct):

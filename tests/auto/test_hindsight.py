@@ -1,5 +1,7 @@
 """What earlier forecasts teach AutoIMRC about the next."""
 
+import pickle
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -45,10 +47,11 @@ def test_it_leaves_held_tasks_alone_and_the_reasons_exact(monkeypatch):
     assert dials(model).sharpness < -0.1
     reasons, scores = model.explain(X[:50], task=12), model.decision_function(X[:50], task=12)
     assert_allclose(reasons.base + reasons.values.sum(axis=1), scores, rtol=0, atol=1e-9)
+    found = [model.predict_proba(X, task=one) for one in (4, 11, 12)]
     monkeypatch.setattr("imrc._auto.hindsight._PRIOR", Dials(1e9, 1e9, 1e9))
-    plain = AutoIMRC().fit(X, y, task=task)
-    for one in (4, 11):
-        assert_array_equal(plain.predict_proba(X, task=one), model.predict_proba(X, task=one))
+    plain = pickle.loads(pickle.dumps(model))  # which works its rules out again
+    assert_array_equal(found[:2], [plain.predict_proba(X, task=one) for one in (4, 11)])
+    assert np.std(found[2]) < 0.9 * np.std(plain.predict_proba(X, task=12))
 
 
 @pytest.mark.parametrize("saved", [False, True])

@@ -14,9 +14,9 @@ from imrc import AutoIMRC
 from imrc._auto.factor import factorise
 from imrc._auto.kernel import Hyperparameters, Kernel
 from imrc._auto.likelihood import Block, differentiate, log_likelihood
+from imrc._auto.neighbourhood import Neighbourhood
 from imrc._auto.posterior import Weights
 from imrc._auto.sample import Sample, indicators
-from imrc._auto.solve import Neighbourhood
 from imrc.theory import effective_sample_size
 
 
@@ -122,9 +122,8 @@ def test_one_extended_solve_gives_the_dense_solve_at_every_time(position, steps)
 def test_leaving_a_row_out_equals_a_refit_without_it(max_support, position):
     state = fitted(max_support=max_support)
     solve, sample = state.method._forward(state, 6), everything(state)
-    local = Neighbourhood(
-        replace(solve, forest=None), state.history, range(7), sample.settings, position, 1500
-    )
+    solve = replace(solve, stack=replace(solve.stack, forest=None))
+    local = Neighbourhood(solve, state.history, range(7), sample.settings, position, 1500)
     basis, points = solve.basis, sample.points
     assert basis.is_exact == (max_support == "auto")
     Phi, targets = (part.astype(float) for part in basis.design(sample)[:2])

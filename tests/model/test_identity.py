@@ -5,8 +5,6 @@ import pickle
 import inside
 import numpy as np
 import pandas as pd
-import polars as pl
-import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
@@ -281,10 +279,3 @@ def test_a_date_is_one_id_in_any_container():
     days = pd.date_range("2024-01-01", periods=20)
     model = AutoIMRC().fit(TABLE[:20], Y[:20], row_id=days)
     assert rows_of(model.forget(row_id=days[0]).forget(row_id=["2024-01-02"])) == [18]
-
-
-def test_a_time_with_a_zone_is_one_id_in_every_library():
-    times = pd.Series(pd.date_range("2024-01-01 08:00", periods=20, freq="D", tz="Asia/Tokyo"))
-    model = AutoIMRC().fit(TABLE[:20], Y[:20], row_id=times)
-    model.forget(row_id=pl.from_pandas(times[:2])).forget(row_id=pa.array(times[2:4]))
-    assert rows_of(model.forget(row_id=times[4]).forget(row_id=times[5].isoformat())) == [14]
