@@ -288,9 +288,9 @@ def grow_steps(
     fewest: int,
     ridge: float,
     seed: int,
-) -> tuple[Array, Singles, Singles]:
-    """One tree of Newton steps: its nodes, the gains that made them, and their steps."""
-    nodes, gains, steps = [], [0.0], [np.zeros(derivatives.shape[1])]
+) -> Array:
+    """The nodes of one tree for Newton steps, which splits each node of `fewest` rows or more."""
+    nodes = []
     queue = [(np.arange(len(table)), 0)]  # each node's members and level
     for node, (members, level) in enumerate(queue):
         if level == depth or len(members) < fewest:
@@ -303,16 +303,12 @@ def grow_steps(
         inside = (low <= cells) & (cells <= high)
         G, H = (values * inside).cumsum(axis=2)[:, :, -1]  # classes × trials
         all_G, all_H = values.cumsum(axis=2)[:, :, -1]
-        share = H / (all_H + 1e-9)
-        excess = G - share * all_G
-        delta = excess / (share * (1 - share) * (all_H + 1e-9) + ridge)
-        by_trial = (delta * excess).cumsum(axis=0)[-1]
-        best = by_trial.argmax()
+        share = H / (all_H := all_H + 1e-9)
+        gains = np.square(G - share * all_G) / (share * (1 - share) * all_H + ridge)
+        best = gains.cumsum(axis=0)[-1].argmax()
         nodes.append((columns[best], len(queue), low[best], high[best]))
         queue += [(members[side], level + 1) for side in (inside[:, best], ~inside[:, best])]
-        gains += [by_trial[best]] * 2
-        steps += [((1 - share) * delta)[:, best], (-share * delta)[:, best]]
-    return np.array(nodes, _NODE), np.array(gains, np.float32), np.array(steps, np.float32)
+    return np.array(nodes, _NODE)
 
 
 def _draw_trials(

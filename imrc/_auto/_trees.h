@@ -100,16 +100,14 @@ WIDEST Node best_split(Rows r, const int32_t *members, int32_t count, uint32_t s
 }
 
 /* The trial across which the logits should most differ. For each class, with the sums G of the
- * gradients and H of the curvatures, and the share s = H_inside / H:
+ * gradients and H of the curvatures, and the share s = H_inside / H, a Newton step gains
  *
- *     excess = G_inside − s·G          Newton's step  δ = excess / (s·(1 − s)·H + ridge)
- *
- * `*gain` becomes Σ_c δ·excess, and `steps` 2 × classes: (1 − s)·δ inside, and −s·δ outside. */
-WIDEST Node best_step(Rows r, const int32_t *members, int32_t count, uint32_t seed, float ridge,
-                      float *gain, float *steps) {
+ *     (G_inside − s·G)² / (s·(1 − s)·H + ridge)
+ */
+WIDEST Node best_step(Rows r, const int32_t *members, int32_t count, uint32_t seed, float ridge) {
     const uint32_t pool = at_most(count, TRIALS), from = scramble(~seed) % (count - pool + 1);
     const Trials t = draw_trials(r, members + from, pool, seed);
-    float *G = r.inside, *H = r.inside + r.classes * TRIALS, gains[TRIALS] = {0};
+    float gain[TRIALS] = {0};
     memset(r.inside, 0, 2 * r.classes * TRIALS * sizeof(float));
     memset(r.totals, 0, 2 * r.classes * sizeof(float));
     for (const int32_t *i = members; i < members + count; i++) {
@@ -123,19 +121,14 @@ WIDEST Node best_step(Rows r, const int32_t *members, int32_t count, uint32_t se
         }
     }
 
-    for (ptrdiff_t c = 0; c < r.classes; c++) { /* G and H become δ and s */
-        const float all = r.totals[c], curvature = r.totals[r.classes + c] + 1e-9f;
+    for (ptrdiff_t c = 0; c < r.classes; c++) {
+        const float *G_inside = r.inside + c * TRIALS, *H_inside = G_inside + r.classes * TRIALS;
+        const float G = r.totals[c], H = r.totals[r.classes + c] + 1e-9f;
         SIMD_FOR(j, TRIALS) {
-            const float s = H[c * TRIALS + j] / curvature, excess = G[c * TRIALS + j] - s * all;
-            const float delta = excess / (s * (1 - s) * curvature + ridge);
-            G[c * TRIALS + j] = delta, H[c * TRIALS + j] = s, gains[j] += delta * excess;
+            const float s = H_inside[j] / H, excess = G_inside[j] - s * G;
+            gain[j] += excess * excess / (s * (1 - s) * H + ridge);
         }
     }
-    const int best = best_trial(gains);
-    for (ptrdiff_t c = 0; c < r.classes; c++) {
-        steps[c] = (1 - H[c * TRIALS + best]) * G[c * TRIALS + best];
-        steps[r.classes + c] = -H[c * TRIALS + best] * G[c * TRIALS + best];
-    }
-    *gain = gains[best];
+    const int best = best_trial(gain);
     return (Node){t.first + best, 0, t.low[best], t.high[best]};
 }

@@ -1,7 +1,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._arrays import Array, Floats, Singles
+from .._arrays import Array, Floats
 
 TRIALS: int
 NODE: np.dtype[np.void]
@@ -24,7 +24,7 @@ def grow_steps(
     fewest: int,
     ridge: float,
     seed: int,
-) -> tuple[Array, Singles, Singles]: ...
+) -> Array: ...
 def descend(rows: ArrayLike, nodes: Array, trees: int) -> Array: ...
 def tally(leaves: ArrayLike, counts: Floats, y: ArrayLike, weights: ArrayLike) -> None: ...
 def vote(leaves: ArrayLike, counts: ArrayLike, y: ArrayLike, weights: ArrayLike) -> Floats: ...

@@ -29,9 +29,7 @@ cdef extern from "_trees.h" nogil:
         float *totals
     uint32_t scramble(uint32_t x)
     Node best_split(Rows r, const int32_t *members, int32_t count, uint32_t seed)
-    Node best_step(
-        Rows r, const int32_t *members, int32_t count, uint32_t seed, float ridge, float *gain,
-        float *steps)
+    Node best_step(Rows r, const int32_t *members, int32_t count, uint32_t seed, float ridge)
 
 
 cdef enum:
@@ -119,10 +117,9 @@ def grow(table, is_code, y, weights, Py_ssize_t classes, starts, sizes, uint32_t
 
 
 def grow_steps(table, is_code, derivatives, int depth, int fewest, float ridge, uint32_t seed):
-    """One tree of Newton steps, level by level, that splits each node of `fewest` rows or more.
+    """The nodes of one tree for Newton steps, which splits each node of `fewest` rows or more.
 
-    `derivatives` are 2 × classes × rows. It returns the nodes, the gain of the split that made
-    each, and nodes × classes of steps from their parents, as `best_step` in _trees.h has them.
+    `derivatives` are 2 × classes × rows: the gradients, and then the curvatures.
     """
     cdef const float[:, ::1] cells = _checked(table)
     cdef Py_ssize_t n = cells.shape[0], width = cells.shape[1], node = 0, free = 1
@@ -132,8 +129,6 @@ def grow_steps(table, is_code, derivatives, int depth, int fewest, float ridge, 
     cdef const float[:, :, ::1] d = shaped(derivatives, "derivatives", (2, None, n), np.float32)
     cdef Py_ssize_t classes = d.shape[1], room = 2 << depth
     cdef float[:, ::1] sums = np.empty((2, 2 * classes * N_TRIALS), np.float32)
-    cdef float[:, ::1] steps = np.zeros((room, classes), np.float32)
-    cdef float[::1] gains = np.zeros(room, np.float32)
     cdef int32_t[::1] members = np.arange(n, dtype=np.int32), spare = np.empty(n, np.int32)
     # Each node's first member, their count, and its level.
     cdef int32_t[:, ::1] spans = np.zeros((room, 3), np.int32)
@@ -148,17 +143,15 @@ def grow_steps(table, is_code, derivatives, int depth, int fewest, float ridge, 
             first, count, level = spans[node, 0], spans[node, 1], spans[node, 2]
             nodes[node] = Node(0, node, -INFINITY, INFINITY)
             if level < depth and count >= fewest:
-                nodes[node] = best_step(
-                    r, &members[first], count, scramble(seed + node), ridge, &gains[free],
-                    &steps[free, 0])
-                nodes[node].child, gains[free + 1] = free, gains[free]
+                nodes[node] = best_step(r, &members[first], count, scramble(seed + node), ridge)
+                nodes[node].child = free
                 inside = partition(r, nodes[node], &members[first], count, &spare[0])
                 spans[free, 0], spans[free + 1, 0] = first, first + inside
                 spans[free, 1], spans[free + 1, 1] = inside, count - inside
                 spans[free, 2] = spans[free + 1, 2] = level + 1
                 free += 2
             node += 1
-    return result[:free], gains.base[:free], steps.base[:free]
+    return result[:free]
 
 
 def descend(rows, const Node[::1] nodes, Py_ssize_t trees):

@@ -102,9 +102,7 @@ class Forest:
     @cached_property
     def _steps(self) -> Floats:
         """Nodes × classes: each one's shares, less those of its parent."""
-        children, counts = self.trees.nodes["child"], self.counts.copy()
-        for splits in reversed(self.trees.splits):
-            counts[splits] = counts[children[splits]] + counts[children[splits] + 1]
+        counts = self.trees.totals(self.counts)
         shares = counts / counts.sum(axis=1, keepdims=True)
         return shares - shares[self.trees.parents]
 

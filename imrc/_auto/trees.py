@@ -60,6 +60,13 @@ class Trees:
         parents[children[splits]] = parents[children[splits] + 1] = splits
         return parents
 
+    def totals(self, of_leaves: Floats) -> Floats:
+        """A copy of nodes × anything, in which each node has the sum of its leaves."""
+        children, totals = self.nodes["child"], of_leaves.copy()
+        for splits in reversed(self.splits):
+            totals[splits] = totals[children[splits]] + totals[children[splits] + 1]
+        return totals
+
     def attribute(self, cells: Singles, steps: Array) -> Floats:
         """Rows × columns × classes: the sums of the `steps` that each column's splits took."""
         at, row = self.leaves(cells).ravel(), np.tile(np.arange(len(cells)), self.count)

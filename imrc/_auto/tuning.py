@@ -19,7 +19,7 @@ _SEASON_STEP = 2  # by when the rest fits, with steps left to fit a season's var
 # Of the slow and the quick memory, in steps. With hundreds of small tasks they grow in proportion.
 _LENGTHS, _TASKS_PER_LENGTH = (15, 2), (6, 45)
 _FOREST_WEIGHT = 0.35  # anything from 0.25 to 0.45 does as well
-_BOOSTING_RATE = 0.3  # a lower one takes more trees to gain no more
+_BOOSTING_RATE = 0.4  # a lower one takes more trees to gain no more
 _REFIT = 1 / 6  # trees go stale where the rule drifts: waiting for a third lost .002 of skill
 
 

@@ -52,10 +52,7 @@ def test_a_tree_of_steps_equals_its_twin(rows, classes, depth, random):
     derivatives = random.normal(size=(2, classes, rows)).astype(np.float32)
     derivatives[1] **= 2
     given = table, is_code, derivatives, depth, 12, 2.0, seed
-    (nodes, *numbers), (twins, *others) = _trees.grow_steps(*given), _reference.grow_steps(*given)
-    assert_array_equal(nodes, twins)
-    for ours, theirs in zip(numbers, others, strict=True):
-        assert_allclose(ours, theirs, rtol=1e-4, atol=1e-5)
+    assert_array_equal(_trees.grow_steps(*given), _reference.grow_steps(*given))
 
 
 def test_what_would_read_outside_an_array_is_refused():
