@@ -358,7 +358,9 @@ class AutoLearner(Method):
         # The held rows with room to grow; a column's knots, and its cells in the inducing points
         # and in the rows that are being measured.
         by_column = 8 * (2 * rows + 3 * 127 + 8 * points + 3 * min(rows, most_rows(history)))
-        return solve + by_class + (0 if history.is_sparse else width * by_column)
+        # For each row its held-out scores, its leaves in the forest, and the boosted trees' arrays.
+        by_row = min(rows, most_rows(history)) * (64 * classes + 512)
+        return solve + by_class + by_row + (0 if history.is_sparse else width * by_column)
 
     def saved(self) -> dict[str, Array]:
         return self.epochs.columns()

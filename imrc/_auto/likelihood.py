@@ -54,7 +54,9 @@ def differentiate(kernel: Kernel, tuning: Tuning, block: Block) -> Gradient:
     return Gradient(by_logs._replace(noise=by_noise * np.exp(tuning.logs.noise)), by_lag)
 
 
-_ROWS, _BLOCKS = 256, 2  # two such blocks cost a quarter of one of 800
+# A block costs the cube of its rows, so it has this many for each √row, within limits. Two blocks
+# cost a quarter of one that is twice as large.
+_PER_ROOT_ROW, _ROWS, _BLOCKS = 4, (256, 512), 2
 _MOST_POWER = 2.0  # of the blocks' likelihood, so that the luck of one draw does not decide
 _FEW_RARE_ROWS = 20  # are outliers to a normal likelihood, so with this many its power is halved
 _MOST_CELLS = 4_000_000  # of a block; very wide tables get shorter ones
@@ -65,7 +67,8 @@ _MOST_CATEGORIES, _SHARE_OF_LEVELS = 4, 0.08
 
 
 def _block_size(sample: Sample) -> int:
-    return int(np.clip(_MOST_CELLS // max(len(sample.scales.slots), 1), 50, _ROWS))
+    rows = np.clip(_PER_ROOT_ROW * np.sqrt(len(sample)), *_ROWS)
+    return int(np.clip(_MOST_CELLS // max(len(sample.scales.slots), 1), 50, rows))
 
 
 def likelihood_power(sample: Sample) -> float:

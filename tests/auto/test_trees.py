@@ -108,18 +108,18 @@ def without_boosting(monkeypatch):
     return AutoIMRC()
 
 
-def squared_error(model, X, truth, task=None):
-    return np.mean((model.predict_proba(X, task=task)[:, 1] - truth) ** 2)
+def squared_error(model, X, truth):
+    return np.mean((model.predict_proba(X)[:, 1] - truth) ** 2)
 
 
 def test_boosted_trees_learn_what_many_rows_show_and_credit_its_columns(monkeypatch):
     random = np.random.default_rng(0)
-    X = random.normal(size=(14_000, 10))
-    logits = 1.5 * np.sin(4 * X[:, 0]) + 1.5 * (X[:, 1] > 0) * np.sign(X[:, 2] - 0.5)
-    truth = 1 / (1 + np.exp(-logits))
-    learned = X[:12_000], (random.random(14_000) < truth)[:12_000]
+    X = random.normal(size=(10_000, 12))
+    effects = np.sign(np.sin(3 * X[:, :8]))
+    truth = 1 / (1 + np.exp(1 - effects.sum(axis=1)))
+    learned = X[:8000], (random.random(10_000) < truth)[:8000]
     model, plain = AutoIMRC().fit(*learned), without_boosting(monkeypatch).fit(*learned)
-    rows = X[12_000:], truth[12_000:]
+    rows = X[8000:], truth[8000:]
     assert squared_error(model, *rows) < 0.8 * squared_error(plain, *rows)
     assert model.summary().choices["boosted_trees"] > 10
     assert plain.summary().choices["boosted_trees"] == 0
@@ -127,9 +127,9 @@ def test_boosted_trees_learn_what_many_rows_show_and_credit_its_columns(monkeypa
     reasons = model.explain(X[:100])
     totals = reasons.base + reasons.values.sum(axis=1)
     assert_allclose(totals, model.decision_function(X[:100]), rtol=0, atol=1e-9)
-    effects = np.abs(reasons.values).mean(axis=(0, 2))
-    assert effects[:3].min() > 5 * effects[3:].max()
-    assert np.corrcoef(reasons.values[:, 0, 1], np.sin(4 * X[:100, 0]))[0, 1] > 0.9
+    sizes = np.abs(reasons.values).mean(axis=(0, 2))
+    assert sizes[:8].min() > 4 * sizes[8:].max()
+    assert np.corrcoef(reasons.values[:, :8, 1].ravel(), effects[:100].ravel())[0, 1] > 0.85
 
 
 @pytest.mark.parametrize("levels", [2, 6, 20])

@@ -135,6 +135,9 @@ def test_files_of_every_version_open_whole(file):
         assert_array_equal(probabilities.argmax(axis=1)[clear], expected.argmax(axis=1)[clear])
     else:
         assert_allclose(probabilities, expected, rtol=0, atol=0.02)
+    if "forecast" in then:
+        forecast = model.predict_proba(then["X"], task=model.tasks_[-1] + 1)
+        assert_allclose(forecast, then["forecast"], rtol=0, atol=0.02)
     model.partial_fit(then["X"], model.predict(then["X"]), task=model.tasks_[-1], again=True)
     assert model.summary()[-1].rows == then["tasks"][-1][1] + len(then["X"])
 
