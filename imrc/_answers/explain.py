@@ -32,7 +32,8 @@ class Reason(NamedTuple("Reason", [("column", str | int), ("effect", float)])):
     value: Any = None
 
     def __str__(self) -> str:
-        text = level_of(self.value) or ""
+        is_date = isinstance(self.value, np.datetime64)  # which is shown no finer than it is
+        text = np.datetime_as_string(self.value, "auto") if is_date else level_of(self.value) or ""
         cell = f"= {text[:_LETTERS_SHOWN]}{'…' * (len(text) > _LETTERS_SHOWN)}"
         cell = "is empty" if self.value is None else cell
         return f"{self.column} {cell} ({self.effect:+.2g})"

@@ -10,6 +10,7 @@ from streams import assert_same, blobs, pickled
 
 import imrc
 from imrc import IMRC, AutoIMRC, RandomFourierFeatures
+from imrc._answers.explain import Reason
 
 CLOSE = {"rtol": 1e-6, "atol": 1e-6}
 
@@ -142,3 +143,10 @@ def test_a_reason_shows_the_cell_as_it_was_given_and_not_its_code():
     X = pd.DataFrame({"shop": pd.Categorical(shops), "town": "Ely"})
     explained = AutoIMRC().fit(X, shops > 20).explain(X[:2].astype({"shop": float}))
     assert [reasons[0].value for reasons in explained.top(1)] == [17, 42]
+
+
+@pytest.mark.parametrize("date", ["2020-07-10", "2020-07-10T08:30"])
+def test_a_reason_shows_a_date_no_finer_than_it_is(date):
+    reason = Reason("opened", 0.5)
+    reason.value = np.datetime64(date, "us")
+    assert str(reason) == f"opened = {date} (+0.5)"
