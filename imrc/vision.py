@@ -15,7 +15,8 @@ from . import _arguments as check
 from ._arrays import Array
 from ._data.classes import Classes
 from ._data.frames import vector
-from ._data.time import Axis, ordered_categories, task_labels
+from ._data.time import Axis, ordered_categories
+from ._data.time import task_labels as task_labels
 from ._errors import InputError, counted, listed, warn
 from .datasets import _noise_levels, _with_noise
 
@@ -97,8 +98,12 @@ class Embeddings:
 
     def save(self, file: _Path) -> None:
         """Write `X`, `y`, `task` and `paths` to an .npz file, which the benchmarks can read."""
-        paths = list(map(str, self.paths))
-        arrays: Any = {"X": self.X, "y": self.y, "task": self.task, "paths": paths}
+        arrays: Any = {
+            "X": self.X,
+            "y": self.y,
+            "task": self.task,
+            "paths": [*map(str, self.paths)],
+        }
         Path(file).parent.mkdir(parents=True, exist_ok=True)
         # `unit` tells the benchmarks that the columns share a scale.
         np.savez(file, unit=1, **{name: a for name, a in arrays.items() if a is not None})
@@ -153,14 +158,10 @@ def read_table(
     paths start from `root`, by default the table's folder. `order` and `classes` are as in
     `read_folder`. Without `encoding`, the text is Unicode or Windows-1252.
     """
-    from ._files.file import ReadOptions, as_text
-    from ._files.formats import open_file
+    from ._files.formats import named_cells
 
     names, rows = [path, label] if task is None else [path, label, task], []
-    table = open_file(Path(file), names, ReadOptions(encoding=encoding), {})
-    columns = [as_text(table.column(table.find(name))).fill_null("") for name in names]
-    for row, *cells in zip(table.rows, *(own.str.strip_chars() for own in columns), strict=True):
-        place = f"{file}, row {row}"
+    for place, cells in named_cells(Path(file), names, encoding):
         for name, cell in zip(names, cells, strict=True):
             if cell in _MISSING:
                 raise InputError(f"{place}: the {name} is missing (the cell holds {cell!r})")
@@ -265,7 +266,7 @@ def _image_files(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:
 def _image_set(source: _Path, rows: list[Any], order: Any, classes: Any) -> ImageSet:
     """From each image's place in the source, path, class and task, as text."""
     if not rows:
-        raise InputError(f"{source} holds no images")
+        raise InputError(f"{source} holds no rows or files of images")
     if classes is not None:
         kept = {classes} if isinstance(classes, str) else set(map(str, classes))
         if not kept or (absent := kept - {row[2] for row in rows}):

@@ -73,7 +73,7 @@ class Boosting:
         order = np.argsort(sample.lots(BOOSTING))[
             : _MOST_BYTES // (32 * classes + 8 * len(columns))
         ]
-        cells, weights = cells[order], sample.worths[order].astype(np.float32)
+        cells, weights = cells[order], sample.evidence[order].astype(np.float32)
         table = cells.take(columns, axis=1)
         # Classes come first here, since NumPy reduces quickly only along a long axis.
         logits = _centred(logits + added)[order].T.astype(np.float32, order="C")
@@ -91,15 +91,17 @@ class Boosting:
             derivatives = np.array([truth - p, p - p * p]) * weights
             bag = slice(start := count % bags * size, start + size)
             # A node adds its number to the seed, so trees lie as far apart as they can be large.
-            seed = (sample.settings.random_state * _MOST_TREES + count << _DEPTHS[1] + 1) % 2**32
+            seed = (
+                (sample.settings.random_state * _MOST_TREES + count) * 2 ** (_DEPTHS[1] + 1) % 2**32
+            )
             nodes = _trees.grow_steps(
                 table[bag], is_code, derivatives[:, :, bag], depth, _FEWEST_TO_SPLIT, _RIDGE, seed
             )
             nodes["column"] = columns[nodes["column"]]
             leaves = (tree := Trees(nodes, 1)).leaves(cells)[0]
-            steps, gains = _newton(tree, leaves, derivatives)
+            newton, gains = _newton(tree, leaves, derivatives)
             gains = np.maximum(gains, chance)
-            sums = steps = (steps * (rate * (1 - chance / gains))[:, None]).astype(np.float32)
+            sums = steps = (newton * (rate * (1 - chance / gains))[:, None]).astype(np.float32)
             for _ in range(depth - 1):
                 sums = steps + sums[tree.parents]
             logits += sums.T.take(leaves, axis=1)
@@ -128,10 +130,11 @@ def _chance(freedom: int, searched: float) -> float:
 
 
 def _newton(tree: Trees, leaves: Array, derivatives: Singles) -> tuple[Floats, Floats]:
-    """Nodes × classes of steps, and the gain of the split that made each node. The root has none."""
+    """Nodes × classes of steps, and the gain of the split that made each node but the root."""
     classes, leaves = derivatives.shape[1], leaves.astype(np.intp)
     flat = derivatives.reshape(2 * classes, -1)
-    totals = tree.totals(np.array([np.bincount(leaves, one, len(tree.nodes)) for one in flat]).T)
+    of_leaves = np.array([np.bincount(leaves, one, len(tree.nodes)) for one in flat], np.float64)
+    totals = tree.totals(of_leaves.T)
     G, H, parents = totals[:, :classes], totals[:, classes:], tree.parents
     share = H / np.maximum(H[parents], 1e-30)
     excess = G - share * G[parents]

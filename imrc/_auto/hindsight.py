@@ -5,8 +5,9 @@ So a forecast has three dials, which are 0 for the rule as it was fitted:
 
     logits = log shares + (1 + sharpness) · (calibrated(blend) + (1 + boost) · boosted − log shares)
 
-and `forest` is added to the forest's weight in the blend. With J the slope of the logits by one
-dial, less its mean under the probabilities p, a task's classes Y ask for a Newton step:
+and `forest` is added to the forest's weight in the blend. Words are added as they are. With J the
+slope of the logits by one dial, less its mean under the probabilities p, a task's classes Y ask
+for a Newton step:
 
     step = Σ J·(Y − p) / precision,   precision = Σ J²·p      (of the log loss)
 
@@ -70,7 +71,8 @@ class Hindsight:
         by_weight = calibration.slopes(scores, 0 * scores) * (by_forest - by_kernel)
         J = np.array([by_weight, logits + boosted - np.log(calibration.shares), boosted])
         J -= np.sum(J * p, axis=2, keepdims=True)  # dials × rows × classes
-        weights = sample.worths * _TASK_ROWS / (_TASK_ROWS + sample.worths.sum())
+        weights = sample.evidence
+        weights *= _TASK_ROWS / (_TASK_ROWS + weights.sum())
         residuals = (sample.y[:, None] == np.arange(p.shape[1])) - p
         pulls, precisions = np.sum([J * residuals, J * J * p], axis=3) @ weights
         # One task that surprises the rule moves no dial by more than 1.

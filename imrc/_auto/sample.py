@@ -120,13 +120,19 @@ class Sample:
 
     @property
     def worths(self) -> Floats:
-        """The weights, in rows."""
+        """The weights, in rows of the rebuild that set the `unit_weight`."""
         return np.minimum(self.weights / self.unit_weight, _HEAVIEST)
 
     @property
     def frequencies(self) -> Floats:
         """How many rows each stands for where classes are counted, as copies do there."""
         return self.weights / self.unit_weight * self.copies / self.copies.mean()
+
+    @property
+    def evidence(self) -> Floats:
+        """Weights for a test against chance: with copies, and in sum at most Kish's size."""
+        weights = self.worths * self.copies / self.copies.mean()
+        return weights / max(weights @ weights / (weights.sum() + 1e-300), 1)
 
     def shares(self) -> Floats:
         return shrink(np.bincount(self.y, self.frequencies, len(self.codes)))

@@ -85,6 +85,17 @@ def open_file(
     return file
 
 
+def named_cells(
+    path: Path, names: Sequence[str], encoding: str | None = None
+) -> Iterator[tuple[str, list[str]]]:
+    """For each row of a small delimited file, where it is and its cells in the named columns."""
+    file, keys = File(path, ReadOptions(encoding=encoding)), set(map(name_key, names))
+    _hold(file, *_read_delimited(file, path.read_bytes(), keys, footnotes=False))
+    columns = [file.column(file.find(name)) for name in names]
+    for row, *cells in zip(file.rows, *columns, strict=True):
+        yield f"{path}, row {row}", [(cell or "").strip() for cell in cells]
+
+
 def _unpack(path: Path, content: bytes) -> bytes:
     """What a gzip, bzip2 or xz file, or a zip file of one file, holds; any other as it is."""
     packings: dict[bytes, Any] = {rb"\x1f\x8b": gzip, rb"BZh\d1AY&SY": bz2, rb"\xfd7zXZ\x00": lzma}
@@ -192,7 +203,8 @@ def _not_too_wide(file: File, names: list[str]) -> list[str]:
 _Read = tuple[list[str], list[pl.Series]]
 
 
-def _read_delimited(file: File, content: bytes, keys: set[str]) -> _Read:
+def _read_delimited(file: File, content: bytes, keys: set[str], footnotes: bool = True) -> _Read:
+    """With `footnotes`, a row of a single cell is a remark to skip; else it is a short row."""
     text = _decode(file, content)
     heads = {mark: list(islice(_records(text, mark), _HEAD_ROWS)) for mark in ",;\t|"}
     rows = {mark: [_split(row[0], mark) for row in head] for mark, head in heads.items()}
@@ -208,7 +220,7 @@ def _read_delimited(file: File, content: bytes, keys: set[str]) -> _Read:
     text = text[heads[separator][headers[separator][0]].end() :]
     # A first line of our own tells Polars the width, and cannot pass for the mark of a packed file.
     top = separator.join(map(str, range(len(header))))
-    text = "".join([top, *_mend(file, text, header)])
+    text = "".join([top, *_mend(file, text, header, footnotes)])
     content, text = text.encode(), ""  # a large file should not stand in memory once more
     return header, pl.read_csv(content, separator=separator, infer_schema=False).get_columns()
 
@@ -255,7 +267,7 @@ def _split(record: str, separator: str) -> list[str]:
     return [c.strip()[1:-1].replace('""', '"') if re.fullmatch(_QUOTED, c) else c for c in cells]
 
 
-def _mend(file: File, text: str, header: list[str]) -> Iterator[str]:
+def _mend(file: File, text: str, header: list[str], footnotes: bool) -> Iterator[str]:
     """The text in pieces, with those rows rewritten that Polars would refuse or misread."""
     separator, width = file.habits["separator"], len(header)
     named = max(position for position, name in enumerate(header, 1) if name.strip())
@@ -272,7 +284,7 @@ def _mend(file: File, text: str, header: list[str]) -> Iterator[str]:
                     f"{file.path}, row {number} has {len(cells)} cells under {width} column "
                     "names; a cell that holds the separator needs quotation marks"
                 )
-            if len(cells) == 1 and named > 2 and cells[0].strip():
+            if footnotes and len(cells) == 1 and named > 2 and cells[0].strip():
                 note(f"skipped row {number}, a single cell: {quoted(cells.pop())}")
             if len(cells) < named and any(map(str.strip, cells)):
                 short.append(number)

@@ -120,10 +120,7 @@ class ColumnRecipe:
             what = "new categories" if learn else "categories that the model does not know"
             tell = doubt if rows > len(file) / 2 else note
             tell(f"column {quoted(own)} has {what} in {counted(rows, 'row')}: {listed(new)}")
-        if new and known and learn:
-            # Levels that could pass for identifiers before were kept on purpose, or seen to repeat.
-            was, now = (_hashed_kind(own, pl.Series(list(some))) for some in (known, self.levels))
-            if now == "text" or (now and not was):
+            if learn and hashed_kind(own, self.levels, np.ones(len(self.levels), int)) == "text":
                 return values.cast(pl.String)  # so the model judges by how often they come
         return values
 

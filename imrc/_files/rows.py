@@ -93,7 +93,8 @@ def read_first(
     given = {role: getattr(choices, role) for role in ("label", "time", "weight", "row_id")}
     file = open_file(path, [*given.values(), group], options, {})
     roles: dict[str, str] = {}  # by column
-    is_id = file.get(group) == file.get(choices.row_id)  # a subject's id may well be its rows'
+    # A subject's id may well be that of its rows.
+    is_id = (subjects := file.get(group)) is not None and subjects == file.get(choices.row_id)
     for role, name in (given | {"group": None if is_id else group}).items():
         if name is not None and (other := roles.setdefault(_find(file, name, role), role)) != role:
             raise InputError(Option(other), " and ", Option(role), f" both name {quoted(name)}")

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from .._arrays import Floats
-from .._data.values import MISSING, meaning_of, number_in
+from .._data.values import MISSING, number_in
 from .._errors import Option, listed, quoted
 from .file import GAPS, MARKS, SAMPLE, File, blank, mapped, note, tidy
 
@@ -185,9 +185,10 @@ def is_yes_and_no(names: Sequence[str]) -> bool:
     return len(names) == 2 and {truth(name) for name in names} == {True, False}
 
 
-def _meaning(text: str) -> str:
-    """As a model has it, and with either decimal mark: 007 is 7, and 401,10 is 401.1."""
-    return meaning_of(re.sub(r"^(-?\d+),(\d*)$", r"\1.\2", text))
+def _as_number(code: str) -> str | None:
+    """What a spreadsheet makes of a code in digits: 007 becomes 7, and 401.10 becomes 401.1."""
+    match = re.fullmatch(r"(-?)0*(\d+?)(?:[.,](\d*?)0*)?", code)
+    return match and f"{match[1]}{match[2]}.{match[3] or ''}"
 
 
 def match_spellings(text: pl.Series, known: Sequence[str], keep_case: bool) -> dict[str, str]:
@@ -197,14 +198,14 @@ def match_spellings(text: pl.Series, known: Sequence[str], keep_case: bool) -> d
     key = plain if keep_case else folded
     by_key = {key(name): name for name in reversed(known)}
     # Beside "01", a "1" is another code. In a file without "01", it is what became of it.
-    by_meaning = defaultdict(list)
+    by_number = defaultdict(list)
     for name in set(known) - {by_key.get(key(spelt)) for spelt in spellings}:
-        by_meaning[_meaning(name)].append(name)
+        by_number[_as_number(name) or ""].append(name)
     are_truths = is_yes_and_no(known) and all(truth(spelt) is not None for spelt in spellings)
     by_truth = {truth(name): name for name in known if are_truths}
     for spelt in spellings:
         if key(spelt) not in by_key:
-            codes = by_meaning[_meaning(spelt)] if by_meaning else []
+            codes = by_number[number] if (number := _as_number(spelt)) else []
             by_key[key(spelt)] = codes[0] if len(codes) == 1 else by_truth.get(truth(spelt), spelt)
     exact = set(known)
     return {spelt: spelt if spelt in exact else by_key[key(spelt)] for spelt in spellings}

@@ -135,8 +135,9 @@ def _from_5(content: dict[str, Any], arrays: dict[str, Array]) -> Contents:
     """AutoIMRC had neither boosted trees nor hindsight, and gets them when it is next tuned."""
     if "record.tuning" in arrays:
         plain, logs = np.split(arrays["record.tuning"], [6], axis=1)
-        none = 0 * plain[:, :1]  # and its calibration was fitted anew only at an epoch
-        arrays["record.tuning"] = np.hstack([plain, none, none + 1, logs])
+        boosting = np.zeros_like(plain[:, :1])
+        refit = np.ones_like(boosting)  # a share that is never reached: only an epoch refitted
+        arrays["record.tuning"] = np.hstack([plain, boosting, refit, logs])
         arrays["record.hindsight"] = np.zeros((len(plain), 2, 3))
     return Contents(content, arrays)
 

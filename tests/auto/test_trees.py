@@ -138,3 +138,14 @@ def test_boosted_trees_cannot_read_a_label_from_its_held_out_logit(levels):
     random = np.random.default_rng(0)
     X, y = random.integers(levels, size=(4000, 2)), random.random(4000) < 0.3
     assert squared_error(AutoIMRC().fit(X, y), X, 0.3) < 0.03**2
+
+
+@pytest.mark.parametrize("weight", [5, 50])
+def test_heavy_later_rows_are_no_more_evidence_for_boosted_trees(weight, monkeypatch):
+    random = np.random.default_rng(0)
+    X, task = random.normal(size=(4000, 5)), np.arange(4000) // 500
+    truth = 1 / (1 + np.exp(-X[:, 0]))
+    given = {"task": task, "sample_weight": np.where(task == 7, weight, 1)}
+    model = AutoIMRC().fit(X, y := random.random(4000) < truth, **given)
+    plain = without_boosting(monkeypatch).fit(X, y, **given)
+    assert squared_error(model, X, truth) < 1.1 * squared_error(plain, X, truth)

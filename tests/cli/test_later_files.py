@@ -54,7 +54,6 @@ def updated(cli):
         (["no", "yes"], ["N", "Y"]),
         (["False", "True"], ["0.0", "1.0"]),
         (["00501", "90210"], ["501", "90210"]),
-        (["08:30", "noon"], ["8:30:00", "noon"]),
     ],
 )
 def test_other_spellings_of_labels_and_values_are_matched(updated, first, later):

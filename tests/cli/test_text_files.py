@@ -49,18 +49,6 @@ def test_a_category_may_turn_out_to_be_text_in_a_later_file(cli):
     assert cli("inspect m.imrc --json").json["columns"] == [{"name": "note", "kind": "text"}]
 
 
-@pytest.mark.parametrize(
-    ("first", "flags", "kind"), [(60, "", "identifier"), (120, "--keep who", "category")]
-)
-def test_identifiers_may_show_in_a_later_file_unless_they_were_kept(cli, first, flags, kind):
-    table = tickets(150, 0).select("y", "t", who=pl.format("c{}", pl.int_range(150)))
-    table[:first].write_csv("first.csv")
-    table[first:].write_csv("next.csv")
-    assert cli(f"fit first.csv --label y --time t --method minimax {flags} -o m.imrc").status == 0
-    assert cli("update m.imrc next.csv").status == 0
-    assert cli("inspect m.imrc --json").json["columns"] == [{"name": "who", "kind": kind}]
-
-
 def test_values_that_repeat_in_a_file_are_levels_though_each_period_has_them_once(cli):
     table = tickets(120, 0).select("y", "note", county=pl.format("c{}", pl.int_range(120)))
     pl.concat(table.with_columns(t=t) for t in range(3)).write_csv("panel.csv")
@@ -77,3 +65,12 @@ def test_the_rival_in_an_evaluation_reads_the_words_too():
     rival, rows = Logistic(data), np.arange(90)
     predicted = rival.answer(rival.learn(None, [rows[:60]], 0), rows[60:])[0]
     assert np.mean(predicted == data.y[60:]) > 0.8
+
+
+def test_a_kept_column_stays_a_category_however_many_levels_come(cli):
+    table = tickets(150, 0).select("y", "t", who=pl.format("c{}", pl.int_range(150)))
+    table[:60].write_csv("first.csv")
+    table[60:].write_csv("next.csv")
+    assert cli("fit first.csv --label y --time t --method minimax --keep who -o m.imrc").status == 0
+    assert cli("update m.imrc next.csv").status == 0
+    assert cli("inspect m.imrc --json").json["columns"] == [{"name": "who", "kind": "category"}]
