@@ -148,4 +148,4 @@ def test_heavy_later_rows_are_no_more_evidence_for_boosted_trees(weight, monkeyp
     given = {"task": task, "sample_weight": np.where(task == 7, weight, 1)}
     model = AutoIMRC().fit(X, y := random.random(4000) < truth, **given)
     plain = without_boosting(monkeypatch).fit(X, y, **given)
-    assert squared_error(model, X, truth) < 1.1 * squared_error(plain, X, truth)
+    assert squared_error(model, X, truth) < squared_error(plain, X, truth) + 0.001
