@@ -31,6 +31,7 @@ FEWEST_ROWS = 200  # below this, luck hides any gain
 _RIDGE = 2.0  # on a step, as much as the curvature of eight rows at even odds
 _FEWEST_TO_SPLIT = 20  # rows; the gain of fewer is far from χ²
 _ROWS_PER_LEAF, _DEPTHS = 125, (4, 8)  # 500 rows a leaf gained a tenth less on large tables
+_MOST_NODES = 2 ** (_DEPTHS[1] + 1)
 # The trees take the bags in turn. Larger ones cost more than they gain, unless there are many rows.
 _BAG_ROWS, _BAG_CELLS, _MOST_BAGS = 8000, 100_000, 8
 # With two classes, the best of the trials gains about this by luck on the rows that chose it.
@@ -70,9 +71,8 @@ class Boosting:
         dither = _DITHER * (2 * sample.lots(DITHERING)[:, None] - 1) * (-1) ** np.arange(classes)
         cells = cells_of(sample.points, since, _centred(logits) + dither)
         columns, is_code = shuffle_columns(sample, cells.shape[1])
-        order = np.argsort(sample.lots(BOOSTING))[
-            : _MOST_BYTES // (32 * classes + 8 * len(columns))
-        ]
+        most_rows = _MOST_BYTES // (32 * classes + 8 * len(columns))
+        order = np.argsort(sample.lots(BOOSTING))[:most_rows]
         cells, weights = cells[order], sample.evidence[order].astype(np.float32)
         table = cells.take(columns, axis=1)
         # Classes come first here, since NumPy reduces quickly only along a long axis.
@@ -84,16 +84,13 @@ class Boosting:
         depth = int(np.clip(np.log2(len(order) / _ROWS_PER_LEAF), *_DEPTHS))
         chance = _chance(classes - 1, 1 / bags)
         found: list[_Tree] = []
-        idle = 0
+        first_seed, idle = sample.settings.random_state * _MOST_TREES, 0
         while idle < _PATIENCE and (count := len(found)) < _MOST_TREES:
             p = np.exp(logits.clip(max=_LARGEST_LOGIT))
             p /= p.sum(axis=0)
             derivatives = np.array([truth - p, p - p * p]) * weights
             bag = slice(start := count % bags * size, start + size)
-            # A node adds its number to the seed, so trees lie as far apart as they can be large.
-            seed = (
-                (sample.settings.random_state * _MOST_TREES + count) * 2 ** (_DEPTHS[1] + 1) % 2**32
-            )
+            seed = (first_seed + count) * _MOST_NODES % 2**32  # each node adds its number to it
             nodes = _trees.grow_steps(
                 table[bag], is_code, derivatives[:, :, bag], depth, _FEWEST_TO_SPLIT, _RIDGE, seed
             )
