@@ -68,7 +68,9 @@ class AutoLearner(Method):
     solve: Solve | None = None
     earlier: tuple[int, Solve] | None = None
 
-    instability = 0.08  # `bench.coverage --parts instability` chooses from 0.06 to this
+    # `bench.coverage --parts instability` chooses 0.05, at which one stream is covered under 80%.
+    # The rest is a margin for data unlike any that it was chosen on.
+    instability = 0.08
     calibrated = True
     layout: ClassVar[Layout] = {
         "key": ("key", ("epochs",), -np.inf, np.inf),
