@@ -2,6 +2,9 @@
 # and ARGS goes to the benchmark, as in: make paper DATA=streams ARGS="--n 10 --seeds 2"
 PYTHON ?= python3
 BIN := .venv/bin
+# Few of the installed modules are ever imported, so each is compiled when it first is.
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile
+unexport PYTHONDONTWRITEBYTECODE
 CORE := setup.py imrc/_core.pyx imrc/_simd.h $(wildcard imrc/_auto/*.pyx imrc/_auto/*.h)
 OPTIONS := $(if $(DATA),--data "$(DATA)") $(ARGS)
 
@@ -52,13 +55,13 @@ $(BIN)/python:
 
 # Installs the extra of that name, and compiles the core in place.
 .venv/.%: pyproject.toml $(CORE) | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable ".[$*]"
+	$(INSTALL) --editable ".[$*]"
 	touch $@
 
 .venv/.lint: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --disable-pip-version-check cython-lint mypy ruff
+	$(INSTALL) cython-lint mypy ruff
 	touch $@
 
 .venv/.build: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --disable-pip-version-check build "Cython>=3.1" "setuptools>=77" uv
+	$(INSTALL) build "Cython>=3.1" "setuptools>=77" uv
 	touch $@

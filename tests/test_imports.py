@@ -46,7 +46,7 @@ DOORS = {
     "datasets": {"scipy", "sklearn"},
     "evaluation": {"imrc.evaluation._report"},
     "plot": {"matplotlib"},
-    "vision": {"imrc._files.file", "imrc._files.formats", "timm", "torch"},
+    "vision": {"imrc._files.formats", "timm", "torch"},
 }
 COMPILED = {"imrc._core", "imrc._auto._kernel", "imrc._auto._trees"}
 FILES = {
