@@ -127,7 +127,7 @@ class AutoLearner(Method):
     def _latest_hindsight(self, state: State) -> Hindsight:
         """Late rows leave it as it is. After other late rows, it needs no solve."""
         if self.epochs["key"][-1] == state.history.keys[-1]:
-            return Hindsight(self.epochs["hindsight"][-1])
+            return self._hindsight(state.history, state.last)
         return self._forward(state, state.last).hindsight
 
     def before(self, state: State, position: int) -> Self:
@@ -202,6 +202,9 @@ class AutoLearner(Method):
     def _tuning(self, history: History, position: int) -> Tuning:
         return Tuning.unpack(self.epochs["tuning"][self._epoch(history, position)])
 
+    def _hindsight(self, history: History, position: int) -> Hindsight:
+        return Hindsight(self.epochs["hindsight"][self._epoch(history, position)])
+
     def _marks(self, history: History) -> Array:
         """Each held task's."""
         marks = np.zeros(len(history), np.int8)
@@ -247,8 +250,8 @@ class AutoLearner(Method):
 
     def _solve(self, history: History, tasks: range) -> Solve:
         sample = Sample.take(history, tasks, self.settings)
-        hindsight = Hindsight(self.epochs["hindsight"][self._epoch(history, tasks[-1])])
-        return Solve.build(sample, self._tuning(history, tasks[-1]), hindsight)
+        last = tasks[-1]
+        return Solve.build(sample, self._tuning(history, last), self._hindsight(history, last))
 
     def _stretch(self, state: State, tasks: range) -> Solve:
         return self._solve(state.history, tasks)

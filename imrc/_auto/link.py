@@ -30,7 +30,7 @@ class Link:
     def apply(self, scores: Floats, rows: Points | None = None) -> Floats:
         """Given the `rows` that have these scores, with what the boosted trees add for them."""
         logits, log_shares = self._calibration.logits(scores), np.log(self._calibration.shares)
-        if rows is not None and (self._stack.boosting or self._stack.recent):
+        if rows is not None:
             logits += self._boost * self._stack.boosted(rows, logits)
         return self.widen(log_shares + self._sharpness * (logits - log_shares), self._unknown)
 

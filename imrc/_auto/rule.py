@@ -134,7 +134,8 @@ class KernelRule(Rule):
         first = min(own.start, max(own.stop - _NEAR_ROWS, held.start))
         X = history.rows["X"][first + spread(own.stop - first, _TYPICAL_ROWS)]
         distances: Any = sum(self._distances(rows).sum(axis=0) for rows in self._chunks(X)) / len(X)
-        link, rows, scores = self.link, self._measure(X), self.raw_scores(X)
+        link, rows = self.link, self._measure(X)
+        scores = self.raw_scores(X, rows)
         boosted = np.mean(link.apply(scores, rows) - link.apply(scores), axis=0)
         return _Typical(
             scores.mean(axis=0),

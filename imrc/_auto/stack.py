@@ -73,7 +73,7 @@ class Stack:
 
     def boost_recent(self, sample: Sample, scores: Floats, tuning: Tuning) -> Self:
         """From all rows that it has counted since it was fitted."""
-        if not self.forest:
+        if not (self.forest and tuning.boosting):
             return self
         scores = self.forest.blend(scores, self.forest.leave_one_out(sample))
         return replace(self, recent=self._boost(sample, scores, tuning))
