@@ -190,7 +190,8 @@ def test_it_holds_no_cell_and_nothing_rare(make, auto, path):
     assert not np.isin(TABLE[["income", "age"]].to_numpy(np.float32), numbers.astype("f4")).any()
     assert np.nanmax(np.abs(numbers)) < 1e6  # no knot shows the outlier
     # No NaN carries a text's digest in its payload. NumPy 1.26 may set the last bit.
-    assert np.all(numbers[np.isnan(numbers)].view("u8") % np.uint64(2**51) <= 1)
+    plain = np.array(np.nan).view("u8").item()
+    assert set(numbers[np.isnan(numbers)].view("u8").tolist()) <= {plain, plain + 1}
 
 
 def test_a_value_that_one_id_repeats_counts_once(path):
