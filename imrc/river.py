@@ -1,7 +1,6 @@
 """A river classifier that gathers arriving rows into tasks."""
 
 import copy
-import re
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from datetime import timedelta
@@ -14,6 +13,7 @@ import numpy as np
 from . import IMRC, AutoIMRC, task_index
 from . import _arguments as check
 from ._arrays import Array, Floats
+from ._data.values import id_in
 from ._errors import InputError, collecting, listed, warn
 
 try:
@@ -224,7 +224,7 @@ class Classifier(base.MiniBatchClassifier):
             self._labelled, self._task = task is not None, self._task if task is None else task
             row = _Example(x, y, self._task, w, row_id)
             if row_id is not None:
-                self._waiting = _without(self._waiting, {_spelling(row_id)})
+                self._waiting = _without(self._waiting, {id_in(row_id)})
             self._waiting += (row,)
             # Now is the time to refuse the row, so an unusual one is learned by a copy first.
             is_new = opens_task and all(rows[0].task != task for rows in self._learned.batches)
@@ -250,12 +250,16 @@ class Classifier(base.MiniBatchClassifier):
     def forget(self, row_id: Any) -> None:
         """Forget the rows with these ids, in the model and in the adapter's own copy."""
         is_one = isinstance(row_id, str | bytes) or not np.iterable(row_id)
-        ids = set(map(_spelling, [row_id] if is_one else row_id))
+        ids = set(map(id_in, [row_id] if is_one else row_id))
         with self._undoing_errors():
             self.flush()
             batches = self._learned.batches
-            if unknown := ids - {_spelling(row.row_id) for rows in batches for row in rows}:
-                warn(UserWarning(f"the model holds no row with the id {listed(sorted(unknown))}"))
+            if unknown := ids - {id_in(row.row_id) for rows in batches for row in rows}:
+                warn(
+                    UserWarning(
+                        f"the model holds no row with the id {listed(sorted(map(str, unknown)))}"
+                    )
+                )
             if unknown != ids:
                 kept = [rest for rows in batches if (rest := _without(rows, ids))]
                 self._learned = self._draft = self._learned.refit(kept)
@@ -360,10 +364,5 @@ def _is_gap(value: Any) -> bool:
     return not value.strip() if isinstance(value, str) else pd.isna(value) is True
 
 
-def _without(rows: _Batch, ids: set[str]) -> _Batch:
-    return tuple(row for row in rows if row.row_id is None or _spelling(row.row_id) not in ids)
-
-
-def _spelling(row_id: Any) -> str:
-    """7, 7.0, "7" and "007" are one id, as they are to the model."""
-    return re.sub(r"^0*(\d+)(\.0)?$", r"\1", str(row_id).strip())
+def _without(rows: _Batch, ids: set[str | None]) -> _Batch:
+    return tuple(row for row in rows if row.row_id is None or id_in(row.row_id) not in ids)

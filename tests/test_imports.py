@@ -102,7 +102,8 @@ def test_imports_inside_functions_are_the_named_doors():
 
 @pytest.mark.parametrize("adapter", ["sklearn", "river", "dask"])
 def test_adapters_use_the_public_api(adapter):
-    tools = {"imrc._arguments", "imrc._arrays", "imrc._errors"}  # which know nothing of models
+    # These know nothing of models.
+    tools = {"imrc._arguments", "imrc._arrays", "imrc._data.values", "imrc._errors"}
     assert OURS[f"imrc.{adapter}"] <= tools | {"imrc.evaluation"}
     tree = ast.parse(FILES[f"imrc.{adapter}"].read_text(encoding="utf-8"))
     used = {node.attr for node in ast.walk(tree) if isinstance(node, ast.Attribute)}

@@ -11,7 +11,6 @@ It shows that of all rows if its columns allow few combinations, or equal column
 different labels. It shows it of one row that is very common, or that also comes with another label.
 """
 
-import re
 from hashlib import blake2b
 from typing import Any, NamedTuple, Self
 
@@ -22,7 +21,7 @@ from .._errors import InputError, Option, Row
 from .bags import Rows, has_bag, is_blank
 from .frames import as_list, vector
 from .history import NO_ID, Batch
-from .values import EXACT_IN_FLOAT, date_in, level_of, meaning_of, shown
+from .values import id_in, shown
 
 _CHANCE = 0.01  # that a row finds its equal; so at most this share of rows is wrongly merged
 # Of labels on equal columns, as a share of that between any two rows. Among ten rows that each come
@@ -43,12 +42,11 @@ class Ids(NamedTuple):
 
     @classmethod
     def of(cls, row_id: Any, rows: int | None = None) -> Self:
-        """7, 7.0, "7" and "007" are one id, since one program saves it as another."""
         given = vector(row_id, "row_id", rows)
         distinct, which = numbered(as_list(given))
         digests = []
         for position, value in enumerate(distinct):
-            if not (text := _spelling(value)):
+            if not (text := id_in(value)):
                 why = "has lost digits as a float" if text is None else "is blank"
                 row = Row((which == position).argmax())
                 raise InputError(f"row_id {why} in row ", row, f": {shown(value)}")
@@ -66,20 +64,6 @@ class Ids(NamedTuple):
 
     def shown(self, row: int) -> str:
         return shown(self.given[row])
-
-
-def _spelling(value: Any) -> str | None:
-    """The one text of an id; None if a program has rounded it, as to 7.12E+15."""
-    if type(value) is int or (type(value) is str and value[:1].isalpha()):  # most are, so quickly
-        return str(value).strip()
-    text = (level_of(value) or "").strip()
-    is_long_float = isinstance(value, float) and abs(value) > EXACT_IN_FLOAT
-    if is_long_float or re.fullmatch(r"\d([.,]\d+)?[eE]\+\d+", text):
-        return None
-    if grouped := re.fullmatch(r"\d{1,3}([,. '])\d{3}(?:\1\d{3})*", text):  # as is 7,000
-        text = text.replace(grouped[1], "")
-    is_whole = re.fullmatch(r"[-+]?\d+(\.0)?", text)
-    return meaning_of(text) if is_whole or date_in(text) is not None else text
 
 
 def without_copies(batch: Batch) -> Batch:

@@ -142,6 +142,26 @@ def meaning_of(level: str) -> str:
     return text if date is None else str(date.astype("datetime64[us]"))
 
 
+def id_in(value: Any) -> str | None:
+    """The one text of a row's id; None if a program has rounded it, as to 7.12E+15.
+
+    7, 7.0, "7" and "007" are one id, since one program saves it as another. A time is its instant,
+    to the last digit: a local clock shows one hour of each autumn twice.
+    """
+    if type(value) is int or (type(value) is str and value[:1].isalpha()):  # most are, so quickly
+        return str(value).strip()
+    text = (level_of(value) or "").strip()
+    is_long_float = isinstance(value, float) and abs(value) > EXACT_IN_FLOAT
+    if is_long_float or re.fullmatch(r"\d([.,]\d+)?[eE]\+\d+", text):
+        return None
+    if (instant := date_in(text, local=False)) is not None:
+        finer = re.search(r"[.,]\d{6}(\d*[1-9])", text)  # than the microseconds that Python reads
+        return str(instant.astype("datetime64[us]")) + (finer[1] if finer else "")
+    if grouped := re.fullmatch(r"\d{1,3}([,. '])\d{3}(?:\1\d{3})*", text):  # as is 7,000
+        text = text.replace(grouped[1], "")
+    return meaning_of(text) if re.fullmatch(r"[-+]?\d+(\.0)?", text) else text
+
+
 def plain_value(value: Any) -> Any:
     """An Enum's member as its value; a Decimal, or a pandas time without zone, as NumPy has it."""
     if isinstance(value, Decimal):

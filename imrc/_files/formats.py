@@ -406,7 +406,7 @@ def _stored(array: Any, metadata: dict[bytes, bytes], durations: str) -> pl.Seri
         usual = pl.Series((years >= 1) & (years <= 9999))
         if (zone := getattr(array.type, "tz", None) or "").startswith(("+", "-")):
             utc = pl.Series(array.cast(f"timestamp[{array.type.unit}]"))
-            return blank(utc, ~usual) + datetime.strptime(zone, "%z").utcoffset()
+            return as_text(blank(utc, ~usual) + datetime.strptime(zone, "%z").utcoffset()) + zone
         return blank(pl.Series(array), ~usual)
     if kind.startswith("duration"):
         return pl.Series(array).dt.total_microseconds() / (86400e6 if durations == "days" else 1e6)

@@ -18,6 +18,7 @@ import pytest
 from pyarrow import parquet
 
 from imrc import InputError
+from imrc._data.values import id_in
 from imrc._files import formats
 from imrc._files.file import FileWarning
 from imrc._files.times import read_times
@@ -234,6 +235,7 @@ def test_a_stored_time_with_a_zone_is_read_by_its_local_clock(table, zone):
     local = pd.Series(pd.to_datetime(["2024-02-01 02:00", "2024-02-29 23:00"]))
     read = table(arrow(t=pa.array(local.dt.tz_localize(zone))))
     assert read_times(read, "t").to_list() == local.tolist()
+    assert list(map(id_in, read.text("t"))) == list(map(id_in, local.dt.tz_localize(zone)))
 
 
 @pytest.mark.parametrize("frequency", ["D", "W", "W-WED", "M", "Q", "Q-MAR", "Y", "Y-JUN", "h"])

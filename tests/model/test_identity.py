@@ -5,6 +5,8 @@ import pickle
 import inside
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
@@ -92,6 +94,30 @@ def test_equal_rows_with_different_ids_all_count():
 def test_an_id_is_the_same_in_any_type(ids):
     model = AutoIMRC().fit(TABLE[:20], Y[:20], row_id=np.arange(20))
     assert rows_of(model.forget(row_id=ids)) == [18]
+
+
+# Berlin's clocks show 02:30 at each of these.
+INSTANTS = (
+    pd.Series(
+        pd.to_datetime(
+            ["2024-10-27 00:30:00.0", "2024-10-27 00:30:00.000000001", "2024-10-27 01:30:00.0"]
+        )
+    )
+    .dt.tz_localize("UTC")
+    .dt.tz_convert("Europe/Berlin")
+)
+
+
+@pytest.mark.parametrize(
+    "held", [pd.Series, list, pl.from_pandas, pa.array, lambda times: times.astype(str)]
+)
+def test_a_time_as_an_id_is_its_instant_in_any_container(held):
+    model = AutoIMRC().fit(TABLE[:20], Y[:20], task=0, row_id=np.arange(20))
+    for row in range(3):
+        one = slice(20 + row, 21 + row)
+        model.partial_fit(TABLE[one], Y[one], task=0, row_id=held(INSTANTS[row : row + 1]))
+    assert rows_of(model) == [23]
+    assert rows_of(model.forget(row_id=INSTANTS.dt.tz_convert("Asia/Tokyo"))) == [20]
 
 
 @pytest.mark.parametrize(
