@@ -43,6 +43,7 @@ PARTS = {
         }
     ),
     "The forest's fitted weight": Without({"forest._TRUST": 0}),
+    "The scorecard": Without({"scorecard._MOST_CLASSES": 0}),
     "Boosted trees": Without({"stack.FEWEST_ROWS": np.inf}),
     "Hindsight": Without({"hindsight._PRIOR": (np.inf,) * 3}),
     "Frequent refits": Without({"tuning._REFIT": 1}),

@@ -174,11 +174,12 @@ _TILE = 64
 _FARTHEST = 10  # a distance at which the kernel stops falling
 
 
-def ranks(X: ArrayLike, knots: ArrayLike) -> Singles:
-    """(knots below − knots above) / 256 for each value of X, among the knots of its column."""
-    return (np.sign(np.asarray(X)[:, :, None] - np.asarray(knots)).sum(axis=2) / 256).astype(
-        np.float32
-    )
+def ranks(X: Floats, knots: Floats, tails: float) -> Singles:
+    """(knots below − knots above) / 256 for each value of X, and up to `tails` more beyond them."""
+    low, high = knots[:, 0], knots[:, -1]
+    beyond = X - X.clip(low, high)
+    beyond = tails * beyond / np.where(beyond, np.abs(beyond) + (high - low) / 4, 1)
+    return ((np.sign(X[:, :, None] - knots).sum(axis=2) + beyond) / 256).astype(np.float32)
 
 
 def tiled(coordinates: ArrayLike) -> Singles:

@@ -9,6 +9,7 @@ Each module imports only those above it:
     posterior     the Gaussian process, which grows task by task
     trees, forest, boosting      randomised and boosted trees on the same rows
     calibration   from scores to probabilities
+    scorecard     a logistic regression for what those leave
     stack         those, fitted to the process's held-out scores
     hindsight     what earlier forecasts teach about the next
     solve         the process and its stack

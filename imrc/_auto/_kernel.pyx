@@ -33,19 +33,23 @@ cdef enum:
 KNOTS, FARTHEST = N_KNOTS, CAP
 
 
-def ranks(X, knots):
+def ranks(X, knots, double tails):
     """(knots below − knots above) / 256 for each value of X, among its column's rising knots.
 
-    A rank lies within ±½, and only changes its sign when the column does.
+    A rare class may lie wholly beyond the outer knots, where trees must still tell values apart.
+    So one that is e beyond them counts tails·e / (|e| + a quarter of their span) further knots.
+    A rank only changes its sign when the column does.
     """
     cdef const double[:, ::1] x = shaped(X, "X", (None, None))
     cdef const double[:, ::1] marks = shaped(knots, "knots", (x.shape[1], N_KNOTS))
     cdef Py_ssize_t n = x.shape[0], block, i, k, below, within, half
+    cdef double low, high, beyond
     result = np.empty((n, x.shape[1]), np.float32)
     cdef float[:, ::1] out = result
     with nogil:
         for block in range((n + TILE - 1) // TILE):  # whose cache lines serve several columns
             for k in range(x.shape[1]):
+                low, high = marks[k, 0], marks[k, N_KNOTS - 1]
                 for i in range(block * TILE, min((block + 1) * TILE, n)):
                     if i and x[i, k] == x[i - 1, k]:  # as most pixels and words are
                         out[i, k] = out[i - 1, k]
@@ -55,7 +59,10 @@ def ranks(X, knots):
                         below += half * (marks[k, below + half - 1] < x[i, k])
                         within += half * (marks[k, within + half - 1] <= x[i, k])
                         half >>= 1
-                    out[i, k] = (below + within - N_KNOTS) / 256.0
+                    beyond = x[i, k] - min(max(x[i, k], low), high)
+                    if beyond:
+                        beyond = tails * beyond / (abs(beyond) + (high - low) / 4)
+                    out[i, k] = (below + within - N_KNOTS + beyond) / 256.0
     return result
 
 

@@ -3,11 +3,11 @@
 Rows that are held out of their own task cannot show which parts of a rule last. Each new task can.
 So a forecast has three dials, which are 0 for the rule as it was fitted:
 
-    logits = log shares + (1 + sharpness) · (calibrated(blend) + (1 + boost) · boosted − log shares)
+    logits = prior + (1 + sharpness) · (calibrated(blend) + (1 + boost) · corrected − prior)
 
-and `forest` is added to the forest's weight in the blend. Words are added as they are. With J the
-slope of the logits by one dial, less its mean under the probabilities p, a task's classes Y ask
-for a Newton step:
+where the prior is the log of the class shares, and `forest` is added to the forest's weight in the
+blend. Words are added as they are. With J the slope of the logits by one dial, less its mean under
+the probabilities p, a task's classes Y ask for a Newton step:
 
     step = Σ J·(Y − p) / precision,   precision = Σ J²·p      (of the log loss)
 
@@ -65,11 +65,13 @@ class Hindsight:
         by_forest = forest.scores(sample.points)
         scores = forest.blend(by_kernel, by_forest)
         logits = calibration.logits(scores)
-        boosted = stack.boosted(sample.points, logits)
-        p = softmax(sum((words.scores(sample.X) for words in stack.word_scores), logits + boosted))
+        corrected = stack.corrected(sample.points, logits)
+        p = softmax(
+            sum((words.scores(sample.X) for words in stack.word_scores), logits + corrected)
+        )
 
         by_weight = calibration.slopes(scores, 0 * scores) * (by_forest - by_kernel)
-        J = np.array([by_weight, logits + boosted - np.log(calibration.shares), boosted])
+        J = np.array([by_weight, logits + corrected - np.log(calibration.shares), corrected])
         J -= np.sum(J * p, axis=2, keepdims=True)  # dials × rows × classes
         weights = sample.evidence
         weights *= _TASK_ROWS / (_TASK_ROWS + weights.sum())

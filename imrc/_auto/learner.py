@@ -249,9 +249,9 @@ class AutoLearner(Method):
         return cast(Solve, solve)
 
     def _solve(self, history: History, tasks: range) -> Solve:
-        sample = Sample.take(history, tasks, self.settings)
-        last = tasks[-1]
-        return Solve.build(sample, self._tuning(history, last), self._hindsight(history, last))
+        tuning = self._tuning(history, tasks[-1])
+        sample = Sample.take(history, tasks, replace(self.settings, tails=tuning.tails))
+        return Solve.build(sample, tuning, self._hindsight(history, tasks[-1]))
 
     def _stretch(self, state: State, tasks: range) -> Solve:
         return self._solve(state.history, tasks)
@@ -306,9 +306,9 @@ class AutoLearner(Method):
             return np.empty(0, np.intp), np.empty((0, len(history.classes.labels)))
         rows = near.sample.rows[near.own] - history.span(position, position).start
         # Boosted trees cannot leave a row out. They seldom do harm, so this errs toward caution.
-        link = Link(solve, history, tasks, Dials())
-        by_words = link.widen(solve.stack.words_left_out(near.sample[near.own]))
-        return rows, softmax(link.apply(near.leave_one_out()) + by_words)
+        link, scores = Link(solve, history, tasks, Dials()), near.leave_one_out()
+        added = link.widen(solve.stack.left_out(near.sample[near.own], scores))
+        return rows, softmax(link.apply(scores) + added)
 
     def row_weights(self, state: State, keys: Array, position: int, steps: int) -> Floats:
         """The weights of rows with these task keys in one task's rule."""
@@ -331,7 +331,7 @@ class AutoLearner(Method):
 
     def choices(self, state: State) -> dict[str, Any]:
         solve, marks = self._forward(state, state.last), self._marks(state.history)
-        kernel = solve.basis.kernel
+        kernel, stack = solve.basis.kernel, solve.stack
         shares = kernel.variances[LINEAR:] / kernel.variances[LINEAR:].sum()
         return {
             "drift": self.ess_and_drift(state, state.last)[1],
@@ -342,9 +342,9 @@ class AutoLearner(Method):
                 for (term, kind), share in np.ndenumerate(shares)
                 if share
             },
-            "forest": solve.stack.forest.weight if solve.stack.forest else 0.0,
-            "boosted_trees": sum(one.trees.count for one in solve.stack.boostings_at(np.inf)),
-            "sharpness": solve.stack.calibration.sharpness,
+            "forest": stack.forest.weight if stack.forest else 0.0,
+            "boosted_trees": sum(one.trees.count for one in (stack.boosting, stack.recent) if one),
+            "sharpness": stack.calibration.sharpness,
         }
 
     def _borrowing(self, state: State, tasks: range) -> Borrowing:

@@ -28,22 +28,31 @@ class Link:
         return [one._replace(coef=self.widen(one.coef)) for one in self._stack.word_scores]
 
     def apply(self, scores: Floats, rows: Points | None = None) -> Floats:
-        """Given the `rows` that have these scores, with what the boosted trees add for them."""
+        """Given the `rows` that have these scores, with what the corrections add for them."""
         logits, log_shares = self._calibration.logits(scores), np.log(self._calibration.shares)
         if rows is not None:
-            logits += self._boost * self._stack.boosted(rows, logits)
+            logits += self._boost * self._stack.corrected(rows, logits)
         return self.widen(log_shares + self._sharpness * (logits - log_shares), self._unknown)
 
-    def slopes(self, start: Floats, change: Floats) -> Floats:
-        """Of the known classes' logits between two scores, but for the boosted trees."""
-        return self._sharpness * self._calibration.slopes(start, change)
+    def stretch(self, terms: Floats, start: Floats, change: Floats) -> Floats:
+        """Rows × dimensions × known classes of scores as logits, by the slope of a change."""
+        terms = terms * self._calibration.slopes(start, change)[:, None]
+        if scorecard := self._stack.scorecard:
+            terms += self._boost * scorecard.by_slope(terms)
+        return self._sharpness * terms
 
     def attribute(self, scores: Floats, rows: Points) -> Floats:
-        """Rows × dimensions × known classes: what the boosted trees' splits on each add."""
+        """Rows × dimensions × known classes: what the corrections add by each."""
         logits, terms = self._calibration.logits(scores), np.zeros((*rows.coordinates.shape, 1))
-        for one in self._stack.boostings_at(rows.times[0]):
+        for one in self._stack.corrections_at(rows.times[0]):
             terms = terms + one.attribute(rows, logits)
         return self._sharpness * self._boost * terms
+
+    def linear(self, slopes: Floats) -> Floats:
+        """Numbers × labels of logits for a unit of each value, from a linear rule's slopes."""
+        ones, scorecard = np.ones((1, len(slopes))), self._stack.scorecard
+        weights = scorecard.thetas[:, :-2].T if scorecard else 0  # a linear rule has no dials
+        return self.widen(self.stretch(slopes.T[None], 0 * ones, ones)[0] + weights)
 
     def widen(self, logits: Floats, others: float = 0.0) -> Floats:
         """Centred over their last axis, which becomes that of the labels."""

@@ -59,14 +59,14 @@ class KernelRule(Rule):
         scales = self.kernel.scales
         if not self.kernel.is_linear or len(scales.categories) or self.words:
             return None
-        coef, intercept = np.zeros((len(self.dual), scales.width)), self._constant[None]
-        coef[:, scales.numbers] = self._slopes * scales.factor
-        if isinstance(scales, DenseScales):  # a row without gaps also matches some codes
-            middle = np.zeros((1, scales.width))
-            middle[0, scales.numbers] = scales.centre
-            intercept = self.raw_scores(middle) - middle @ coef.T
-        slopes = self.link.slopes(np.zeros(len(coef)), np.ones(len(coef)))
-        return self.link.widen(coef.T * slopes).T.copy(), self.link.apply(intercept)[0]
+        slopes = self.link.linear(self._slopes).T
+        coef = np.zeros((len(slopes), scales.width))
+        coef[:, scales.numbers] = slopes * scales.factor
+        if not isinstance(scales, DenseScales):
+            return coef, self.link.apply(self._constant)
+        middle = np.zeros((1, scales.width))  # a row without gaps also matches some codes
+        middle[0, scales.numbers] = scales.centre
+        return coef, (self._expanded(middle) - middle @ coef.T)[0]
 
     @property
     def words(self) -> list[WordScores]:
@@ -115,7 +115,7 @@ class KernelRule(Rule):
         terms = self._attribute(X, typical.distances) - typical.terms
         # Each class's reasons are stretched by its link's slope between the two scores.
         change = terms.sum(axis=1)
-        terms *= self.link.slopes(typical.scores, change)[:, None]
+        terms = self.link.stretch(terms, typical.scores, change)
         terms += self.link.attribute(typical.scores + change, rows) - typical.boosts
         values = np.zeros((len(X), scales.width, len(self.dual)))
         np.add.at(values.swapaxes(0, 1), scales.slots % scales.width, terms.swapaxes(0, 1))

@@ -25,13 +25,14 @@ _HEAVIEST = 100.0  # unit weights; a later row that outweighs those of the rebui
 
 @dataclass(frozen=True)
 class Settings:
-    """AutoIMRC's checked parameters."""
+    """AutoIMRC's checked parameters, and the `tails` of the ranks, as a `Tuning` records them."""
 
     features: str
     drift: Any
     regularization: Any
     max_support: Any
     random_state: int
+    tails: float = 1.0  # 60 to 250 gained no more
 
     @property
     def has_kernel(self) -> bool:
@@ -39,8 +40,12 @@ class Settings:
 
     @property
     def has_forest(self) -> bool:
-        """Trees could follow no drift or ridge that the user has fixed."""
+        """Trees or a scorecard could follow no drift or ridge that the user has fixed."""
         return self.features == self.drift == self.regularization == "auto"
+
+    @property
+    def has_scorecard(self) -> bool:
+        return self.features != "kernel" and self.drift == self.regularization == "auto"
 
 
 def most_rows(history: History) -> int:
@@ -104,7 +109,8 @@ class Sample:
             return SparseScales(self.X)
         categorical = self.history.categorical
         some = self.rows[spread(len(self), max(_FEWEST_ROWS, _CELLS // len(categorical)))]
-        return DenseScales(self.history.rows["X"][some], categorical, self.settings.has_kernel)
+        X, settings = self.history.rows["X"][some], self.settings
+        return DenseScales(X, categorical, settings.has_kernel, settings.tails)
 
     @cached_property
     def points(self) -> Points:

@@ -67,8 +67,8 @@ class DenseScales:
         many_valued: The categories in which two rows are seldom equal, the most so first.
     """
 
-    def __init__(self, X: Floats, categorical: Array, clips: bool) -> None:
-        self.width, self.slot_count = len(categorical), 2 * len(categorical)
+    def __init__(self, X: Floats, categorical: Array, clips: bool, tails: float) -> None:
+        self.width, self.slot_count, self._tails = len(categorical), 2 * len(categorical), tails
         ordered, filled = np.sort(X.T, axis=1), np.count_nonzero(X == X, axis=0)  # gaps sort last
         least, most = ordered[:, 0], ordered[np.arange(self.width), filled - 1]
         varies = most - least > _ROUNDING * np.maximum(np.abs(least), np.abs(most)) + _TINY
@@ -110,7 +110,7 @@ class DenseScales:
 
     def measure(self, X: Floats, times: Floats) -> Points:
         numbers = self.fill(X)
-        coordinates = _kernel.ranks(numbers, self.knots)
+        coordinates = _kernel.ranks(numbers, self.knots, self._tails)
         if len(self.slots) > len(self.numbers):
             codes, gaps = X[:, self.categories], np.isnan(X[:, self.gaps])
             codes[np.isnan(codes)] = _EMPTY

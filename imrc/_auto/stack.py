@@ -1,7 +1,7 @@
-"""What stands on the Gaussian process's scores: a forest, words, a calibration and boosted trees.
+"""What stands on the Gaussian process's scores: a forest, words, a calibration and corrections.
 
 The process, the forest and the words can each score a row that they have learned as if they had
-not. Those scores say how to combine them, and the boosted trees start from the result.
+not. Those scores say how to combine them. A scorecard and then boosted trees correct the result.
 """
 
 from dataclasses import dataclass, replace
@@ -19,6 +19,7 @@ from .kernel import Tuning
 from .posterior import Basis
 from .sample import CALIBRATING, Sample
 from .scales import Points
+from .scorecard import Scorecard
 
 # Calibration takes the latest rows: enough for a class of 1%, and fewer if classes are many.
 _CALIBRATION_ROWS, _CALIBRATION_CELLS = 3000, 60_000
@@ -42,7 +43,8 @@ class Stack:
     words: tuple[WordCounts, ...]  # for each hashed column
     calibration: Calibration
     rows: int  # that it was fitted on
-    boosting: Boosting | None = None  # of those rows
+    scorecard: Scorecard | None = None  # of those rows
+    boosting: Boosting | None = None  # of those rows too
     recent: Boosting | None = None  # of the rows since, which no other tree can split off by time
 
     @classmethod
@@ -60,6 +62,9 @@ class Stack:
             shares, basis.kernel.is_linear, scores[tested], latest.y, latest.frequencies, by_words
         )
         stack = cls(forest, words, calibration, len(sample))
+        if tuning.scorecard:
+            held_out = calibration.logits(scores), stack._words_left_out(sample)
+            stack = replace(stack, scorecard=Scorecard.choose(sample, *held_out))
         return replace(stack, boosting=stack._boost(sample, scores, tuning))
 
     def is_stale(self, rows: int, tuning: Tuning) -> bool:
@@ -78,14 +83,14 @@ class Stack:
         scores = self.forest.blend(scores, self.forest.leave_one_out(sample))
         return replace(self, recent=self._boost(sample, scores, tuning))
 
-    def boostings_at(self, time: float) -> list[Boosting]:
+    def corrections_at(self, time: float) -> list[Scorecard | Boosting]:
         recent = self.recent if self.recent and time >= self.recent.since else None
-        return [one for one in (self.boosting, recent) if one]
+        return [one for one in (self.scorecard, self.boosting, recent) if one]
 
-    def boosted(self, rows: Points, logits: Floats) -> Floats:
-        """What the boosted trees add to the calibrated `logits` of one task's rows."""
-        boostings = self.boostings_at(rows.times[0]) if len(rows) else []
-        return sum((one.logits(rows, logits) for one in boostings), np.zeros(logits.shape))
+    def corrected(self, rows: Points, logits: Floats) -> Floats:
+        """What the corrections add to the calibrated `logits` of one task's rows."""
+        corrections = self.corrections_at(rows.times[0]) if len(rows) else []
+        return sum((one.logits(rows, logits) for one in corrections), np.zeros(logits.shape))
 
     @cached_property
     def word_scores(self) -> list[WordScores]:
@@ -94,8 +99,14 @@ class Stack:
         pairs = zip(effects, self.calibration.word_slopes, strict=True)
         return [one._replace(coef=slope * one.coef) for one, slope in pairs]
 
-    def words_left_out(self, sample: Sample) -> Floats:
-        """What they all add for rows that were counted, each without itself."""
+    def left_out(self, sample: Sample, blended: Floats) -> Floats:
+        """What the words and the scorecard add for rows that were counted, each without itself."""
+        added = self._words_left_out(sample)
+        if self.scorecard:
+            added += self.scorecard.leave_one_out(sample, self.calibration.logits(blended), added)
+        return added
+
+    def _words_left_out(self, sample: Sample) -> Floats:
         pairs = zip(self.words, self.calibration.word_slopes, strict=True)
         nothing = np.zeros((len(sample), len(self.calibration.shares)))
         return sum((slope * words.leave_one_out(sample) for words, slope in pairs), nothing)
@@ -104,7 +115,7 @@ class Stack:
         """What is left to learn after all its parts so far."""
         if not tuning.boosting or len(sample) < FEWEST_ROWS or blended.shape[1] < 2:
             return None
-        logits, added = self.calibration.logits(blended), self.words_left_out(sample)
-        if self.boosting:
-            added += self.boosting.logits(sample.points, logits)
+        logits, added = self.calibration.logits(blended), self._words_left_out(sample)
+        for one in (self.scorecard, self.boosting):
+            added += one.logits(sample.points, logits) if one else 0
         return Boosting.grow(sample, logits, added, tuning.boosting)

@@ -25,7 +25,8 @@ _REFIT = 1 / 6  # trees go stale where the rule drifts: waiting for a third lost
 
 def tune(sample: Sample, last: Tuning | None = None, thorough: bool = False) -> Tuning:
     """A few steps uphill from the `last` tuning, or more from the prior or if `thorough`."""
-    tasks, has_forest = sample.tasks, sample.settings.has_forest and not sample.history.is_sparse
+    tasks, settings, is_dense = sample.tasks, sample.settings, not sample.history.is_sparse
+    has_forest = settings.has_forest and is_dense
     slow, quick = np.maximum(_LENGTHS, len(tasks) / np.array(_TASKS_PER_LENGTH))
     tuning = Tuning(
         sample.history.sizes(tasks[0], tasks[-1]).sum(),
@@ -36,6 +37,8 @@ def tune(sample: Sample, last: Tuning | None = None, thorough: bool = False) -> 
         _FOREST_WEIGHT * has_forest,
         _BOOSTING_RATE * has_forest,
         _REFIT,
+        settings.has_scorecard and is_dense,
+        settings.tails,
         last.logs if last else Prior(sample).mean,
     )
     steps = _STEPS_FROM_LAST if last and not thorough else _STEPS_FROM_NOTHING

@@ -15,7 +15,7 @@ import numpy as np
 from .._arrays import Array
 from .._system import replacing
 
-VERSION = 6
+VERSION = 7
 MOST_BYTES = 32 * 2**30  # of arrays: more than a model that can be refitted in memory holds
 MOST_HEADER_BYTES = 64 * 2**20  # parsed JSON takes several times its size
 

@@ -142,6 +142,14 @@ def _from_5(content: dict[str, Any], arrays: dict[str, Array]) -> Contents:
     return Contents(content, arrays)
 
 
+def _from_6(content: dict[str, Any], arrays: dict[str, Array]) -> Contents:
+    """AutoIMRC had no scorecard and its ranks no tails. It gets them when it is next tuned."""
+    if "record.tuning" in arrays:
+        plain, logs = np.split(arrays["record.tuning"], [8], axis=1)
+        arrays["record.tuning"] = np.hstack([plain, np.zeros_like(plain[:, :2]), logs])
+    return Contents(content, arrays)
+
+
 def _upgraded_recipe(recipe: dict[str, Any]) -> dict[str, Any]:
     """How the command line read a model's first file.
 
@@ -244,4 +252,5 @@ _STEPS: dict[int, Callable[[dict[str, Any], dict[str, Array]], Contents]] = {
     3: _from_3,
     4: _from_4,
     5: _from_5,
+    6: _from_6,
 }

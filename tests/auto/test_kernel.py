@@ -29,11 +29,14 @@ def pairs(random, rows, points, numbers, codes, same=False):
     return own, tiles, numbers, rates, gains, in_time, random.integers(3, size=rows)
 
 
-@given(counts, widths, randoms)
-def test_ranks(rows, columns, random):
-    X, knots = random.integers(9, size=(rows, columns)), random.integers(9, size=(columns, 127))
-    assert_twins(_kernel, "ranks", X, np.sort(knots), rtol=0, atol=0)
-    assert np.array_equal(_kernel.ranks(-X, np.sort(-knots)), -_kernel.ranks(X, np.sort(knots)))
+@given(counts, widths, st.sampled_from([0.0, 1.0]), randoms)
+def test_ranks(rows, columns, tails, random):
+    X = random.integers(-3, 12, size=(rows, columns))
+    knots = np.sort(random.integers(9, size=(columns, 127)))
+    assert_twins(_kernel, "ranks", X, knots, tails, rtol=0, atol=0)
+    assert np.array_equal(
+        _kernel.ranks(-X, np.sort(-knots), tails), -_kernel.ranks(X, knots, tails)
+    )
 
 
 @given(counts, widths, randoms)

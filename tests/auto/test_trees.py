@@ -103,6 +103,16 @@ def test_the_forest_finds_a_sharp_corner_and_credits_its_columns():
     assert effects[:3].min() > 5 * effects[3:].max()
 
 
+def test_trees_find_a_rare_class_beyond_the_outer_knots():
+    random = np.random.default_rng(0)
+    X = random.lognormal(size=(12_000, 4))
+    model = AutoIMRC().fit(X, X[:, 0] > np.quantile(X[:, 0], 0.998), task=np.arange(12_000) // 3000)
+    rows = np.c_[np.quantile(X[:, 0], [0.9965, 0.9995]), np.ones((2, 3))]
+    below, above = model.predict_proba(rows)[:, 1]
+    assert below < 0.2
+    assert above > 0.6
+
+
 def without_boosting(monkeypatch):
     monkeypatch.setattr("imrc._auto.tuning._BOOSTING_RATE", 0)
     return AutoIMRC()
