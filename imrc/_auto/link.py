@@ -17,6 +17,7 @@ class Link:
 
     def __init__(self, solve: Solve, history: History, tasks: range, dials: Dials) -> None:
         self._stack, self._calibration = solve.stack, solve.stack.calibration
+        self.scorecard = solve.stack.scorecard
         self._labels = len(history.classes.labels)
         self._known = history.classes.columns[history.present(tasks[-1])]
         self._unknown = -np.log(2 + len(solve.learned))
@@ -37,8 +38,8 @@ class Link:
     def stretch(self, terms: Floats, start: Floats, change: Floats) -> Floats:
         """Rows × dimensions × known classes of scores as logits, by the slope of a change."""
         terms = terms * self._calibration.slopes(start, change)[:, None]
-        if scorecard := self._stack.scorecard:
-            terms += self._boost * scorecard.by_slope(terms)
+        if self.scorecard:
+            terms += self._boost * self.scorecard.by_slope(terms)
         return self._sharpness * terms
 
     def attribute(self, scores: Floats, rows: Points) -> Floats:
@@ -50,7 +51,7 @@ class Link:
 
     def linear(self, slopes: Floats) -> Floats:
         """Numbers × labels of logits for a unit of each value, from a linear rule's slopes."""
-        ones, scorecard = np.ones((1, len(slopes))), self._stack.scorecard
+        ones, scorecard = np.ones((1, len(slopes))), self.scorecard
         weights = scorecard.thetas[:, :-2].T if scorecard else 0  # a linear rule has no dials
         return self.widen(self.stretch(slopes.T[None], 0 * ones, ones)[0] + weights)
 

@@ -222,3 +222,10 @@ class KernelRule(Rule):
     def _fewest_gaps(self) -> Indices:
         """A category's gap is a level of its own, which says as little as its rows do."""
         return np.where(self.borrowing.history.categorical, 1, FEWEST_GAPS)
+
+    @property
+    def _paired(self) -> Array:
+        """Those in which a gap lowers the scorecard's trust instead."""
+        scales, scorecard = self.kernel.scales, self.link.scorecard
+        paired = scales.numbers[scorecard.risks.any(axis=0) if scorecard else slice(0)]
+        return np.isin(np.arange(scales.width), paired)

@@ -32,6 +32,7 @@ class Points:
 
     coordinates: Singles  # rows × dimensions, the numbers first
     values: Any  # rows × numbers, dense or sparse
+    is_altered: Array  # rows × dense numbers: whether a value was filled in or clipped
     times: Floats
     is_row: Array  # False for an inducing point that is one level's effect in the linear term
 
@@ -39,13 +40,20 @@ class Points:
         return len(self.times)
 
     def __getitem__(self, chosen: Indices | slice) -> Self:
-        fields: list[Any] = [self.coordinates, self.values, self.times, self.is_row]
+        fields: list[Any] = [
+            self.coordinates,
+            self.values,
+            self.is_altered,
+            self.times,
+            self.is_row,
+        ]
         return type(self)(*(field[chosen] for field in fields))
 
     def __add__(self, more: Self) -> Self:
         return type(self)(
             np.concatenate([self.coordinates, more.coordinates]),
             stacked(self.values, more.values),
+            np.concatenate([self.is_altered, more.is_altered]),
             np.concatenate([self.times, more.times]),
             np.concatenate([self.is_row, more.is_row]),
         )
@@ -115,7 +123,9 @@ class DenseScales:
             codes, gaps = X[:, self.categories], np.isnan(X[:, self.gaps])
             codes[np.isnan(codes)] = _EMPTY
             coordinates = np.concatenate([coordinates, codes, gaps], axis=1, dtype=np.float32)
-        return Points(coordinates, self.scale(numbers), times, np.ones(len(X), bool))
+        given = X[:, self.numbers]
+        is_altered = ~((self.low <= given) & (given <= self.high))
+        return Points(coordinates, self.scale(numbers), is_altered, times, np.ones(len(X), bool))
 
     def find_levels(self, rows: Points, gains: Floats, least: float, most: int) -> Points:
         """Of categories that have many, the levels whose count × gain most exceeds `least`."""
@@ -162,7 +172,8 @@ class SparseScales:
         data = (X.data[known] * self.factor[column[known]]).clip(-_FARTHEST, _FARTHEST)
         starts = np.append(0, known.cumsum())[X.indptr]
         values = type(X)((data, column[known], starts), (rows, len(self.numbers)), np.float32)
-        return Points(np.empty((rows, 0), np.float32), values, times, np.ones(rows, bool))
+        none = np.empty((rows, 0), np.float32)
+        return Points(none, values, none > 0, times, np.ones(rows, bool))
 
     def find_levels(self, rows: Points, gains: Floats, least: float, most: int) -> Points:
         """The columns whose sums of squares most exceed `least`, each as a unit vector."""
@@ -208,4 +219,7 @@ def _strongest(signals: Array, least: float, most: int) -> Indices:
 
 def _levels(coordinates: Singles, values: Any, rows: Points) -> Points:
     count = len(coordinates)
-    return Points(coordinates, values, np.full(count, rows.times[-1]), np.zeros(count, bool))
+    is_altered = np.zeros((count, rows.is_altered.shape[1]), bool)
+    return Points(
+        coordinates, values, is_altered, np.full(count, rows.times[-1]), np.zeros(count, bool)
+    )

@@ -14,10 +14,18 @@ gradient at 0. By Laplace's approximation, the labels are likelier than with no 
 
 θ is shrunk by max(1 − chance / gain, 0), so most tables have no scorecard. The inputs are the
 values, or their normal scores if those gain more, as they do for skewed amounts.
+
+Where two columns cancel, their weights are large, and a value that was filled in or clipped would
+throw the sum s = Σ weight·input far off. So a row's z is multiplied by a trust of
+
+    1 / (1 + Σ_altered risk),   risk = max(−cov(own term, all other terms) / var(s) − 1, 0)
+
+An input has no risk unless more of it is cancelled than the whole sum keeps.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -42,7 +50,8 @@ class Scorecard:
     read: Callable[[Points], Singles]  # gives rows × numbers of inputs
     thetas: Floats  # classes × (numbers + 2), of which the `common` class's is 0
     covariances: Floats  # of each θ
-    gain: float  # over all classes
+    risks: Floats  # classes × numbers
+    gain: float  # beyond chance, over all classes
     common: int
     until: float  # the time of the last row that it learned
 
@@ -67,19 +76,22 @@ class Scorecard:
         inputs, weights = read(sample.points), sample.evidence
         classes, width, gain = logits.shape[1], inputs.shape[1] + 2, 0.0
         thetas, covariances = np.zeros((classes, width)), np.zeros((classes, width, width))
-        common = int(np.bincount(sample.y).argmax())
+        risks, common = np.zeros((classes, width - 2)), int(np.bincount(sample.y).argmax())
         for c in np.delete(np.arange(classes), common):
             Z = _design(inputs, logits[:, c] - logits[:, common])
             offsets = total[:, c] - np.logaddexp.reduce(np.delete(total.T, c, axis=0))
-            thetas[c], covariances[c], more = _regress(Z, sample.y == c, weights, offsets)
-            total[:, c] += Z @ thetas[c]
-            gain += more
-        return cls(read, thetas, covariances, gain, common, float(sample.times[-1]))
+            regress = partial(_regress, y=sample.y == c, weights=weights, offsets=offsets)
+            if (first := regress(Z)[0]).any():  # once more, as altered rows have blurred it
+                risks[c] = _risks(inputs * first[:-2], weights)
+                Z *= _trust(sample.points, risks[[c]])
+                thetas[c], covariances[c], more = regress(Z)
+                total[:, c] += Z @ thetas[c]
+                gain += more
+        return cls(read, thetas, covariances, risks, gain, common, float(sample.times[-1]))
 
     def logits(self, points: Points, logits: Floats) -> Floats:
-        # A product by BLAS would round a row's result by the rows that come with it.
-        by_inputs = np.einsum("rk,ck->rc", self.read(points), self.thetas[:, :-2])
-        return by_inputs + self.thetas[:, -2] + self.by_slope(logits)
+        added = _products(self.read(points), self.thetas[:, :-2]) + self.thetas[:, -2]
+        return _trust(points, self.risks) * (added + self.by_slope(logits))
 
     def by_slope(self, logits: Floats) -> Floats:
         """It is linear, and so also serves any terms of the logits, with the classes last."""
@@ -89,7 +101,7 @@ class Scorecard:
         """Rows × dimensions × classes: what the weights add."""
         terms = np.zeros((*points.coordinates.shape, logits.shape[1]))
         terms[:, : points.values.shape[1]] = self.read(points)[:, :, None] * self.thetas[:, :-2].T
-        return terms
+        return terms * _trust(points, self.risks)[:, None]
 
     def leave_one_out(self, sample: Sample, logits: Floats, added: Floats) -> Floats:
         """A learned row's logit loses h·(y − p) / (1 − h·p·(1 − p)), where h = weight·z Σ zᵀ."""
@@ -97,6 +109,7 @@ class Scorecard:
         p, weights = softmax(logits + added + own), sample.evidence * (sample.times <= self.until)
         for c, covariance in enumerate(self.covariances):
             Z = _design(self.read(sample.points), logits[:, c] - logits[:, self.common])
+            Z *= _trust(sample.points, self.risks[[c]])
             h = weights * np.sum(Z @ covariance * Z, axis=1)
             kept = np.maximum(1 - h * p[:, c] * (1 - p[:, c]), 0.01)  # but for rounding, above 0
             own[:, c] -= h * ((sample.y == c) - p[:, c]) / kept
@@ -112,14 +125,30 @@ def _normal_scores(points: Points) -> Singles:
     return np.arctanh(1.9 * points.coordinates[:, : points.values.shape[1]]) / 2
 
 
+def _products(rows: Array, by_class: Floats) -> Floats:
+    """Rows × classes. BLAS would round a row's result by the rows that come with it."""
+    return np.einsum("rk,ck->rc", rows, by_class)
+
+
+def _risks(terms: Floats, weights: Floats) -> Floats:
+    """From rows × numbers of weight·input."""
+    terms = terms - weights @ terms / weights.sum()
+    sums = terms.sum(axis=1, keepdims=True)
+    return np.maximum(weights @ (terms * (terms - sums)) / (weights @ sums**2 + 1e-300) - 1, 0)
+
+
+def _trust(points: Points, risks: Floats) -> Floats:
+    return 1 / (1 + _products(points.is_altered, risks))
+
+
 def _design(inputs: Singles, logit: Floats) -> Floats:
     return np.column_stack([inputs, np.ones(len(inputs)), logit])
 
 
 def _regress(Z: Floats, y: Array, weights: Floats, offsets: Floats) -> tuple[Floats, Floats, float]:
-    """θ, its covariance and the gain, where the class has the log odds `offsets` at θ = 0."""
+    """θ, its covariance and the gain beyond chance. At θ = 0 the log odds are the `offsets`."""
     theta, k = np.zeros(Z.shape[1]), Z.shape[1] - 2
-    for _ in range(_NEWTON_STEPS):
+    for taken in range(_NEWTON_STEPS):
         p = (1 + np.tanh((offsets + Z @ theta) / 2)) / 2
         H = (Z.T * (weights * p * (1 - p))) @ Z
         g = (weights * (y - p)) @ Z + H @ theta  # the gradient at 0 of the quadratic about θ
@@ -128,10 +157,12 @@ def _regress(Z: Floats, y: Array, weights: Floats, offsets: Floats) -> tuple[Flo
         following = np.linalg.solve(H[k:, k:], H[k:, :k])
         h, vectors = np.linalg.eigh(H[:k, :k] - H[:k, k:] @ following)
         h, u = h.clip(min=0), (g[:k] - g[k:] @ following) @ vectors
-        gains = np.sum(u**2 / (h + _RIDGES) - np.log1p(h / _RIDGES), axis=1) / 2
-        if gains.max() <= _CHANCE:
-            return 0 * theta, 0 * H, 0.0
-        H[:k, :k] += _RIDGES[gains.argmax()] * np.eye(k)
+        costs = np.log1p(h / _RIDGES).sum(axis=1)
+        gains = (np.sum(u**2 / (h + _RIDGES), axis=1) - costs) / 2
+        if not taken and gains.max() <= _CHANCE:
+            return theta, 0 * H, 0.0
+        ridges = np.append(np.full(k, _RIDGES[best := gains.argmax()]), _PRECISIONS)
+        H[:k, :k] += np.diag(ridges[:k])
         mode = (covariance := np.linalg.inv(H)) @ g
         # Among like rows, a held-out logit is lowest for the row's own class. A slope below −1
         # would read the labels from that, so the mode is then the one on the condition of −1.
@@ -140,5 +171,9 @@ def _regress(Z: Floats, y: Array, weights: Floats, offsets: Floats) -> tuple[Flo
         theta += step / max(np.abs(Z @ step).max() / _LONGEST_STEP, 1)
         if step @ H @ step < _SETTLED:
             break
-    share = 1 - _CHANCE / gains.max()
-    return share * theta, share * covariance, gains.max()
+    # Far from θ the quadratic is a poor guide, so the gain is taken from the log loss itself.
+    signs = np.where(y, -1, 1)
+    before, after = (weights @ np.logaddexp(0, signs * z) for z in (offsets, offsets + Z @ theta))
+    gain = float(before - after - (ridges @ theta**2 + costs[best]) / 2)
+    share = 1 - _CHANCE / max(gain, _CHANCE)
+    return share * theta, share * covariance, share * gain

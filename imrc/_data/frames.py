@@ -8,6 +8,7 @@ import sys
 from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping, Sequence, Set
 from contextlib import suppress
+from datetime import datetime, timezone
 from decimal import Decimal
 from enum import Enum
 from functools import lru_cache
@@ -260,7 +261,15 @@ def stacked(first: Any, second: Any) -> Any:
 
 def as_list(array: Array) -> list[Any]:
     """`tolist`, but for times, of which that may make integers."""
+    if array.dtype == object:
+        return [_unfolded(value) if type(value) is datetime else value for value in array.tolist()]
     return list(array) if array.dtype.kind in "Mm" else array.tolist()
+
+
+def _unfolded(time: datetime) -> datetime:
+    """Within one zone, Python takes an hour that the clocks show twice as equal to itself."""
+    offset = time.utcoffset()
+    return time if offset is None else time.replace(tzinfo=timezone(offset))
 
 
 def is_sparse(X: Any) -> bool:

@@ -21,6 +21,7 @@ from .._errors import InputError, Option, Row
 from .bags import Rows, has_bag, is_blank
 from .frames import as_list, vector
 from .history import NO_ID, Batch
+from .time import Axis
 from .values import id_in, shown
 
 _CHANCE = 0.01  # that a row finds its equal; so at most this share of rows is wrongly merged
@@ -41,12 +42,12 @@ class Ids(NamedTuple):
     digests: Array
 
     @classmethod
-    def of(cls, row_id: Any, rows: int | None = None) -> Self:
+    def of(cls, row_id: Any, axis: Axis, rows: int | None = None) -> Self:
         given = vector(row_id, "row_id", rows)
         distinct, which = numbered(as_list(given))
         digests = []
         for position, value in enumerate(distinct):
-            if not (text := id_in(value)):
+            if not (text := id_in(value, axis.exact_ids)):
                 why = "has lost digits as a float" if text is None else "is blank"
                 row = Row((which == position).argmax())
                 raise InputError(f"row_id {why} in row ", row, f": {shown(value)}")

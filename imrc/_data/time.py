@@ -54,6 +54,7 @@ class Axis:
         every: The calendar period into which dates are grouped, if any.
         local: Whether a time with a zone is read by its local clock, as befits days and longer
             periods. Tasks that are instants are read in UTC, which keeps their order.
+        exact_ids: As `id_in` takes it. A model that has held ids read otherwise must go on so.
     """
 
     kind: str
@@ -61,6 +62,7 @@ class Axis:
     categories: tuple[Any, ...] = ()
     every: str | None = None
     local: bool = True
+    exact_ids: bool = True
 
     @classmethod
     def placing(

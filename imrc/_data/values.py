@@ -104,8 +104,9 @@ def date_in(value: Any, local: bool = True) -> np.datetime64 | None:
             value = datetime.datetime.fromisoformat(value)
     except ValueError:
         return None
-    if isinstance(value, datetime.datetime) and value.tzinfo is not None:
-        value = (value if local else value.astimezone(datetime.UTC)).replace(tzinfo=None)
+    if isinstance(value, datetime.datetime) and (offset := value.utcoffset()) is not None:
+        clock = np.datetime64(plain_value(value.replace(tzinfo=None)))
+        return clock if local else clock - np.timedelta64(offset)
     value = plain_value(value.start_time if is_period(value) else value)
     return np.datetime64(value) if isinstance(value, datetime.date | np.datetime64) else None
 
@@ -142,11 +143,11 @@ def meaning_of(level: str) -> str:
     return text if date is None else str(date.astype("datetime64[us]"))
 
 
-def id_in(value: Any) -> str | None:
+def id_in(value: Any, exact: bool = True) -> str | None:
     """The one text of a row's id; None if a program has rounded it, as to 7.12E+15.
 
-    7, 7.0, "7" and "007" are one id, since one program saves it as another. A time is its instant,
-    to the last digit: a local clock shows one hour of each autumn twice.
+    7, 7.0, "7" and "007" are one id, since one program saves it as another. An `exact` time is its
+    instant, to the last digit, since a local clock shows one hour of each autumn twice.
     """
     if type(value) is int or (type(value) is str and value[:1].isalpha()):  # most are, so quickly
         return str(value).strip()
@@ -154,9 +155,9 @@ def id_in(value: Any) -> str | None:
     is_long_float = isinstance(value, float) and abs(value) > EXACT_IN_FLOAT
     if is_long_float or re.fullmatch(r"\d([.,]\d+)?[eE]\+\d+", text):
         return None
-    if (instant := date_in(text, local=False)) is not None:
+    if (instant := date_in(text, local=not exact)) is not None:
         finer = re.search(r"[.,]\d{6}(\d*[1-9])", text)  # than the microseconds that Python reads
-        return str(instant.astype("datetime64[us]")) + (finer[1] if finer else "")
+        return str(instant.astype("datetime64[us]")) + (finer[1] if finer and exact else "")
     if grouped := re.fullmatch(r"\d{1,3}([,. '])\d{3}(?:\1\d{3})*", text):  # as is 7,000
         text = text.replace(grouped[1], "")
     return meaning_of(text) if re.fullmatch(r"[-+]?\d+(\.0)?", text) else text

@@ -86,7 +86,8 @@ def _tasks_by_id(model: Model, data: Labelled) -> Array | None:
     """
     if (periods := data.recipe.periods).unit != "rows":
         return data.take_tasks()
-    history, digests = model._fitted().history, Ids.of(data.ids).digests
+    history = model._fitted().history
+    digests = Ids.of(data.ids, history.axis).digests
     task = np.zeros(len(digests), np.int64)  # periods count from 1
     first, last = periods.holding(data.times) if data.recipe.time else (task.copy(), np.inf)
     for position, label in enumerate(model.tasks_):

@@ -86,7 +86,7 @@ def read(
     if history is not None and axis != history.axis:
         held = axis.moved(held, history.axis)
     if row_id is not None:
-        ids = Ids.of(row_id, size)
+        ids = Ids.of(row_id, axis, size)
         digests = ids.digests
         for _, rows in tasks:
             ids.check_distinct(rows)
@@ -133,7 +133,7 @@ def rows_to_forget(history: History, row_id: Any, task: Any) -> Array:
         tasks = history.tasks_of(np.arange(len(history.rows)))
         return np.isin(tasks, _held_positions(history, task, None))
 
-    held, ids = history.rows["id"], Ids.of([row_id] if is_single(row_id) else row_id)
+    held, ids = history.rows["id"], Ids.of([row_id] if is_single(row_id) else row_id, history.axis)
     count = len(ids.digests)
     if count and np.all(held == NO_ID):
         raise InputError("the model has learned no row with an id, so none can be found by one")

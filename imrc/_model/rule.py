@@ -81,6 +81,11 @@ class Rule(ABC):
         """For all columns, or for each."""
         return FEWEST_GAPS
 
+    @property
+    def _paired(self) -> Array | np.bool_:
+        """Columns that count only beside another, so that a stand-in would make a false row."""
+        return np.False_
+
     @abstractmethod
     def _scores(self, X: Any) -> Floats: ...
 
@@ -116,7 +121,7 @@ class Rule(ABC):
         """The rows that have such gaps, and for those rows × columns booleans."""
         if not isinstance(X, np.ndarray) or not has_gaps(X):
             return np.empty(0, np.intp), np.empty((0, 0), bool)
-        gaps = np.isnan(X) & self.seldom_empty
+        gaps = np.isnan(X) & self.seldom_empty & ~self._paired
         rows = np.flatnonzero(gaps.any(axis=1))
         return rows, gaps[rows]
 

@@ -26,6 +26,8 @@ _WORD_CELLS = 80_000  # of words' columns, hashes and weights: 320 kB
 # on half of the tables, for the least distance from the model's probabilities in about a second.
 _RAMPS, _ALL_RAMPS = 31, 1600
 _FEWEST_UNITS, _MOST_UNITS, _WEIGHTS = 16, 96, 120_000
+_PLANE_ROWS, _PLANE_UNITS = 8000, 9  # ten rows for each of the most numbers; ten classes' worth
+_PLANE_FITS, _PLANE_RIDGE = 3, 1e-3  # the ridge only keeps a constant column solvable
 _MADE_UP_ROWS, _MADE_UP_CELLS = 40_000, 2**25  # the latter take 134 MB
 _STEPS, _WARMING_STEPS, _BATCH = 2500, 50, 128
 _MOST_RATE, _RATE_OF_SUMS = 0.02, 0.1  # a step moves a sum by about its rate × √columns
@@ -67,7 +69,8 @@ def imitate(rule: Rule, history: History, position: int, outline: Outline) -> Fu
     inputs = outline.inputs(ramps, ~averaged)
     affordable = _MADE_UP_CELLS // max(len(inputs.columns) + len(possible), len(origin))
     X = made_up(int(np.clip(affordable, 2 * _BATCH, _MADE_UP_ROWS)))
-    weights, intercept, output = _teach(inputs, X, rule._probabilities(ask(X)), random)
+    floor = 1e-300 if rule.chances.loss == "log" else 1e-9  # the 0-1 loss gives probabilities of 0
+    weights, intercept, output = _teach(inputs, X, rule._probabilities(ask(X)), floor, random)
     network = Network(inputs, weights, intercept, typical(inputs, weights, ramps=True), output)
     return Function({"network": network} | others, Chances(), possible, averaged, stand_ins)
 
@@ -120,9 +123,9 @@ def _probe(
 
 
 def _teach(
-    inputs: Inputs, X: Floats, probabilities: Floats, random: "np.random.Generator"
+    inputs: Inputs, X: Floats, P: Floats, floor: float, random: "np.random.Generator"
 ) -> tuple[Floats, Floats, Floats]:
-    """A network's weights, intercept and output. Its last unit is always 1."""
+    """A network's weights, intercept and output, for the probabilities P. Its last unit is 1."""
     blocks = np.array_split(X, len(X) // _ROWS_AT_ONCE + 1)
     Z = np.concatenate([inputs.of(rows, ramps=True).astype(np.float32) for rows in blocks])
     # Centred, and scaled so that each column's inputs have a variance of 1 together.
@@ -131,18 +134,56 @@ def _teach(
     variances = np.bincount(inputs.columns, np.einsum("ij,ij->j", Z, Z) / len(Z))
     factors = 1 / np.sqrt(np.maximum(variances[inputs.columns], _LEAST_VARIANCE))
     Z *= factors
-    W, b, V, c = _descend(Z, probabilities.astype(np.float32), len(variances) or 1, random)
+    L = np.log(np.maximum(P, floor))
+    L -= L.mean(axis=1, keepdims=True)
+    A, B = _plane(Z, (_lines(inputs) / factors[:, None]).astype(np.float32), L)
+    targets = np.array([P, L, Z @ A @ B], np.float32)
+    W, b, V, c = _descend(Z, targets, len(variances) or 1, random)
+    # The plane's sums become units too, lifted so that no row can bring them down to 0.
+    lift = factors @ np.abs(A)
+    W, b, V, c = np.c_[W, A], np.append(b, lift), np.r_[V, B], c - (lift @ B).astype(np.float32)
     weights, output = np.vstack([W.T * factors, np.zeros(len(means))]), np.c_[V.T, c]
     return weights, np.append(b, 1) - weights @ means, output - output.mean(axis=0, dtype=float)
 
 
-def _descend(Z: Singles, P: Singles, columns: int, random: "np.random.Generator") -> list[Singles]:
-    """W, b, V and c for the scores S = max(Z W + b, 0) V + c, by Adam (Kingma and Ba, 2015).
+def _lines(inputs: Inputs) -> Floats:
+    """Inputs × numbers: the weights that add a number's inner ramps up to a straight line."""
+    columns, widths = inputs.columns[: len(inputs.lows)], inputs.highs - inputs.lows
+    inner = 1 + np.flatnonzero(columns[:-2] == columns[2:])
+    numbers, number = np.unique(columns[inner], return_inverse=True)
+    lines = np.zeros((len(inputs.columns), len(numbers)))
+    lines[inner, number] = widths[inner]
+    return lines / lines.sum(axis=0)
 
-    The loss is −Σ P log softmax(S) + _SCORE_LOSS · ‖S − L‖² / 2, where L is log P, centred.
+
+def _plane(Z: Singles, lines: Singles, L: Floats) -> tuple[Singles, Floats]:
+    """A of inputs × units and B of units × labels, where Z A B fits L by the `lines` alone.
+
+    Descent is too rough to find a small difference of two columns, so it learns only the rest.
+    Such a rule leaves the plane at gaps and outliers, so a refit drops the worst quarter of rows.
     """
-    L = np.log(np.maximum(P, 1e-9))
-    L -= L.mean(axis=1, keepdims=True)
+    numbers = np.c_[Z[:_PLANE_ROWS] @ lines, np.ones(min(len(Z), _PLANE_ROWS))]
+    L, kept = L[:_PLANE_ROWS], np.arange(len(numbers))
+    for _ in range(_PLANE_FITS):
+        some = numbers[kept]
+        slopes = np.linalg.solve(
+            some.T @ some + _PLANE_RIDGE * np.eye(some.shape[1]), some.T @ L[kept]
+        )
+        kept = np.argsort(np.abs(L - numbers @ slopes).sum(axis=1))[: 3 * len(L) // 4]
+    slopes = slopes[:-1]
+    B = np.linalg.svd(slopes, full_matrices=False)[2][: min(L.shape[1] - 1, _PLANE_UNITS)]
+    return (lines @ slopes @ B.T).astype(np.float32), B
+
+
+def _descend(
+    Z: Singles, targets: Singles, columns: int, random: "np.random.Generator"
+) -> list[Singles]:
+    """W, b, V and c for S = plane + max(Z W + b, 0) V + c, by Adam (Kingma and Ba, 2015).
+
+    The loss is −Σ P log softmax(S) + _SCORE_LOSS · ‖S − L‖² / 2, where L is log P, centred. The
+    `targets` are P, L and the plane, each of rows × labels.
+    """
+    P, L, plane = targets
     units = int(np.clip(_WEIGHTS // (Z.shape[1] + P.shape[1]), _FEWEST_UNITS, _MOST_UNITS))
     first = [
         random.normal(0, _FIRST_WEIGHTS / math.sqrt(columns), (Z.shape[1], units)),
@@ -158,7 +199,7 @@ def _descend(Z: Singles, P: Singles, columns: int, random: "np.random.Generator"
     for step in range(_STEPS):
         rows = slice(at := step * _BATCH % (len(Z) - _BATCH), at + _BATCH)
         hidden = np.maximum(Z[rows] @ W + b, 0)
-        S = hidden @ V + c
+        S = plane[rows] + hidden @ V + c
         by_scores = softmax(S) - P[rows] + _SCORE_LOSS * (S - L[rows])
         by_sums = (by_scores @ V.T) * (hidden > 0)
         by_parts = Z[rows].T @ by_sums, by_sums.sum(0), hidden.T @ by_scores, by_scores.sum(0)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from .._arrays import Array
-from .._data.history import times_of
+from .._data.history import NO_ID, times_of
 from .._data.identity import first_copies
 from .._data.time import Axis, on_midnights
 from .._model.ledger import Ledger
@@ -143,7 +143,11 @@ def _from_5(content: dict[str, Any], arrays: dict[str, Array]) -> Contents:
 
 
 def _from_6(content: dict[str, Any], arrays: dict[str, Array]) -> Contents:
-    """AutoIMRC had no scorecard and its ranks no tails. It gets them when it is next tuned."""
+    """AutoIMRC had no scorecard and its ranks no tails. It gets them when it is next tuned.
+
+    A time as an id was read by its local clock. Ids are held as digests, so that must go on.
+    """
+    content["tasks"]["exact_ids"] = not np.any(arrays.get("rows.ids", NO_ID) != NO_ID)
     if "record.tuning" in arrays:
         plain, logs = np.split(arrays["record.tuning"], [8], axis=1)
         arrays["record.tuning"] = np.hstack([plain, np.zeros_like(plain[:, :2]), logs])

@@ -86,7 +86,7 @@ def encode(
         "columns": _encode_columns(columns),
         "transformer": transformer,
         "tasks": {name: getattr(axis, name) for name in ("kind", "unit", "categories", "local")}
-        | {"forgotten": history.forgotten},
+        | {"exact_ids": axis.exact_ids, "forgotten": history.forgotten},
         "labels": [_plain_label(label) for label in labels] if labels.dtype == object else None,
         "track": {"tested": track.tested, "mistakes": track.mistakes},
     }
@@ -198,7 +198,8 @@ def _key_range(axis: Axis) -> tuple[str, float, float]:
 
 def _decode_axis(content: dict[str, Any], every: str | None) -> Axis:
     kind, unit, names = content["kind"], content["unit"], tuple(content["categories"])
-    _require(isinstance(unit, str) and isinstance(content["local"], bool), "tasks")
+    flags = content["local"], content["exact_ids"]
+    _require(isinstance(unit, str) and all(isinstance(flag, bool) for flag in flags), "tasks")
     _require(all(isinstance(name, str | int | float) for name in names), "tasks")
     units = {
         "number": unit in ("int64", "float64", "YYYYMM", "YYYYMMDD"),
@@ -208,7 +209,7 @@ def _decode_axis(content: dict[str, Any], every: str | None) -> Axis:
     }
     _require(units[kind], "tasks")
     _require(every is None or unit == period_starts(np.empty(0, "M8[D]"), every).dtype, "tasks")
-    return Axis(kind, unit, names, every, content["local"])
+    return Axis(kind, unit, names, every, *flags)
 
 
 def _encode_columns(columns: Columns) -> dict[str, Any]:

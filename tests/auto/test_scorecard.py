@@ -77,6 +77,19 @@ def test_a_linear_rule_has_the_scorecard_in_its_coefficients():
     assert_allclose(rule.scores(X[:100]), rule._expanded(X[:100]), rtol=0, atol=1e-4)
 
 
+@pytest.mark.parametrize("features", ["auto", "linear"])
+def test_a_gap_in_one_of_two_columns_that_cancel_leaves_the_class_shares(features):
+    model, X, *_ = learned(small_difference, features=features)
+    X[:, 1] = np.nan
+    assert np.abs(model.predict_proba(X[:500], task=8)[:, 1] - 0.5).mean() < 0.1
+
+
+def test_so_do_two_such_columns_that_are_both_clipped():
+    model, X, *_ = learned(small_difference)
+    X[:, :2] += 1000
+    assert np.abs(model.predict_proba(X[:500], task=8)[:, 1] - 0.5).mean() < 0.1
+
+
 def test_noise_gets_no_scorecard():
     model = learned(lambda random: (random.normal(size=(ROWS, 30)), np.full(ROWS, 0.05)))[0]
     assert model._state.method.solve.stack.scorecard is None

@@ -1,6 +1,9 @@
 """Rows that come again, are corrected or are forgotten; and columns that come later."""
 
 import pickle
+from datetime import datetime
+from pathlib import Path
+from zoneinfo import ZoneInfo
 
 import inside
 import numpy as np
@@ -118,6 +121,22 @@ def test_a_time_as_an_id_is_its_instant_in_any_container(held):
         model.partial_fit(TABLE[one], Y[one], task=0, row_id=held(INSTANTS[row : row + 1]))
     assert rows_of(model) == [23]
     assert rows_of(model.forget(row_id=INSTANTS.dt.tz_convert("Asia/Tokyo"))) == [20]
+
+
+def test_the_hour_that_clocks_show_twice_is_two_ids_and_two_tasks():
+    times = [datetime(2024, 10, 27, 2, fold=f, tzinfo=ZoneInfo("Europe/Berlin")) for f in (0, 1)]
+    ids = [*times, "0001-01-01T00:00:00+01:00", *range(17)]
+    assert rows_of(AutoIMRC().fit(TABLE[:20], Y[:20], row_id=ids).forget(row_id=times)) == [18]
+    assert rows_of(AutoIMRC().fit(TABLE[:20], Y[:20], task=times * 10)) == [10, 10]
+
+
+def test_a_saved_model_goes_on_reading_its_ids_by_the_local_clock(tmp_path):
+    """Its rows are 0 to 19, and their ids so many hours after midnight in Berlin."""
+    imrc.load(Path(__file__).parents[1] / "fixtures" / "zoned_ids_in_v6.imrc").save(tmp_path / "m")
+    model = imrc.load(tmp_path / "m")
+    for hour in (10, 3):
+        model.forget(row_id=[pd.Timestamp(2024, 1, 1, hour, tz="Europe/Berlin")])
+    assert {*range(20)} - {*inside.held(model).X[:, 0]} == {3, 10}
 
 
 @pytest.mark.parametrize(
