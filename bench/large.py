@@ -5,17 +5,18 @@ import resource
 import time
 from collections.abc import Sequence
 from multiprocessing import get_context
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from imrc import AutoIMRC
+from imrc import AutoIMRC, load
 
 from .dated import DatedTable, scores
 from .markdown import decimal, table
 from .tables import RIVALS, refit
-from .timing import duration, megabytes
+from .timing import duration, megabytes, seconds_of
 
 _PERIODS, _TEST_ROWS = 20, 50_000
 
@@ -51,7 +52,15 @@ def run(method: str, rows: int) -> list[str]:
     found, peak = scores(probabilities, test.y, data.y), resource.getrusage(0).ru_maxrss * 1024
     each = seconds / _PERIODS if method == "AutoIMRC" else seconds
     skill = decimal(1 - found["brier"] / found["shares_brier"])
-    return [f"{rows:,}", method, duration(each), duration(seconds), megabytes(peak), skill]
+    waited = duration(first_answer(model, test.X[:1])) if method == "AutoIMRC" else ""
+    return [f"{rows:,}", method, duration(each), duration(seconds), waited, megabytes(peak), skill]
+
+
+def first_answer(model: AutoIMRC, row: pd.DataFrame) -> float:
+    """The seconds that loading its file and one forecast take."""
+    with TemporaryDirectory() as folder, threadpool_limits(1):
+        model.save(path := f"{folder}/model.imrc")
+        return seconds_of(lambda: load(path).predict_proba(row, task=_PERIODS))
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
@@ -61,7 +70,12 @@ def main(arguments: Sequence[str] | None = None) -> None:
     jobs = [(method, rows) for rows in options.rows for method in ("LightGBM", "AutoIMRC")]
     with get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
         found = pool.starmap(run, jobs, chunksize=1)
-    print(table(["Rows", "Method", "A period", "From nothing", "Peak memory", "Skill"], found))
+    print(
+        table(
+            ["Rows", "Method", "A period", "From nothing", "After load", "Peak memory", "Skill"],
+            found,
+        )
+    )
 
 
 if __name__ == "__main__":

@@ -32,7 +32,9 @@ class Settings:
     regularization: Any
     max_support: Any
     random_state: int
-    tails: float = 1.0  # 60 to 250 gained no more
+    tails: float = (
+        1.0  # knots; 64 or 256 would show in the kernel too, which gained next to nothing
+    )
 
     @property
     def has_kernel(self) -> bool:

@@ -39,7 +39,8 @@ _PRECISIONS = (0.1, 10.0)  # of the bias and the slope; 2 for the slope does as 
 _CHANCE = 1.0  # nats; the best of the ridges seldom gains more by luck
 _NEWTON_STEPS, _SETTLED = 8, 0.25  # the last is a step's square, in standard errors
 _LONGEST_STEP = 8  # in any row's log odds; Newton's step may overshoot
-# A class costs rows × numbers². With more classes or weights than these, least squares does well.
+# Each class costs rows × numbers², so these keep it to a small part of a fit's time. Images and
+# other wide tables of many classes go without; a long table gives some of its rows.
 _MOST_CLASSES, _MOST_WEIGHTS, _MOST_CELLS = 10, 400, 4_000_000
 
 
@@ -122,6 +123,7 @@ def _values(points: Points) -> Singles:
 
 def _normal_scores(points: Points) -> Singles:
     """Roughly the normal quantiles of the ranks, at about the spread of values."""
+    # Ranks reach ±½, where a factor of 2 would give an infinite score.
     return np.arctanh(1.9 * points.coordinates[:, : points.values.shape[1]]) / 2
 
 
