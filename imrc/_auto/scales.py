@@ -106,26 +106,26 @@ class DenseScales:
 
     def fill(self, X: Floats) -> Floats:
         """The numbers of these rows, with no gap."""
-        numbers = X if len(self.numbers) == self.width else X[:, self.numbers]
-        empty = np.isnan(numbers)
-        return (
-            np.where(empty, self.knots[:, _kernel.KNOTS // 2], numbers) if empty.any() else numbers
-        )
+        return self._filled(X)[0]
 
-    def scale(self, numbers: Floats) -> Singles:
-        inside = np.minimum(np.maximum(numbers, self.low), self.high)
-        return ((inside - self.centre) * self.factor).astype(np.float32)
+    def _filled(self, X: Floats) -> tuple[Floats, Array]:
+        """Also where the gaps were."""
+        numbers = X if len(self.numbers) == self.width else X[:, self.numbers]
+        empty, medians = np.isnan(numbers), self.knots[:, _kernel.KNOTS // 2]
+        return np.where(empty, medians, numbers) if empty.any() else numbers, empty
 
     def measure(self, X: Floats, times: Floats) -> Points:
-        numbers = self.fill(X)
+        numbers, empty = self._filled(X)
         coordinates = _kernel.ranks(numbers, self.knots, self._tails)
         if len(self.slots) > len(self.numbers):
             codes, gaps = X[:, self.categories], np.isnan(X[:, self.gaps])
             codes[np.isnan(codes)] = _EMPTY
             coordinates = np.concatenate([coordinates, codes, gaps], axis=1, dtype=np.float32)
-        given = X[:, self.numbers]
-        is_altered = ~((self.low <= given) & (given <= self.high))
-        return Points(coordinates, self.scale(numbers), is_altered, times, np.ones(len(X), bool))
+        inside = np.minimum(np.maximum(numbers, self.low), self.high)
+        values = ((inside - self.centre) * self.factor).astype(np.float32)
+        return Points(
+            coordinates, values, empty | (inside != numbers), times, np.ones(len(X), bool)
+        )
 
     def find_levels(self, rows: Points, gains: Floats, least: float, most: int) -> Points:
         """Of categories that have many, the levels whose count × gain most exceeds `least`."""
