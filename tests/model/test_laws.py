@@ -155,7 +155,7 @@ class Laws(RuleBasedStateMachine):
 
 TestLaws = Laws.TestCase
 # Shrinking a failure would take many minutes, and the steps that led to it are printed anyway.
-TestLaws.settings = settings(max_examples=24, stateful_step_count=14, phases=[Phase.generate])
+TestLaws.settings = settings(max_examples=30, stateful_step_count=14, phases=[Phase.generate])
 
 
 def test_threads_change_no_result(estimator):

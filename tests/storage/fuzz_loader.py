@@ -76,13 +76,13 @@ def main(path):
     warnings.simplefilter("ignore")
     counts, files = Counter(), sorted(Path(__file__).parents[1].glob("fixtures/v*/*.imrc"))
     originals = [(file.read_bytes(), container.read(file)) for file in files]
-    for i in range(2000):
+    for i in range(3000):
         data = originals[i % len(files)][0]
         path.write_bytes(damaged(data))
         model = opened(path)
         assert model is None or path.read_bytes() == data
         counts["damaged, refused" if model is None else "damaged, the original"] += 1
-    for i in range(700):
+    for i in range(1000):
         version, contents = copy.deepcopy(originals[i % len(files)][1])
         forge(*contents)
         container.write(path, contents, version)

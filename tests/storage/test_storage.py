@@ -220,7 +220,7 @@ def test_thousands_of_damaged_files_give_a_clear_error_or_the_model(tmp_path):
         [sys.executable, script, tmp_path], env=os.environ | one_thread
     )
     counts = json.loads(output)
-    assert counts["damaged, refused"] + counts["damaged, the original"] == 2000
+    assert counts["damaged, refused"] + counts["damaged, the original"] == 3000
     assert counts["forged, refused"] > counts["forged, usable"] > 0
 
 
