@@ -101,11 +101,11 @@ class Tuning(NamedTuple):
         """Whether tuning could have chosen each of these rows, with so many relevances."""
         if packed.shape[1] != _PLAIN + len(TERMS) * len(MEMORIES) + 2 + slots:
             return False
-        rows, tasks, season, slow, quick, forest, boosting, refit = packed[:, : _PLAIN - 2].T
+        plain = packed[:, :_PLAIN].T
+        rows, tasks, season, slow, quick, forest, boosting, refit, scorecard, tails = plain
         sound = (rows >= 1) & (tasks >= 1) & ((season == 0) | (season >= 2))
         sound &= (np.minimum(slow, quick) > 1e-9) & (forest >= 0) & (forest <= min(slots, 1))
         sound &= (boosting >= 0) & (boosting <= (forest > 0)) & (refit > 0)
-        scorecard, tails = packed[:, _PLAIN - 2 : _PLAIN].T
         sound &= (scorecard >= 0) & (scorecard <= min(slots, 1)) & (tails >= 0) & (tails <= 1)
         return bool(sound.all() and np.abs(packed[:, _PLAIN:]).max() <= _LARGEST_LOG)
 

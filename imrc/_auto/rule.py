@@ -223,7 +223,7 @@ class KernelRule(Rule):
         """A category's gap is a level of its own, which says as little as its rows do."""
         return np.where(self.borrowing.history.categorical, 1, FEWEST_GAPS)
 
-    @property
+    @cached_property
     def _paired(self) -> Array:
         """Those in which a gap lowers the scorecard's trust instead."""
         scales, scorecard = self.kernel.scales, self.link.scorecard

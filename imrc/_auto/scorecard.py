@@ -82,12 +82,16 @@ class Scorecard:
             Z = _design(inputs, logits[:, c] - logits[:, common])
             offsets = total[:, c] - np.logaddexp.reduce(np.delete(total.T, c, axis=0))
             regress = partial(_regress, y=sample.y == c, weights=weights, offsets=offsets)
-            if (first := regress(Z)[0]).any():  # once more, as altered rows have blurred it
-                risks[c] = _risks(inputs * first[:-2], weights)
+            theta, covariance, more = regress(Z)
+            if not theta.any():
+                continue
+            risks[c] = _risks(inputs * theta[:-2], weights)
+            if risks[c].any():  # once more, as altered rows have blurred it
                 Z *= _trust(sample.points, risks[[c]])
-                thetas[c], covariances[c], more = regress(Z)
-                total[:, c] += Z @ thetas[c]
-                gain += more
+                theta, covariance, more = regress(Z)
+            thetas[c], covariances[c] = theta, covariance
+            total[:, c] += Z @ theta
+            gain += more
         return cls(read, thetas, covariances, risks, gain, common, float(sample.times[-1]))
 
     def logits(self, points: Points, logits: Floats) -> Floats:
@@ -108,8 +112,9 @@ class Scorecard:
         """A learned row's logit loses h·(y − p) / (1 − h·p·(1 − p)), where h = weight·z Σ zᵀ."""
         own = self.logits(sample.points, logits)
         p, weights = softmax(logits + added + own), sample.evidence * (sample.times <= self.until)
+        inputs = self.read(sample.points)
         for c, covariance in enumerate(self.covariances):
-            Z = _design(self.read(sample.points), logits[:, c] - logits[:, self.common])
+            Z = _design(inputs, logits[:, c] - logits[:, self.common])
             Z *= _trust(sample.points, self.risks[[c]])
             h = weights * np.sum(Z @ covariance * Z, axis=1)
             kept = np.maximum(1 - h * p[:, c] * (1 - p[:, c]), 0.01)  # but for rounding, above 0
